@@ -1,0 +1,3 @@
+module github.com/retaind/retaind
+
+go 1.26.8

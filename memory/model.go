@@ -1,0 +1,123 @@
+package memory
+
+import (
+	"context"
+	"time"
+)
+
+// A Chunk is an event's content, or a run of its sentences if it is long. It
+// is the unit of extraction.
+type Chunk struct {
+	ID      int64
+	Text    string
+	Role    string
+	Name    string
+	Context string
+	// Time is the event's, in its stated zone, which decides what "yesterday" means.
+	Time time.Time
+}
+
+// A Fact is one self-contained statement.
+type Fact struct {
+	ID      int64
+	Text    string
+	Speaker string
+	// Time is when it happened or held, and StatedAt when it was said.
+	Time     time.Time
+	StatedAt time.Time
+	// Sources are the chunks it was drawn from.
+	Sources []int64
+}
+
+// An Observation is what a bank believes, given the facts that support it.
+type Observation struct {
+	ID   int64
+	Text string
+	// Time and StatedAt are the latest among its facts.
+	Time     time.Time
+	StatedAt time.Time
+}
+
+// An Action is a way to change a bank's observations.
+type Action string
+
+// The actions. Observations that no change names stay as they are.
+const (
+	// Create adds an observation.
+	Create Action = "create"
+	// Update adds facts to one observation. A new text replaces the old one,
+	// which is kept as history.
+	Update Action = "update"
+	// Merge is an Update of the first observation that also takes over the
+	// facts of the others, which become history.
+	Merge Action = "merge"
+	// Supersede adds an observation and makes history of those it contradicts.
+	Supersede Action = "supersede"
+	// Archive adds an observation straight to history, because something stated
+	// later contradicts it: the one observation named, or else the outcome of
+	// the change that holds the fact [Change.OutdatedBy].
+	Archive Action = "archive"
+)
+
+// A Change is one step of a consolidation.
+type Change struct {
+	Action       Action
+	Text         string
+	Facts        []int64
+	Observations []int64
+	OutdatedBy   int64
+}
+
+// A Task is what a model is asked to do. It also names the call's JSON schema.
+type Task string
+
+// The tasks.
+const (
+	Extract     Task = "extract"     // Chunks give Facts
+	Consolidate Task = "consolidate" // Facts and related Observations give Changes
+	Refresh     Task = "refresh"     // a Question and Observations give a Text
+	Probe       Task = "probe"       // a tiny fixed extraction, which holds nobody's text
+)
+
+// A Prompt is the input of one model call. All of it comes from one bank.
+type Prompt struct {
+	Task         Task
+	Chunks       []Chunk
+	Facts        []Fact
+	Observations []Observation
+	Question     string
+}
+
+// An Answer is the result of one model call.
+type Answer struct {
+	Facts   []Fact
+	Changes []Change
+	Text    string
+	Usage   Usage
+}
+
+// Usage counts tokens.
+type Usage struct {
+	Input  int64
+	Output int64
+}
+
+// Total is what counts against a budget.
+func (u Usage) Total() int64 { return u.Input + u.Output }
+
+// A Model extracts, consolidates and answers. It is safe for concurrent use.
+type Model interface {
+	// Size returns the most that asking p should use, and whether p fits the
+	// model's context. It makes no call.
+	Size(p Prompt) (most Usage, fits bool)
+	// Ask makes one call and never retries it. The answer's Usage is set even
+	// beside an error, if the call may have been billed. An error holds none of
+	// the prompt's text; a policy.Failure in its chain gives its class.
+	Ask(ctx context.Context, p Prompt) (Answer, error)
+}
+
+// An Embedder turns texts into vectors, one each and in order. Its errors are
+// like those of [Model.Ask].
+type Embedder interface {
+	Embed(ctx context.Context, texts []string) ([][]float32, error)
+}

@@ -1,0 +1,61 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// A Class says whose fault a failure is, and so what is done about it.
+type Class string
+
+// The classes. [Policy.Judge] gives each its consequence.
+const (
+	// OK is the class of no failure.
+	OK Class = "ok"
+	// BadOutput is an answer that can't be used: not JSON, cut off, invented ids.
+	BadOutput Class = "bad_output"
+	// Refused is a content filter.
+	Refused Class = "refused"
+	// TooLarge is an input past the model's context.
+	TooLarge Class = "too_large"
+	// Unavailable is a 5xx, a reset, a timeout, or a call with no recorded result.
+	Unavailable Class = "unavailable"
+	// Throttled is a rate limit.
+	Throttled Class = "throttled"
+	// Misconfigured is a bad key, no credit, no such model, or an unknown 4xx.
+	// Whether the input caused it is left to a probe.
+	Misconfigured Class = "misconfigured"
+	// Integrity is a violated constraint or a wrong embedding dimension, which
+	// no retry can mend.
+	Integrity Class = "integrity"
+	// Interrupted is a call that retaind itself cut short or set aside.
+	Interrupted Class = "interrupted"
+)
+
+// A Failure is an error with a class.
+type Failure struct {
+	Class Class
+	// Detail is logged and stored, so it holds no secret and no remembered text.
+	Detail string
+	// RetryAfter is the wait that the provider asked for, or 0.
+	RetryAfter time.Duration
+}
+
+func (f *Failure) Error() string { return string(f.Class) + ": " + f.Detail }
+
+// Classify returns the failure in err's chain. An error with none is
+// [Unavailable], which is bounded and replayable, and nil is [OK].
+func Classify(err error) Failure {
+	if f, ok := errors.AsType[*Failure](err); ok {
+		return *f
+	}
+	switch {
+	case err == nil:
+		return Failure{Class: OK}
+	case errors.Is(err, context.Canceled):
+		return Failure{Class: Interrupted, Detail: "the call was cut short"}
+	default:
+		return Failure{Class: Unavailable, Detail: err.Error()}
+	}
+}
