@@ -1,0 +1,37 @@
+// Package builtin is a model made of rules. It needs no network, costs nothing
+// and answers at once, and it understands very little: it keeps sentences as
+// they were said, and knows a few English and Chinese turns of phrase.
+package builtin
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/retaind/retaind/memory"
+)
+
+// Name selects this model in RETAIND_LLM_MODEL.
+const Name = "builtin"
+
+// Model is the rule-based [memory.Model]. Its zero value is ready for use.
+type Model struct{}
+
+// Size reports that every prompt fits and is free.
+func (Model) Size(memory.Prompt) (most memory.Usage, fits bool) { return memory.Usage{}, true }
+
+// Ask gives the same answer to the same prompt every time.
+func (Model) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error) {
+	if err := ctx.Err(); err != nil {
+		return memory.Answer{}, err
+	}
+	switch p.Task {
+	case memory.Extract, memory.Probe:
+		return memory.Answer{Facts: extract(p.Chunks)}, nil
+	case memory.Consolidate:
+		return memory.Answer{Changes: consolidate(p.Facts, p.Observations)}, nil
+	case memory.Refresh:
+		return memory.Answer{Text: refresh(p.Question, p.Observations)}, nil
+	default:
+		return memory.Answer{}, fmt.Errorf("unknown task %q", p.Task)
+	}
+}
