@@ -1,0 +1,65 @@
+package view
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+)
+
+// The sizes of a page.
+const (
+	DefaultLimit = 100
+	MaxLimit     = 1000
+)
+
+// A List is one page of items. Next is the cursor of the page after it, and is
+// empty on the last.
+type List[T any] struct {
+	Items []T    `json:"items"`
+	Next  string `json:"next"`
+}
+
+// A Filter picks a page of a list. A zero field picks everything, and each
+// list reads only the fields that mean something to it.
+type Filter struct {
+	Bank        string
+	State       string
+	Kind        string
+	Cause       string
+	Document    string
+	Observation int64
+	Since       time.Time
+	Until       time.Time
+	// EachBank asks the fleet's ledger for the lines of banks, and not their totals.
+	EachBank bool
+
+	Limit int
+	After *Cursor
+}
+
+// A Cursor is the sort key of the last item of a page. Unlike an offset, it
+// neither skips nor repeats an item when others come and go.
+type Cursor struct {
+	Number int64     `json:"n"`
+	Texts  [3]string `json:"t"`
+}
+
+// ParseCursor reads [List.Next]. The empty string gives nil, the first page.
+func ParseCursor(s string) (*Cursor, error) {
+	if s == "" {
+		return nil, nil
+	}
+	var c Cursor
+	raw, err := base64.RawURLEncoding.DecodeString(s)
+	if err != nil || json.Unmarshal(raw, &c) != nil || strings.Contains(strings.Join(c.Texts[:], ""), "\x00") {
+		return nil, errors.New(`cursor must be the "next" of the page before`)
+	}
+	return &c, nil
+}
+
+func (c Cursor) String() string {
+	raw, _ := json.Marshal(c) // numbers and strings always encode
+	return base64.RawURLEncoding.EncodeToString(raw)
+}

@@ -1,0 +1,109 @@
+// Package view holds what retaind shows of itself: the JSON of the HTTP API,
+// which the dashboard and the commands also read.
+package view
+
+import "time"
+
+// Status is the state of the fleet, or of one bank.
+type Status struct {
+	Bank string    `json:"bank_id,omitempty"`
+	Time time.Time `json:"time"` // the database's
+	// Backlog counts retain messages not yet stored, and StoredThrough is the
+	// stream sequence up to which all are. Both are the fleet's, even for a bank.
+	Backlog       uint64 `json:"backlog"`
+	StoredThrough uint64 `json:"stored_through"`
+	Counts
+	OldestPendingSeconds float64         `json:"oldest_pending_seconds"`
+	Operations           OperationCounts `json:"operations"`
+	Failed               FailedCounts    `json:"failed"`
+	Model                Model           `json:"model"`
+	// Usage is today's ledger, by kind and result.
+	Usage []Usage `json:"usage"`
+}
+
+// Counts is how much a bank, or the fleet, holds.
+type Counts struct {
+	Events       EventCounts `json:"events"`
+	Facts        FactCounts  `json:"facts"`
+	Observations int64       `json:"observations"`
+}
+
+// EventCounts counts events by state. GaveUp is a part of Ingested.
+type EventCounts struct {
+	Pending   int64 `json:"pending"`
+	Ingested  int64 `json:"ingested"`
+	GaveUp    int64 `json:"gave_up"`
+	Duplicate int64 `json:"duplicate"`
+	Rejected  int64 `json:"rejected"`
+}
+
+// FactCounts counts facts. Unconsolidated leaves out those set aside.
+type FactCounts struct {
+	Total          int64 `json:"total"`
+	Unconsolidated int64 `json:"unconsolidated"`
+	SetAside       int64 `json:"set_aside"`
+}
+
+// OperationCounts counts operations by state.
+type OperationCounts struct {
+	Queued  int64 `json:"queued"`
+	Running int64 `json:"running"`
+	Waiting int64 `json:"waiting"`
+	Failed  int64 `json:"failed"`
+}
+
+// FailedCounts counts the given-up work that [Counts] doesn't show.
+type FailedCounts struct {
+	Webhooks   int64 `json:"webhooks"`
+	Refreshes  int64 `json:"refreshes"`
+	Embeddings int64 `json:"embeddings"`
+}
+
+// Model is the provider's health, and what has been spent on it this UTC day.
+type Model struct {
+	State          string  `json:"state"`
+	CallsToday     int64   `json:"calls_today"`
+	TokensToday    int64   `json:"tokens_today"`
+	CostToday      float64 `json:"cost_today"`
+	CallsInFlight  int64   `json:"calls_in_flight"`
+	TokensReserved int64   `json:"tokens_reserved"`
+	// The limits. Zero is no limit.
+	DailyTokens     int64 `json:"daily_tokens"`
+	BankDailyTokens int64 `json:"bank_daily_tokens"`
+	MaxInFlight     int64 `json:"max_in_flight"`
+
+	LastError      string    `json:"last_error,omitempty"`
+	LastErrorAt    time.Time `json:"last_error_at,omitzero"`
+	NextProbe      time.Time `json:"next_probe,omitzero"`
+	ThrottledUntil time.Time `json:"throttled_until,omitzero"`
+}
+
+// Budget is the daily limit that Model.TokensToday counts against, or 0.
+func (s Status) Budget() int64 {
+	if s.Bank != "" {
+		return s.Model.BankDailyTokens
+	}
+	return s.Model.DailyTokens
+}
+
+// Usage is a line of the ledger. Lines with no bank total the fleet.
+type Usage struct {
+	Day          string  `json:"day"`
+	Bank         string  `json:"bank_id,omitempty"`
+	Kind         string  `json:"kind"`
+	Result       string  `json:"result"`
+	Calls        int64   `json:"calls"`
+	InputTokens  int64   `json:"input_tokens"`
+	OutputTokens int64   `json:"output_tokens"`
+	Cost         float64 `json:"cost"`
+}
+
+// Activity is the fleet's throughput in one stretch of time.
+type Activity struct {
+	Start        time.Time `json:"start"`
+	Extracted    int64     `json:"events_extracted"`
+	Consolidated int64     `json:"facts_consolidated"`
+	Calls        int64     `json:"calls"`
+	InputTokens  int64     `json:"input_tokens"`
+	OutputTokens int64     `json:"output_tokens"`
+}

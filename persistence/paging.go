@@ -1,0 +1,105 @@
+package persistence
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/retaind/retaind/internal/view"
+)
+
+// pageBytes ends a page early, so that a thousand long events aren't held at once.
+const pageBytes = 4 << 20
+
+// A listing is a query whose columns are named as the JSON fields of a view.
+// It may use the fields of a filter by name, as in @bank. If it is paged, it
+// ends in LIMIT @limit and has a column "cursor", made by [cursorColumn].
+type listing struct {
+	what string
+	sql  string
+	args pgx.NamedArgs
+}
+
+func newListing(what, sql string, f view.Filter) listing {
+	after := cmp.Or(f.After, &view.Cursor{})
+	return listing{what, sql, pgx.NamedArgs{
+		"bank": f.Bank, "state": f.State, "kind": f.Kind, "cause": f.Cause, "document": f.Document,
+		"observation": f.Observation, "since": f.Since, "until": f.Until, "limit": pageSize(f) + 1,
+		"after": after.Number, "after1": after.Texts[0], "after2": after.Texts[1], "after3": after.Texts[2],
+	}}
+}
+
+func pageSize(f view.Filter) int {
+	return min(cmp.Or(max(f.Limit, 0), view.DefaultLimit), view.MaxLimit)
+}
+
+func cursorColumn(number string, texts ...string) string {
+	return "json_build_object('n', " + number + ", 't', json_build_array(" + strings.Join(texts, ", ") + ")) AS cursor"
+}
+
+// andIf adds a condition to a WHERE clause. Conditions are left out, and not
+// switched off by a parameter, so that the planner can turn them into joins.
+func andIf(wanted bool, condition string) string {
+	if !wanted {
+		return ""
+	}
+	return " AND " + condition
+}
+
+// eachJSON runs a listing, and hands over each row as a JSON object.
+func (s *Store) eachJSON(ctx context.Context, l listing, yield func(row []byte) error) error {
+	// A batch is one transaction, so these settings end with it. Banks differ in
+	// size by a factor of millions, and no one plan suits them all.
+	var batch pgx.Batch
+	batch.Queue(`SELECT set_config('TimeZone', 'UTC', true), set_config('jit', 'off', true),
+		set_config('plan_cache_mode', 'force_custom_plan', true)`)
+	batch.Queue(`SELECT to_json(item) FROM (`+l.sql+`) item`, l.args).Query(func(rows pgx.Rows) error {
+		var row []byte
+		_, err := pgx.ForEachRow(rows, []any{&row}, func() error { return yield(row) })
+		return err
+	})
+	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("read %s: %w", l.what, err)
+	}
+	return nil
+}
+
+func readViews[T any](ctx context.Context, s *Store, l listing) ([]T, error) {
+	items := []T{}
+	err := s.eachJSON(ctx, l, func(row []byte) error {
+		items = append(items, *new(T))
+		return json.Unmarshal(row, &items[len(items)-1])
+	})
+	return items, err
+}
+
+func readView[T any](ctx context.Context, s *Store, l listing) (T, error) {
+	items, err := readViews[T](ctx, s, l)
+	if err != nil || len(items) == 0 {
+		return *new(T), cmp.Or(err, ErrNotFound)
+	}
+	return items[0], nil
+}
+
+func readPage[T any](ctx context.Context, s *Store, what, sql string, f view.Filter) (view.List[T], error) {
+	var (
+		page = view.List[T]{Items: []T{}}
+		last struct{ Cursor view.Cursor }
+		size int
+	)
+	err := s.eachJSON(ctx, newListing(what, sql, f), func(row []byte) error {
+		if len(page.Items) == pageSize(f) || size > pageBytes {
+			page.Next = last.Cursor.String()
+			return nil
+		}
+		size += len(row)
+		page.Items = append(page.Items, *new(T))
+		return errors.Join(json.Unmarshal(row, &page.Items[len(page.Items)-1]), json.Unmarshal(row, &last))
+	})
+	return page, err
+}

@@ -1,0 +1,105 @@
+package persistence
+
+import (
+	"context"
+	"time"
+
+	"github.com/retaind/retaind/internal/view"
+)
+
+// operationState is the state of the row of operations named o.
+const operationState = `CASE WHEN o.failed THEN 'failed' WHEN o.lease_until > now() THEN 'running'
+	WHEN o.not_before > now() THEN 'waiting' ELSE 'queued' END`
+
+// countColumns shapes the counters of the row of banks named b as [view.Counts].
+const countColumns = `
+	json_build_object('pending', b.pending, 'ingested', b.ingested, 'gave_up', b.gave_up,
+		'duplicate', b.duplicate, 'rejected', b.rejected) AS events,
+	json_build_object('total', b.facts, 'unconsolidated', b.unconsolidated, 'set_aside', b.set_aside) AS facts,
+	b.observations`
+
+const usageColumns = `day, bank AS bank_id, kind, result, calls, input AS input_tokens, output AS output_tokens, cost`
+
+// Status reports on one bank, or on the fleet if bank is empty. An unknown bank
+// has zeros. The counts are of one instant, so work that moves from one stage
+// to the next is never missing from both. The backlog is the broker's to tell,
+// and is left zero.
+func (s *Store) Status(ctx context.Context, bank string) (view.Status, error) {
+	ofBank := andIf(bank != "", "bank = @bank")
+	status, err := readView[view.Status](ctx, s, newListing("the status", `
+		SELECT @bank::text AS bank_id, now() AS time, `+countColumns+`,
+			(SELECT greatest(extract(epoch FROM now() - min(head.created_at)), 0)::numeric(15, 3)
+			 FROM operations o, LATERAL (
+				SELECT created_at FROM tasks t WHERE t.bank = o.bank AND t.kind = 'extract' AND gave_up_at IS NULL
+				ORDER BY not_before, id LIMIT 1) head
+			 WHERE o.kind = 'extract'`+ofBank+`) AS oldest_pending_seconds,
+			(SELECT json_object_agg(state, n) FROM (
+				SELECT `+operationState+` AS state, count(*) AS n FROM operations o WHERE true`+ofBank+` GROUP BY 1) states
+			) AS operations,
+			(SELECT json_build_object('webhooks', count(*) FILTER (WHERE kind = 'webhook'),
+				'refreshes', count(*) FILTER (WHERE kind = 'refresh'), 'embeddings', count(*) FILTER (WHERE kind = 'embed'))
+			 FROM tasks WHERE gave_up_at IS NOT NULL AND kind IN ('webhook', 'refresh', 'embed')`+ofBank+`) AS failed,
+			(SELECT to_json(model) FROM (
+				SELECT daily_tokens, bank_daily_tokens, max_in_flight, last_error, last_error_at, live.*,
+					CASE WHEN breaker <> 'closed' THEN next_probe END AS next_probe,
+					CASE WHEN throttled_until > now() THEN throttled_until END AS throttled_until,
+					CASE WHEN EXISTS (
+						SELECT FROM operations WHERE bank = @bank AND cause = 'over_budget' AND not_before > now()
+					) THEN 'over_budget' ELSE 'ok' END AS state
+				FROM fleet, (
+					SELECT count(*) AS calls_in_flight, sum(input + output) AS tokens_reserved FROM calls c
+					WHERE (expires_at > now() OR EXISTS (
+						SELECT FROM operations o WHERE (o.bank, o.kind, o.fence) = (c.bank, c.kind, c.fence) AND lease_until > now()
+					))`+ofBank+`) live
+			) model) AS model,
+			(SELECT coalesce(json_agg(line ORDER BY kind, result <> 'ok', result), '[]') FROM (
+				SELECT `+usageColumns+` FROM usage WHERE bank = @bank AND day = current_date) line
+			) AS usage
+		FROM (
+			SELECT sum(pending) AS pending, sum(ingested) AS ingested, sum(gave_up) AS gave_up, sum(duplicate) AS duplicate,
+				sum(rejected) AS rejected, sum(facts) AS facts, sum(unconsolidated) AS unconsolidated,
+				sum(set_aside) AS set_aside, sum(observations) AS observations
+			FROM banks WHERE true`+ofBank+`) b`, view.Filter{Bank: bank}))
+	if err != nil {
+		return view.Status{}, err
+	}
+	for _, line := range status.Usage {
+		status.Model.CallsToday += line.Calls
+		status.Model.TokensToday += line.InputTokens + line.OutputTokens
+		status.Model.CostToday += line.Cost
+	}
+	return status, nil
+}
+
+// ListUsage lists the ledger, latest day first. It filters by Bank, EachBank,
+// Kind, and the UTC days of Since and Until.
+func (s *Store) ListUsage(ctx context.Context, f view.Filter) (view.List[view.Usage], error) {
+	const age = `(date '1970-01-01' - day)`
+	whose := "bank = @bank"
+	if f.EachBank {
+		whose = "bank <> ''"
+	}
+	return readPage[view.Usage](ctx, s, "the ledger", `
+		SELECT `+usageColumns+`, `+cursorColumn(age, "bank", "kind", "result")+` FROM usage WHERE `+whose+
+		andIf(f.Kind != "", "kind = @kind")+
+		andIf(!f.Since.IsZero(), "day >= @since::timestamptz::date")+
+		andIf(!f.Until.IsZero(), "day <= @until::timestamptz::date")+
+		andIf(f.After != nil, "("+age+", bank, kind, result) > (@after::bigint, @after1, @after2, @after3)")+`
+		ORDER BY day DESC, bank, kind, result LIMIT @limit`, f)
+}
+
+// Activity returns the fleet's throughput in the last n stretches of the given
+// whole minutes, oldest first. Quiet ones are zeros, and the last is under way.
+func (s *Store) Activity(ctx context.Context, n, minutes int) ([]view.Activity, error) {
+	return readViews[view.Activity](ctx, s, listing{"the activity", `
+		SELECT start, sum(extracted) AS events_extracted, sum(consolidated) AS facts_consolidated,
+			sum(calls) AS calls, sum(input) AS input_tokens, sum(output) AS output_tokens
+		FROM (
+			SELECT date_bin(@step::interval, now(), 'epoch') - ago * @step::interval AS start
+			FROM generate_series(0, @n::integer - 1) ago
+		) stretches LEFT JOIN LATERAL (
+			SELECT * FROM activity WHERE minute >= start AND minute < start + @step::interval
+		) minutes ON true
+		GROUP BY start ORDER BY start`,
+		map[string]any{"n": n, "step": time.Duration(minutes) * time.Minute}})
+}
