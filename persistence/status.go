@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/policy"
 )
 
 // operationState is the state of the row of operations named o.
@@ -26,7 +27,12 @@ const usageColumns = `day, bank AS bank_id, kind, result, calls, input AS input_
 // and is left zero.
 func (s *Store) Status(ctx context.Context, bank string) (view.Status, error) {
 	ofBank := andIf(bank != "", "bank = @bank")
-	status, err := readView[view.Status](ctx, s, newListing("the status", `
+	type snapshot struct {
+		view.Status
+		Fleet      policy.Fleet // as much of it as decides its state
+		OverBudget bool         `json:"over_budget"`
+	}
+	row, err := readView[snapshot](ctx, s, newListing("the status", `
 		SELECT @bank::text AS bank_id, now() AS time, `+countColumns+`,
 			(SELECT greatest(extract(epoch FROM now() - min(head.created_at)), 0)::numeric(15, 3)
 			 FROM operations o, LATERAL (
@@ -42,16 +48,16 @@ func (s *Store) Status(ctx context.Context, bank string) (view.Status, error) {
 			(SELECT to_json(model) FROM (
 				SELECT daily_tokens, bank_daily_tokens, max_in_flight, last_error, last_error_at, live.*,
 					CASE WHEN breaker <> 'closed' THEN next_probe END AS next_probe,
-					CASE WHEN throttled_until > now() THEN throttled_until END AS throttled_until,
-					CASE WHEN EXISTS (
-						SELECT FROM operations WHERE bank = @bank AND cause = 'over_budget' AND not_before > now()
-					) THEN 'over_budget' ELSE 'ok' END AS state
+					CASE WHEN throttled_until > now() THEN throttled_until END AS throttled_until
 				FROM fleet, (
 					SELECT count(*) AS calls_in_flight, sum(input + output) AS tokens_reserved FROM calls c
 					WHERE (expires_at > now() OR EXISTS (
 						SELECT FROM operations o WHERE (o.bank, o.kind, o.fence) = (c.bank, c.kind, c.fence) AND lease_until > now()
 					))`+ofBank+`) live
 			) model) AS model,
+			(SELECT json_build_object('Now', now(), 'Paused', paused, 'Breaker', breaker, 'Cause', cause,
+				'ThrottledUntil', throttled_until, 'SpentUntil', spent_until) FROM fleet) AS fleet,
+			EXISTS (SELECT FROM operations WHERE bank = @bank AND cause = 'over_budget') AS over_budget,
 			(SELECT coalesce(json_agg(line ORDER BY kind, result <> 'ok', result), '[]') FROM (
 				SELECT `+usageColumns+` FROM usage WHERE bank = @bank AND day = current_date) line
 			) AS usage
@@ -62,6 +68,11 @@ func (s *Store) Status(ctx context.Context, bank string) (view.Status, error) {
 			FROM banks WHERE true`+ofBank+`) b`, view.Filter{Bank: bank}))
 	if err != nil {
 		return view.Status{}, err
+	}
+	status := row.Status
+	status.Model.State = row.Fleet.State()
+	if row.OverBudget && status.Model.State == string(policy.OK) {
+		status.Model.State = policy.OverBudget
 	}
 	for _, line := range status.Usage {
 		status.Model.CallsToday += line.Calls
