@@ -1,0 +1,10 @@
+package local
+
+import (
+	"context"
+	"errors"
+)
+
+func runPostgres(context.Context, string, PostgresConfig) (url string, stop func() error, err error) {
+	return "", nil, errors.New("it needs Linux or macOS: use WSL, or a Postgres server of your own")
+}

@@ -1,0 +1,52 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+)
+
+// PostgresConfig describes a local Postgres cluster.
+type PostgresConfig struct {
+	// Dir holds the cluster, its password and its log. It is created if missing.
+	Dir string
+	// Port is on 127.0.0.1. Zero picks a free one.
+	Port int
+	// Settings are server parameters, such as "max_connections". They cannot
+	// change where the server listens.
+	Settings map[string]string
+}
+
+// Postgres is a private cluster that runs as a child of this process.
+type Postgres struct {
+	url  string
+	stop func() error
+}
+
+// StartPostgres creates the cluster if Dir has none, and returns once it
+// accepts connections. The context bounds the start only: the server runs
+// until Stop or the end of this process.
+//
+// It uses the programs in RETAIND_POSTGRES_BIN if that is set, else an
+// installed Postgres, else a checksummed download.
+func StartPostgres(ctx context.Context, cfg PostgresConfig) (*Postgres, error) {
+	claim, err := claimDir(cfg.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("start local Postgres: %w", err)
+	}
+	url, stop, err := runPostgres(ctx, claim.dir, cfg)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("start local Postgres: %w", err), claim.release())
+	}
+	return &Postgres{url: url, stop: sync.OnceValue(func() error {
+		return errors.Join(stop(), claim.release())
+	})}, nil
+}
+
+// URL connects to the postgres database as its superuser. It holds the password.
+func (p *Postgres) URL() string { return p.url }
+
+// Stop disconnects the clients, shuts the server down and keeps its data.
+// Further calls do nothing.
+func (p *Postgres) Stop() error { return p.stop() }

@@ -1,0 +1,101 @@
+package testenv
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/retaind/retaind/internal/local"
+)
+
+// Database returns the URL of a new empty database, which is dropped after the test.
+func Database(t testing.TB) string {
+	t.Helper()
+	server, err := shared.get()
+	if err != nil {
+		t.Fatal(err)
+	}
+	name := "retaind_test_" + strings.ToLower(rand.Text())
+	if err := execute(server, "CREATE DATABASE "+name+" TEMPLATE template0 ENCODING 'UTF8'"); err != nil {
+		t.Fatalf("create a test database: %v", err)
+	}
+	t.Cleanup(func() {
+		if err := execute(server, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)"); err != nil {
+			t.Errorf("drop the test database: %v", err)
+		}
+	})
+	database := *server
+	database.Path = "/" + name
+	return database.String()
+}
+
+func execute(server *url.URL, statement string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	defer cancel()
+	conn, err := pgx.Connect(ctx, server.String())
+	if err != nil {
+		return err
+	}
+	_, err = conn.Exec(ctx, statement)
+	return errors.Join(err, conn.Close(ctx))
+}
+
+var shared sharedPostgres
+
+// sharedPostgres is the test binary's one server.
+type sharedPostgres struct {
+	managed bool // Main will call stop
+	once    sync.Once
+	dir     string
+	server  *local.Postgres
+	url     *url.URL
+	err     error
+}
+
+func (s *sharedPostgres) get() (*url.URL, error) {
+	if !s.managed {
+		return nil, errors.New("call testenv.Main from this package's TestMain")
+	}
+	s.once.Do(func() { s.url, s.err = s.start() })
+	return s.url, s.err
+}
+
+func (s *sharedPostgres) start() (_ *url.URL, err error) {
+	if given := os.Getenv("TEST_DATABASE_URL"); given != "" {
+		u, err := url.Parse(given)
+		// A dbname parameter would send every test to that one database.
+		if err != nil || (u.Scheme != "postgres" && u.Scheme != "postgresql") || u.Query().Has("dbname") {
+			return nil, errors.New("TEST_DATABASE_URL must look like postgres://user:password@host:5432/database")
+		}
+		return u, nil
+	}
+	if s.dir, err = os.MkdirTemp("", "retaind-test-"); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	defer cancel()
+	s.server, err = local.StartPostgres(ctx, local.PostgresConfig{Dir: s.dir, Settings: map[string]string{
+		"fsync":            "off",
+		"full_page_writes": "off",
+		"max_connections":  "400",
+	}})
+	if err != nil {
+		return nil, err
+	}
+	return url.Parse(s.server.URL())
+}
+
+func (s *sharedPostgres) stop() error {
+	var err error
+	if s.server != nil {
+		err = s.server.Stop()
+	}
+	return errors.Join(err, os.RemoveAll(s.dir))
+}

@@ -1,0 +1,46 @@
+// Package testenv gives tests real servers: a database of their own on a
+// Postgres that the test binary shares, and a NATS server of their own.
+//
+// Postgres is started on first use. Set TEST_DATABASE_URL to use a server of
+// yours instead; its role must be allowed to create databases.
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+)
+
+// patience is generous because it is spent only by a test that fails.
+const patience = time.Minute
+
+// Main is the body of TestMain. It runs the tests, stops the shared Postgres,
+// fails the run if a goroutine is left, and exits.
+func Main(m *testing.M) {
+	shared.managed = true
+	code := m.Run()
+	err := shared.stop()
+	if err == nil && code == 0 {
+		err = goleak.Find()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "testenv:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+// Eventually waits until cond holds, and fails the test if it has not within a minute.
+func Eventually(t testing.TB, what string, cond func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; !cond(); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited %s in vain for: %s", patience, what)
+		}
+		time.Sleep(pause)
+	}
+}
