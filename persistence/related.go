@@ -1,0 +1,71 @@
+package persistence
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/retaind/retaind/internal/terms"
+	"github.com/retaind/retaind/memory"
+)
+
+// Related returns up to limit of a bank's current observations: each text's
+// best match, then each one's second best, and so on, and then the newest. An
+// observation that makes the same statement as a text is that text's best.
+//
+// vectors is nil, or holds each text's vector, which may be nil.
+func (s *Store) Related(ctx context.Context, bank string, texts []string, vectors [][]float32, limit int) ([]memory.Observation, error) {
+	if len(vectors) != 0 && len(vectors) != len(texts) {
+		return nil, fmt.Errorf("find related observations: %d vectors for %d texts", len(vectors), len(texts))
+	}
+	if limit <= 0 {
+		return nil, nil
+	}
+	needs := make([]need, len(texts))
+	for i, text := range texts {
+		needs[i].terms, _ = terms.Query(bank, text)
+		needs[i].statement = terms.Statement(bank, text)
+		if len(vectors) > 0 {
+			needs[i].vector = vectors[i]
+		}
+	}
+	// The texts share one round's effort, so a lone question gets a deep search.
+	share := func(total, least int) int { return max(total/max(len(texts), 1), least) }
+	found := newSearch(observationTable, bank, memory.Query{}, needs, effort{
+		terms:        share(32, 4),
+		postings:     share(1000, 64),
+		combinations: share(8, 2),
+		keep:         share(2*limit, 6),
+	})
+	if err := s.gather(ctx, found); err != nil {
+		return nil, fmt.Errorf("find related observations: %w", err)
+	}
+
+	var related []memory.Observation
+	for _, m := range firstOf(withNewest(interleave(rank(found), limit), found), limit) {
+		related = append(related, memory.Observation{ID: m.id, Text: m.text, Time: m.time, StatedAt: m.statedAt})
+	}
+	return related, nil
+}
+
+// interleave merges rankings place by place, until it has at least limit.
+func interleave(rankings [][]match, limit int) []match {
+	var merged []match
+	taken := map[int64]bool{}
+	for place := 0; place < limit && len(merged) < limit; place++ {
+		var peers []match
+		for _, ranking := range rankings {
+			if place < len(ranking) {
+				peers = append(peers, ranking[place])
+			}
+		}
+		slices.SortFunc(peers, byScore)
+		for _, m := range peers {
+			if !taken[m.id] {
+				taken[m.id] = true
+				merged = append(merged, m)
+			}
+		}
+	}
+	return merged
+}

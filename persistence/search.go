@@ -1,0 +1,315 @@
+package persistence
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/retaind/retaind/internal/terms"
+	"github.com/retaind/retaind/memory"
+)
+
+// sampleSize is how many of a bank's newest rows every search reads.
+const sampleSize = 200
+
+// A searchTable is a table that can be searched, as fragments of SQL.
+type searchTable struct {
+	name    string // also that of its count in banks
+	current string
+	speaker string
+	fact    bool
+}
+
+var (
+	factTable        = searchTable{name: "facts", current: "true", speaker: "t.speaker", fact: true}
+	observationTable = searchTable{name: "observations", current: "t.superseded_by IS NULL", speaker: "''"}
+)
+
+// expand fills in a statement that calls the table t. {filters} checks the bank
+// in a form that no index serves, so that the planner can't choose to read the
+// whole bank in place of the rows that the statement's other conditions name.
+func (t searchTable) expand(sql string) string {
+	return strings.NewReplacer(
+		"{table}", t.name,
+		"{current}", t.current,
+		"{columns}", `t.id, t.text, `+t.speaker+`, t.time, t.stated_at, t.tags,
+			array_to_string(tsvector_to_array(t.terms), ' ')`,
+		"{filters}", t.current+` AND (t.bank = @bank) IS TRUE
+			AND (@tags::text[] IS NULL OR (t.tags ?& @tags) IS TRUE)
+			AND t.time BETWEEN coalesce(@since::timestamptz, '-infinity') AND coalesce(@until::timestamptz, 'infinity')`,
+	).Replace(sql)
+}
+
+// A candidate is a fact or an observation that a search has read.
+type candidate struct {
+	id       int64
+	fact     bool
+	text     string
+	speaker  string
+	time     time.Time
+	statedAt time.Time
+	tags     []string
+	terms    []string
+}
+
+// A need is one thing that a search looks for.
+type need struct {
+	terms []terms.Term
+	// statement, if set, is the term of rows that must be found and come first.
+	statement string
+	vector    []float32
+}
+
+// An effort bounds the work that a search does for each need.
+type effort struct {
+	terms        int // how many of its terms are looked up, the rarest first
+	postings     int // how many rows a lookup may visit
+	combinations int // how many sets of common terms are looked up together
+	keep         int // how many rows are read for each way of finding them
+}
+
+// A search gathers candidates from one table of one bank. Its work is bounded
+// by its effort, in three round trips, of which a small bank needs only the first:
+//
+//  1. sample reads the newest rows, which also show what terms are common.
+//  2. probe lists the rows that hold each term, up to a cap.
+//  3. fetch reads the best of those, and rows that hold several common terms.
+type search struct {
+	table  searchTable
+	args   pgx.NamedArgs
+	needs  []need
+	effort effort
+
+	size       int                 // rows in the bank
+	sampled    int                 // rows in the sample
+	inSample   map[string]int      // by term
+	postings   map[string][]int64  // by term
+	distances  []map[int64]float64 // by need
+	candidates map[int64]*candidate
+}
+
+func newSearch(table searchTable, bank string, filters memory.Query, needs []need, e effort) *search {
+	s := &search{
+		table: table, needs: needs, effort: e,
+		args: pgx.NamedArgs{
+			"bank":  bank,
+			"tags":  append([]string(nil), filters.Tags...), // null if empty
+			"since": pgtype.Timestamptz{Time: filters.Since, Valid: !filters.Since.IsZero()},
+			"until": pgtype.Timestamptz{Time: filters.Until, Valid: !filters.Until.IsZero()},
+		},
+		inSample:   map[string]int{},
+		postings:   map[string][]int64{},
+		distances:  make([]map[int64]float64, len(needs)),
+		candidates: map[int64]*candidate{},
+	}
+	for _, n := range needs {
+		for _, term := range n.terms {
+			s.inSample[term.Text] = 0
+		}
+	}
+	return s
+}
+
+// gather runs searches side by side, so that they share their round trips.
+func (s *Store) gather(ctx context.Context, searches ...*search) error {
+	for _, step := range []func(*search, *pgx.Batch){(*search).sample, (*search).probe, (*search).fetch} {
+		batch := searchBatch()
+		for _, each := range searches {
+			step(each, batch)
+		}
+		if batch.Len() == 1 {
+			continue
+		}
+		if err := s.pool.SendBatch(ctx, batch).Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// searchBatch starts a batch whose plans hold up as tables grow. A plan cached
+// while they were empty would scan them, so would one that expects to fill its
+// LIMIT early, and compiling a plan or starting workers for it takes longer
+// than running it. A batch is one transaction, and the settings end with it.
+func searchBatch() *pgx.Batch {
+	batch := &pgx.Batch{}
+	batch.Queue(`SELECT set_config('plan_cache_mode', 'force_custom_plan', true),
+		set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
+		set_config('max_parallel_workers_per_gather', '0', true)`)
+	return batch
+}
+
+func (s *search) queue(batch *pgx.Batch, sql string, args pgx.NamedArgs) *pgx.QueuedQuery {
+	all := maps.Clone(s.args)
+	maps.Copy(all, args)
+	return batch.Queue(s.table.expand(sql), all)
+}
+
+func (s *search) sample(batch *pgx.Batch) {
+	// Only the index on (bank, id) gives this order without a sort. With a plain
+	// "bank =", the primary key would too, by way of every other bank's rows.
+	batch.Queue(`SELECT set_config('enable_sort', 'off', true)`)
+	s.queue(batch, `
+		SELECT {columns}, {filters}, coalesce((SELECT {table} FROM banks WHERE bank = @bank), 0)
+		FROM {table} t WHERE t.bank = ANY (ARRAY[@bank::text]) AND {current}
+		ORDER BY t.bank DESC, t.id DESC LIMIT @limit`,
+		pgx.NamedArgs{"limit": sampleSize},
+	).Query(func(rows pgx.Rows) error {
+		for rows.Next() {
+			var passes bool
+			c, err := s.scan(rows, &passes, &s.size)
+			if err != nil {
+				return err
+			}
+			s.sampled++
+			for term := range held(c, s.inSample) {
+				s.inSample[term]++
+			}
+			if passes {
+				s.candidates[c.id] = c
+			}
+		}
+		return rows.Err()
+	})
+}
+
+// exhausted reports whether the sample was the whole bank.
+func (s *search) exhausted() bool { return s.sampled < sampleSize }
+
+func (s *search) probe(batch *pgx.Batch) {
+	s.probeVectors(batch)
+	probed := s.termsToProbe()
+	if s.exhausted() || len(probed) == 0 {
+		return
+	}
+	queries := make([]string, len(probed))
+	for i, term := range probed {
+		queries[i] = terms.All(term)
+	}
+	s.queue(batch, `
+		SELECT n, ARRAY(SELECT t.id FROM {table} t WHERE t.terms @@ query AND {filters} LIMIT @cap)
+		FROM unnest(@queries::text[]::tsquery[]) WITH ORDINALITY q (query, n)`,
+		pgx.NamedArgs{"queries": queries, "cap": s.effort.postings},
+	).Query(func(rows pgx.Rows) error {
+		var n int
+		var ids []int64
+		_, err := pgx.ForEachRow(rows, []any{&n, &ids}, func() error {
+			s.postings[probed[n-1]] = slices.Clone(ids)
+			return nil
+		})
+		return err
+	})
+}
+
+func (s *search) probeVectors(batch *pgx.Batch) {
+	var owners []int
+	var vectors []string
+	for i, n := range s.needs {
+		if len(n.vector) > 0 {
+			owners, vectors = append(owners, i), append(vectors, vectorLiteral(n.vector))
+			s.distances[i] = map[int64]float64{}
+		}
+	}
+	if len(vectors) == 0 {
+		return
+	}
+	// Many vectors share one scan and one cast. A single one is better off
+	// without the copy. A vector of zeros is at a distance of NaN from all.
+	materialized := "MATERIALIZED"
+	if len(vectors) == 1 {
+		materialized = "NOT MATERIALIZED"
+	}
+	s.queue(batch, `
+		WITH stored AS `+materialized+` (
+			SELECT id, e.vector::vector FROM embeddings e JOIN {table} t USING (id)
+			WHERE e.bank = @bank AND e.fact = @fact AND {filters})
+		SELECT n, id, distance
+		FROM unnest(@vectors::text[]::vector[]) WITH ORDINALITY q (wanted, n),
+			LATERAL (SELECT id, vector <=> wanted AS distance FROM stored ORDER BY distance LIMIT @keep) nearest
+		WHERE distance <> 'NaN'`,
+		pgx.NamedArgs{"vectors": vectors, "fact": s.table.fact, "keep": s.effort.keep},
+	).Query(func(rows pgx.Rows) error {
+		var n int
+		var id int64
+		var distance float64
+		_, err := pgx.ForEachRow(rows, []any{&n, &id, &distance}, func() error {
+			s.distances[owners[n-1]][id] = distance
+			return nil
+		})
+		return err
+	})
+}
+
+func (s *search) fetch(batch *pgx.Batch) {
+	if s.exhausted() {
+		return
+	}
+	var ids []int64
+	var queries []string
+	for i, n := range s.needs {
+		ids = append(ids, s.shortlist(n)...)
+		ids = slices.AppendSeq(ids, maps.Keys(s.distances[i]))
+		queries = append(queries, s.combinations(n)...)
+	}
+	ids = slices.DeleteFunc(ids, func(id int64) bool { return s.candidates[id] != nil })
+	if len(ids)+len(queries) == 0 {
+		return
+	}
+	slices.Sort(queries)
+	s.queue(batch, `
+		SELECT {columns} FROM {table} t WHERE {current} AND t.id = ANY (@ids::bigint[] || ARRAY(
+			SELECT id FROM unnest(@queries::text[]::tsquery[]) query, LATERAL (
+				SELECT id FROM (SELECT t.id FROM {table} t WHERE t.terms @@ query AND {filters} LIMIT @cap) capped
+				ORDER BY id DESC LIMIT @keep) newest))`,
+		pgx.NamedArgs{"ids": ids, "queries": slices.Compact(queries), "cap": s.effort.postings, "keep": s.effort.keep},
+	).Query(s.admit)
+}
+
+// latest adds the rows with the latest times, which need not be the last written.
+func (s *search) latest(batch *pgx.Batch) {
+	if s.exhausted() {
+		return
+	}
+	s.queue(batch, `
+		SELECT {columns} FROM (
+			SELECT * FROM {table} t WHERE t.bank = @bank AND {filters} ORDER BY t.time DESC, t.id DESC LIMIT @keep) t`,
+		pgx.NamedArgs{"keep": s.effort.keep},
+	).Query(s.admit)
+}
+
+func (s *search) admit(rows pgx.Rows) error {
+	for rows.Next() {
+		c, err := s.scan(rows)
+		if err != nil {
+			return err
+		}
+		s.candidates[c.id] = c
+	}
+	return rows.Err()
+}
+
+// scan reads {columns}, and whatever follows them into more.
+func (s *search) scan(rows pgx.Rows, more ...any) (*candidate, error) {
+	c := &candidate{fact: s.table.fact}
+	var joined string
+	err := rows.Scan(append([]any{&c.id, &c.text, &c.speaker, &c.time, &c.statedAt, &c.tags, &joined}, more...)...)
+	c.time, c.statedAt, c.terms = c.time.UTC(), c.statedAt.UTC(), strings.Split(joined, " ")
+	return c, err
+}
+
+func vectorLiteral(vector []float32) string {
+	literal := []byte{'['}
+	for i, x := range vector {
+		if i > 0 {
+			literal = append(literal, ',')
+		}
+		literal = strconv.AppendFloat(literal, float64(x), 'g', -1, 32)
+	}
+	return string(append(literal, ']'))
+}
