@@ -1,0 +1,202 @@
+package memory
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Parse returns the events in m, and a rejection for whatever is not one. It
+// never fails, and it gives the same result on every delivery of a message.
+// docs/events.md describes the format. The result may share memory with m.Body,
+// and events may share their Tags and Metadata.
+func Parse(m Message) Parsed {
+	var p parser
+	var root draft
+	f := p.open(m, &root)
+	if f == nil {
+		var body gjson.Result
+		contentType := cmp.Or(headerValue(m.Header, "Content-Type"), headerValue(m.Header, "ce-datacontenttype"))
+		if body, f = readBody(m.Body, contentType); f == nil {
+			f = p.event(&root, body, m.Body, "")
+		}
+	}
+	if f = cmp.Or(p.excess, f); f != nil {
+		p.Events, p.Rejections = nil, nil
+		p.reject(&root, f, m.Body[:min(len(m.Body), maxMessageBytes)], "")
+	}
+	return p.Parsed
+}
+
+// A parser collects what one message holds.
+type parser struct {
+	Parsed
+	identity string
+	parts    int
+	copied   int
+	versions int
+	// excess is a limit that the message passed as a whole.
+	excess *flaw
+}
+
+// open reads the subject and the headers.
+func (p *parser) open(m Message, root *draft) *flaw {
+	p.identity = m.Identity
+	// The broker's id is only a fallback, so one that is too long is no flaw.
+	if root.ID = headerValue(m.Header, "Nats-Msg-Id"); len(root.ID) > maxIDBytes {
+		root.ID = derivedID("msg-", digest(root.ID))
+	}
+	var err error
+	if p.Bank, err = DecodeBank(m.Bank); err != nil {
+		// Escaped once more, the subject is a valid name, and not that of a bank in use.
+		likeness := "%" + EncodeBank(m.Bank)
+		p.Bank = likeness[:min(len(likeness), maxBankBytes)]
+		return &flaw{causeInvalidBank, err.Error()}
+	}
+	return root.applyCloudHeaders(m.Header)
+}
+
+// event reads a whole message or, if place names one, an item. It returns a
+// flaw only if it has added nothing.
+func (p *parser) event(d *draft, v gjson.Result, raw []byte, place string) *flaw {
+	var o object
+	var wrapping *flaw
+	if o.read(v); o.cloudEvent && !o.content.Exists() {
+		v, wrapping = d.unwrapCloudEvent(v)
+		o = object{}
+		o.read(v)
+	}
+	if f := cmp.Or(wrapping, d.apply(&o, p.Bank)); f != nil {
+		return f
+	}
+	p.name(d)
+	if v.IsArray() {
+		o.items = v
+	}
+	hasContent, hasMessages, hasItems := !absent(o.content), !absent(o.messages), !absent(o.items)
+	switch {
+	case hasContent && (hasMessages || hasItems) || hasMessages && hasItems:
+		return invalidField("send only one of content, messages and items")
+	case hasItems && place != "":
+		return invalidField("an item cannot hold items")
+	case hasItems:
+		return p.items(d, o.items)
+	case d.replace && d.DocumentID == "":
+		return invalidField(`update_mode "replace" needs a document_id`)
+	case d.replace:
+		p.versions++
+		d.Version = p.versions
+	}
+	if hasMessages {
+		return p.conversation(d, o.messages, place)
+	}
+	var f *flaw
+	if d.Content, f = contentText(o.content); f != nil {
+		return f
+	}
+	if strings.TrimSpace(d.Content) == "" {
+		return &flaw{causeNoContent, "there is no text to remember; send content, messages or items"}
+	}
+	d.fingerprint()
+	p.accept(d, raw)
+	return nil
+}
+
+func (p *parser) items(envelope *draft, items gjson.Result) *flaw {
+	return p.eachPart(envelope, items, "items", func(d *draft, item gjson.Result, raw []byte, place string) *flaw {
+		return p.event(d, item, raw, place+".")
+	})
+}
+
+func (p *parser) conversation(envelope *draft, turns gjson.Result, place string) *flaw {
+	seen := occurrences{}
+	return p.eachPart(envelope, turns, place+"messages", func(d *draft, turn gjson.Result, raw []byte, _ string) *flaw {
+		var o object
+		o.read(turn)
+		switch strings.ToLower(strings.TrimSpace(cmp.Or(o.role.Str, d.Role))) {
+		case "system", "developer", "tool", "function":
+			return nil
+		}
+		f := d.apply(&o, p.Bank)
+		if f == nil {
+			d.Content, f = contentText(o.content)
+		}
+		switch {
+		case f != nil:
+			return f
+		case !o.content.Exists() && turn.Type != gjson.String && !o.toolCall:
+			return &flaw{causeNoContent, "the turn has no content; null marks one with nothing to remember"}
+		case strings.TrimSpace(d.Content) == "":
+			return nil
+		case d.replace != envelope.replace || d.replace && d.DocumentID != envelope.DocumentID:
+			return invalidField("a conversation replaces one document as a whole; set update_mode and document_id beside messages")
+		}
+		seen.identify(&d.Event, !absent(o.id))
+		p.accept(d, raw)
+		return nil
+	})
+}
+
+// eachPart reads each element of an array into a copy of its envelope, and
+// rejects alone those that have a flaw.
+func (p *parser) eachPart(envelope *draft, array gjson.Result, name string, read func(*draft, gjson.Result, []byte, string) *flaw) *flaw {
+	if !array.IsArray() {
+		return invalidField(name[strings.LastIndexByte(name, '.')+1:] + " must be an array")
+	}
+	index := 0
+	array.ForEach(func(_, part gjson.Result) bool {
+		if p.parts++; p.parts > maxParts {
+			p.excess = overLimit("the message", maxParts, "items and turns")
+			return false
+		}
+		d, raw, place := *envelope, []byte(part.Raw), name+"["+strconv.Itoa(index)+"]"
+		d.ID = partID(envelope.ID, index)
+		if f := read(&d, part, raw, place); f != nil {
+			p.reject(&d, f, raw, place+": ")
+		}
+		index++
+		return p.excess == nil
+	})
+	return nil
+}
+
+// name gives d the id of last resort.
+func (p *parser) name(d *draft) {
+	if d.ID == "" {
+		d.ID = derivedID("msg-", digest(p.identity))
+	}
+}
+
+func (p *parser) accept(d *draft, raw []byte) {
+	if p.copied += d.copiedBytes(); p.copied > maxCopiedBytes {
+		p.excess = overLimit("what is copied from the envelope to its items and turns", maxCopiedBytes, "bytes")
+	}
+	d.Raw = raw
+	p.Events = append(p.Events, d.Event)
+}
+
+// reject keeps only the part's own bytes, so that the rejections of a message
+// together are never larger than its text.
+func (p *parser) reject(d *draft, f *flaw, raw []byte, place string) {
+	p.name(d)
+	if raw == nil {
+		raw = []byte{}
+	}
+	p.Rejections = append(p.Rejections, Rejection{
+		ID: d.ID, DocumentID: d.DocumentID, Cause: f.cause, Detail: place + f.detail, Body: raw,
+	})
+}
+
+// headerValue ignores letter case, which NATS does not. Of several spellings it
+// always takes the same one.
+func headerValue(header map[string][]string, name string) string {
+	var spelling, value string
+	for key, values := range header {
+		if len(values) > 0 && strings.EqualFold(key, name) && (spelling == "" || key < spelling) {
+			spelling, value = key, values[0]
+		}
+	}
+	return strings.TrimSpace(Clean(value))
+}
