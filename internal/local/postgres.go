@@ -37,6 +37,9 @@ func StartPostgres(ctx context.Context, cfg PostgresConfig) (*Postgres, error) {
 	}
 	url, stop, err := runPostgres(ctx, claim.dir, cfg)
 	if err != nil {
+		if ctx.Err() != nil {
+			err = ctx.Err() // not what a program said as it was interrupted
+		}
 		return nil, errors.Join(fmt.Errorf("start local Postgres: %w", err), claim.release())
 	}
 	return &Postgres{url: url, stop: sync.OnceValue(func() error {

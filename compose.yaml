@@ -1,0 +1,78 @@
+# export RETAIND_API_TOKEN=$(openssl rand -hex 32)
+# docker compose up --scale worker=3
+name: retaind
+
+services:
+  worker:
+    build: .
+    restart: unless-stopped
+    read_only: true
+    cap_drop: [ALL]
+    # Longer than a worker takes to drain.
+    stop_grace_period: 40s
+    depends_on:
+      nats: { condition: service_healthy }
+      postgres: { condition: service_healthy }
+    # Each worker takes one port of the range: see docker compose ps.
+    ports: ["127.0.0.1:8377-8396:8377"]
+    environment:
+      NATS_URL: nats://nats:4222
+      DATABASE_URL: postgres://retaind@postgres:5432/retaind?sslmode=disable
+      PGPASSWORD: ${POSTGRES_PASSWORD:-retaind}
+      RETAIND_HTTP_ADDR: 0.0.0.0:8377
+      RETAIND_API_TOKEN: ${RETAIND_API_TOKEN:?set it to a secret, such as the output of openssl rand -hex 32}
+      RETAIND_LLM_MODEL: ${RETAIND_LLM_MODEL:-builtin}
+      # A name without a value is passed on only if you have set it.
+      RETAIND_LLM_BASE_URL:
+      RETAIND_LLM_API_KEY:
+      RETAIND_LLM_TIMEOUT:
+      RETAIND_LLM_MAX_IN_FLIGHT:
+      RETAIND_EMBED_MODEL:
+      RETAIND_EMBED_BASE_URL:
+      RETAIND_EMBED_API_KEY:
+      RETAIND_DAILY_TOKENS:
+      RETAIND_BANK_DAILY_TOKENS:
+      RETAIND_WEBHOOK_URL:
+      RETAIND_WEBHOOK_SECRET:
+
+  nats:
+    image: nats:2.15-alpine
+    restart: unless-stopped
+    command: [--config, /etc/nats/retaind.conf]
+    configs:
+      - { source: nats, target: /etc/nats/retaind.conf }
+    volumes: ["nats:/data"]
+    ports: ["127.0.0.1:4222:4222"]
+    healthcheck:
+      test: [CMD, wget, -q, --spider, "http://127.0.0.1:8222/healthz"]
+      interval: 2s
+      retries: 60
+
+  postgres:
+    image: pgvector/pgvector:pg18
+    restart: unless-stopped
+    command: [postgres, -c, max_connections=500]
+    shm_size: 256m
+    environment:
+      POSTGRES_USER: retaind
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-retaind}
+    volumes: ["postgres:/var/lib/postgresql"]
+    healthcheck:
+      # Over TCP, because the image's first start runs a temporary server on the socket.
+      test: [CMD, pg_isready, -q, -h, 127.0.0.1, -U, retaind]
+      interval: 2s
+      retries: 60
+
+configs:
+  nats:
+    content: |
+      http: 127.0.0.1:8222
+      jetstream {
+        store_dir: /data
+        # With one server, an event is safe only once it is on disk.
+        sync_interval: always
+      }
+
+volumes:
+  nats:
+  postgres:
