@@ -1,0 +1,76 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/retaind/retaind/memory"
+)
+
+// An APIError is a refusal by the HTTP API, or by a proxy in front of it.
+type APIError struct {
+	Status  int    `json:"-"`
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *APIError) Error() string {
+	return fmt.Sprintf("retaind answered %d: %s", e.Status, e.Message)
+}
+
+// Recall returns what bank remembers about a query, best first. An unknown bank
+// remembers nothing.
+func (c *Client) Recall(ctx context.Context, bank string, query memory.Query) ([]memory.Recalled, error) {
+	if err := memory.CheckBank(bank); err != nil {
+		return nil, err
+	}
+	body, err := json.Marshal(query)
+	if err != nil {
+		return nil, fmt.Errorf("encode the query: %w", err)
+	}
+	var answer struct {
+		Items []memory.Recalled `json:"items"`
+	}
+	err = c.call(ctx, http.MethodPost, bankPath(bank)+"/recall", body, &answer)
+	return answer.Items, err
+}
+
+func (c *Client) call(ctx context.Context, method, path string, body []byte, answer any) error {
+	req, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode != http.StatusOK {
+		refusal := struct {
+			Error APIError `json:"error"`
+		}{APIError{Status: resp.StatusCode, Message: http.StatusText(resp.StatusCode)}}
+		_ = json.NewDecoder(io.LimitReader(resp.Body, 1<<16)).Decode(&refusal) // A proxy's page leaves the status text.
+		return &refusal.Error
+	}
+	if err := json.NewDecoder(resp.Body).Decode(answer); err != nil {
+		return fmt.Errorf("read retaind's answer: %w", err)
+	}
+	return nil
+}
+
+func bankPath(bank string) string { return "/v1/banks/" + pathSegment(bank) }
+
+// pathSegment escapes dots too, or a name such as ".." would be a step up.
+func pathSegment(name string) string {
+	return strings.ReplaceAll(url.PathEscape(name), ".", "%2E")
+}

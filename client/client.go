@@ -1,0 +1,64 @@
+// Package client publishes events to retaind, waits for them, and recalls.
+//
+// Publishing needs only NATS, and works while every worker is down. Waiting and
+// recalling ask a worker's HTTP API.
+package client
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/retaind/retaind/internal/names"
+)
+
+// A Client is safe for concurrent use.
+type Client struct {
+	js        jetstream.JetStream
+	namespace names.Namespace
+	url       string
+	token     string
+	http      *http.Client
+}
+
+// An Option configures a [Client].
+type Option func(*Client)
+
+// WithNamespace matches the workers' RETAIND_NAMESPACE. The default is none.
+func WithNamespace(namespace string) Option {
+	return func(c *Client) { c.namespace = names.Namespace(namespace) }
+}
+
+// WithURL says where the HTTP API is. The default is http://127.0.0.1:8377.
+func WithURL(url string) Option {
+	return func(c *Client) { c.url = strings.TrimRight(url, "/") }
+}
+
+// WithToken matches the workers' RETAIND_API_TOKEN. The default is none.
+func WithToken(token string) Option {
+	return func(c *Client) { c.token = token }
+}
+
+// WithHTTPClient replaces [http.DefaultClient], as for a private CA or tracing.
+func WithHTTPClient(client *http.Client) Option {
+	return func(c *Client) { c.http = client }
+}
+
+// New returns a client that publishes on js, whose connection stays the
+// caller's to close. A client that only recalls may have a nil js.
+func New(js jetstream.JetStream, options ...Option) (*Client, error) {
+	c := &Client{js: js, url: "http://127.0.0.1:8377", http: http.DefaultClient}
+	for _, option := range options {
+		option(c)
+	}
+	if err := c.namespace.Check(); err != nil {
+		return nil, err
+	}
+	if u, err := url.Parse(c.url); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("the URL must look like http://127.0.0.1:8377")
+	}
+	return c, nil
+}

@@ -1,0 +1,115 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/retaind/retaind/internal/publish"
+	"github.com/retaind/retaind/memory"
+)
+
+// An Event is one thing to remember. Only Content is required.
+type Event struct {
+	// ID makes the event idempotent within its bank, for good. An event with
+	// none is given a random one.
+	ID      string `json:"id"`
+	Content string `json:"content"`
+	Role    string `json:"role,omitempty"`
+	Name    string `json:"name,omitempty"`
+	Context string `json:"context,omitempty"`
+	// Time is when it was said. Zero means the time of publishing.
+	Time     time.Time      `json:"timestamp,omitzero"`
+	Tags     []string       `json:"tags,omitempty"`
+	Metadata map[string]any `json:"metadata,omitempty"`
+	// DocumentID names the document that Content appends to or, with Replace,
+	// takes the place of.
+	DocumentID string `json:"document_id,omitempty"`
+	Replace    bool   `json:"-"`
+}
+
+// A Receipt names what one call of [Client.Retain] published.
+type Receipt struct {
+	Bank string
+	// IDs are those of the events, in their order.
+	IDs []string
+
+	bodies    map[[sha256.Size]byte]bool
+	published time.Time
+	sequence  uint64
+}
+
+// An EventError says why an event is not remembered.
+type EventError struct {
+	ID string
+	// Cause is a stable code, such as "id_conflict" or "bad_output".
+	Cause  string
+	Detail string
+}
+
+func (e *EventError) Error() string {
+	return fmt.Sprintf("event %q: %s: %s", e.ID, e.Cause, e.Detail)
+}
+
+// Retain publishes events to bank, and returns once the broker has them all. It
+// passes on the trace in ctx.
+//
+// If an event is invalid, none is published and the error is an [*EventError].
+// After any other error some may have been published. Sending them all again
+// under the receipt's IDs is safe.
+func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Receipt, error) {
+	if c.js == nil {
+		return Receipt{}, errors.New("this client has no JetStream to publish on")
+	}
+	if err := memory.CheckBank(bank); err != nil {
+		return Receipt{}, err
+	}
+	receipt := Receipt{Bank: bank, bodies: map[[sha256.Size]byte]bool{}, published: time.Now()}
+	bodies := make([][]byte, len(events))
+	for i, event := range events {
+		id, body, err := encode(bank, event)
+		if err != nil {
+			return Receipt{}, err
+		}
+		bodies[i], receipt.IDs = body, append(receipt.IDs, id)
+		receipt.bodies[sha256.Sum256(body)] = true
+	}
+	window := publish.NewWindow(c.js, c.namespace)
+	for i, body := range bodies {
+		if err := window.Send(ctx, bank, receipt.IDs[i], body); err != nil {
+			return receipt, err
+		}
+	}
+	var err error
+	receipt.sequence, err = window.Flush(ctx)
+	return receipt, err
+}
+
+// encode checks an event as a worker will, and returns the id that it will have there.
+func encode(bank string, event Event) (id string, body []byte, err error) {
+	wire := struct {
+		Event
+		UpdateMode string `json:"update_mode,omitempty"`
+	}{Event: event}
+	if event.Replace {
+		wire.UpdateMode = "replace"
+	}
+	if wire.ID == "" {
+		wire.ID = rand.Text()
+	}
+	if body, err = json.Marshal(wire); err != nil {
+		return "", nil, &EventError{wire.ID, "invalid_field", err.Error()}
+	}
+	parsed := memory.Parse(memory.Message{Bank: memory.EncodeBank(bank), Body: body})
+	if len(parsed.Rejections) > 0 {
+		return "", nil, &EventError{wire.ID, parsed.Rejections[0].Cause, parsed.Rejections[0].Detail}
+	}
+	if parsed.Events[0].ID != wire.ID {
+		return "", nil, &EventError{wire.ID, "invalid_field", "id must be UTF-8 without NUL, and not blank"}
+	}
+	return wire.ID, body, nil
+}

@@ -1,0 +1,111 @@
+package client
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/retaind/retaind/internal/view"
+)
+
+// clockSkew is how far this machine's clock may be ahead of the database's.
+const clockSkew = time.Hour
+
+// Wait returns once every event of a receipt is ingested, so that [Client.Recall]
+// finds its facts. Consolidation may still follow.
+//
+// The error joins an [*EventError] for each event that was rejected or given
+// up. Wait outlasts outages of the model and of the workers, so give ctx a deadline.
+func (c *Client) Wait(ctx context.Context, r Receipt) error {
+	// Until then, an id could still name an earlier event.
+	var status view.Status
+	if err := c.poll(ctx, bankPath(r.Bank), &status, func() bool { return status.StoredThrough >= r.sequence }); err != nil {
+		return err
+	}
+	conflicts, err := c.conflicts(ctx, r)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, id := range r.IDs {
+		event, conflict := conflicts[id]
+		if !conflict {
+			if event, err = c.settled(ctx, r, id); err != nil {
+				return err
+			}
+		}
+		if event.State == "rejected" || event.Extraction == "gave_up" {
+			failures = append(failures, &EventError{id, event.Cause, event.Error})
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// settled returns an event, or the one that it duplicates, once it is not pending.
+func (c *Client) settled(ctx context.Context, r Receipt, id string) (view.Event, error) {
+	var event view.Event
+	load := func(id string) error {
+		event = view.Event{}
+		return c.poll(ctx, bankPath(r.Bank)+"/events/"+pathSegment(id), &event, func() bool { return event.State != "pending" })
+	}
+	err := load(id)
+	if err == nil && event.DuplicateOf != "" {
+		err = load(event.DuplicateOf)
+	}
+	if refusal, ok := errors.AsType[*APIError](err); ok && refusal.Status == http.StatusNotFound {
+		return view.Event{State: "rejected", Cause: "not_found", Error: "it was forgotten, or the URL is that of another installation"}, nil
+	}
+	return event, err
+}
+
+// conflicts finds the receipt's events whose id was taken. Looking one up by
+// its id would find the event that took it.
+func (c *Client) conflicts(ctx context.Context, r Receipt) (map[string]view.Event, error) {
+	found := map[string]view.Event{}
+	query := url.Values{"state": {"rejected"}, "since": {r.published.Add(-clockSkew).UTC().Format(time.RFC3339)}}
+	for {
+		var page view.List[view.Event]
+		if err := c.poll(ctx, bankPath(r.Bank)+"/events?"+query.Encode(), &page, func() bool { return true }); err != nil {
+			return nil, err
+		}
+		for _, event := range page.Items {
+			if r.bodies[sha256.Sum256([]byte(event.Content))] && event.Cause == "id_conflict" {
+				found[event.ID] = event
+			}
+		}
+		if page.Next == "" {
+			return found, nil
+		}
+		query.Set("cursor", page.Next)
+	}
+}
+
+// poll gets path into answer until done holds. Only a refusal that asking again
+// can't change ends it early.
+func (c *Client) poll(ctx context.Context, path string, answer any, done func() bool) error {
+	var outage error
+	for delay := 10 * time.Millisecond; ; delay = min(2*delay, time.Second) {
+		err := c.call(ctx, http.MethodGet, path, nil, answer)
+		if err == nil && done() {
+			return nil
+		}
+		if refusal, ok := errors.AsType[*APIError](err); ok && refusal.Status < 500 && refusal.Status != http.StatusTooManyRequests {
+			return err
+		}
+		if ctx.Err() == nil {
+			outage = err
+		}
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			if outage != nil {
+				return fmt.Errorf("%w; the last request failed: %w", ctx.Err(), outage)
+			}
+			return ctx.Err()
+		}
+	}
+}

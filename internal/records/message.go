@@ -1,0 +1,133 @@
+package records
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/retaind/retaind/memory"
+)
+
+// A Message is a valid retain message in which every event states its id, so
+// that publishing it again adds nothing, however much later. It holds one
+// event, or all the turns of a conversation that replaces its document.
+type Message struct {
+	Line   int
+	Bank   string
+	Events []memory.Event
+	Body   []byte
+}
+
+// noID is given to memory.Parse as the id of last resort, to show which events have none.
+var noID = rand.Text()
+
+func yieldMessages(rec record, defaultBank string, yield func(Message, error) bool) bool {
+	m := Message{Line: rec.line, Bank: cmp.Or(bankOf(gjson.ParseBytes(rec.body)), defaultBank)}
+	parsed := memory.Parse(memory.Message{
+		Bank:   memory.EncodeBank(cmp.Or(m.Bank, "-")),
+		Header: map[string][]string{"Nats-Msg-Id": {noID}, "Content-Type": {"application/json"}},
+		Body:   rec.body,
+	})
+	if m.Bank == "" && (len(parsed.Events) > 0 || len(parsed.Rejections) > 0 && parsed.Rejections[0].Cause == "bank_mismatch") {
+		return yield(Message{Line: rec.line}, errors.New("the record has no bank_id; add one, or pass --bank"))
+	}
+	for _, r := range parsed.Rejections {
+		detail := r.Detail
+		if r.Cause == "invalid_json" {
+			detail, _, _ = strings.Cut(detail, ";") // The rest is about headers.
+			detail += " of the record"
+		}
+		if !yield(Message{Line: rec.line}, errors.New(detail)) {
+			return false
+		}
+	}
+	for events := parsed.Events; len(events) > 0; events = events[len(m.Events):] {
+		n := 1
+		for n < len(events) && events[0].Version > 0 && events[n].Version == events[0].Version {
+			n++
+		}
+		var err error
+		m.Events = events[:n]
+		if m.Body, err = encode(m.Events); !yield(m, err) {
+			return false
+		}
+	}
+	return true
+}
+
+// bankOf returns the bank_id of a record, or of a CloudEvent's data.
+func bankOf(record gjson.Result) (bank string) {
+	record.ForEach(func(key, value gjson.Result) bool {
+		if strings.EqualFold(key.Str, "bank_id") && strings.TrimSpace(value.String()) != "" {
+			bank = cmp.Or(value.Str, value.Raw)
+		}
+		return true
+	})
+	if bank == "" && record.Get("specversion").Exists() {
+		return record.Get("data.bank_id").String()
+	}
+	return bank
+}
+
+type wireEvent struct {
+	ID         string          `json:"id,omitempty"`
+	Content    string          `json:"content,omitempty"`
+	Role       string          `json:"role,omitempty"`
+	Name       string          `json:"name,omitempty"`
+	Context    string          `json:"context,omitempty"`
+	DocumentID string          `json:"document_id,omitempty"`
+	UpdateMode string          `json:"update_mode,omitempty"`
+	Time       time.Time       `json:"timestamp,omitzero"`
+	Tags       []string        `json:"tags,omitempty"`
+	Metadata   json.RawMessage `json:"metadata,omitempty"`
+	Messages   []wireEvent     `json:"messages,omitempty"`
+}
+
+// encode gives events their lasting ids, and writes them as one message.
+func encode(events []memory.Event) ([]byte, error) {
+	var wire wireEvent
+	for i := range events {
+		e := &events[i]
+		// Some editors save an accent as a character of its own.
+		e.Content, e.Role, e.Name = norm.NFC.String(e.Content), norm.NFC.String(e.Role), norm.NFC.String(e.Name)
+		if strings.HasPrefix(e.ID, noID) {
+			e.ID = lastingID(e)
+		}
+		wire.Messages = append(wire.Messages, wireEvent{
+			ID: e.ID, Content: e.Content, Role: e.Role, Name: e.Name, Context: e.Context,
+			DocumentID: e.DocumentID, Time: e.Time, Tags: e.Tags, Metadata: e.Metadata,
+		})
+	}
+	if !events[0].Turn {
+		wire = wire.Messages[0]
+	}
+	if events[0].Version > 0 {
+		wire.DocumentID, wire.UpdateMode = events[0].DocumentID, "replace"
+	}
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(wire)
+	return bytes.TrimSpace(body.Bytes()), err
+}
+
+// lastingID names an event after what it says, and not after its file or line.
+func lastingID(e *memory.Event) string {
+	if e.Version > 0 && e.Time.IsZero() {
+		// Replacing twice is harmless, and a lasting id would keep a document
+		// from ever going back to an earlier text.
+		return "rec-" + rand.Text()
+	}
+	fields := []string{e.Content, e.Role, e.Name, e.DocumentID, e.Time.UTC().Format(time.RFC3339Nano)}
+	sum := sha256.Sum256([]byte(strings.Join(fields, "\x00")))
+	return fmt.Sprintf("rec-%x", sum[:16])
+}
