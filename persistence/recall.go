@@ -63,7 +63,7 @@ func (s *Store) recallMatches(ctx context.Context, bank string, q memory.Query, 
 		vector = nil
 	}
 	needs := []need{{terms: wanted, vector: vector}}
-	e := effort{terms: 12, postings: 1000, combinations: 6, keep: 40 + 2*q.Limit}
+	e := effort{terms: 12, postings: 500, combinations: 6, enough: max(q.Limit, defaultRecallLimit), keep: 40 + 2*q.Limit}
 	observations, facts := newSearch(observationTable, bank, q, needs, e), newSearch(factTable, bank, q, needs, e)
 	if err := s.gather(ctx, observations, facts); err != nil {
 		return nil, err

@@ -46,9 +46,9 @@ func TestRecallWeighsRareTermsMore(t *testing.T) {
 
 func TestRecallFindsWhereCommonTermsMeet(t *testing.T) {
 	b := searchOpen(t)
-	b.many(1100, "green %d")
-	b.many(1100, "meadow %d")
-	b.many(1100, "park %d")
+	b.many(600, "green %d")
+	b.many(600, "meadow %d")
+	b.many(600, "park %d")
 	b.fact(searchRow{text: "Ana walked in Green Meadow Park."})
 	b.many(sampleSize, "padding %d")
 	searchExpect(t, b.recalled(memory.Query{Text: "Green Meadow Park", Limit: 1}), "Ana walked in Green Meadow Park.")
@@ -61,7 +61,7 @@ func TestRecallFiltersBeforeAnyCap(t *testing.T) {
 	b.observation(searchRow{text: "tea at home", day: 2, tags: []string{"home", "drink"}})
 	b.fact(searchRow{text: "tea in bed", day: 3, tags: []string{"home"}})
 	b.many(sampleSize, "more tea %d")
-	for _, text := range []string{"tea", ""} {
+	for _, text := range []string{"tea", "submarine tea", ""} {
 		searchExpect(t, b.recalled(memory.Query{Text: text, Tags: []string{"home"}}), "tea in bed", "tea at home")
 		searchExpect(t, b.recalled(memory.Query{Text: text, Tags: []string{"drink", "home"}}), "tea at home")
 		searchExpect(t, b.recalled(memory.Query{Text: text, Tags: []string{"drink", "work"}}))

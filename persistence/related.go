@@ -33,8 +33,9 @@ func (s *Store) Related(ctx context.Context, bank string, texts []string, vector
 	share := func(total, least int) int { return max(total/max(len(texts), 1), least) }
 	found := newSearch(observationTable, bank, memory.Query{}, needs, effort{
 		terms:        share(32, 4),
-		postings:     share(1000, 64),
+		postings:     share(500, 64),
 		combinations: share(8, 2),
+		enough:       share(limit, 10),
 		keep:         share(2*limit, 6),
 	})
 	if err := s.gather(ctx, found); err != nil {

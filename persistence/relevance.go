@@ -75,8 +75,12 @@ func (s *search) termsToProbe() []string {
 		if n.statement != "" {
 			probed = append(probed, n.statement)
 		}
-		for _, term := range firstOf(s.weightiest(n), s.effort.terms) {
-			probed = append(probed, term.Text)
+		for i, term := range firstOf(s.weightiest(n), s.effort.terms) {
+			// GIN reads a whole posting list, whatever the LIMIT.
+			plentiful := s.passing[term.Text] >= s.effort.enough && s.frequency(term.Text) > float64(2*s.effort.postings)
+			if i == 0 || !plentiful {
+				probed = append(probed, term.Text)
+			}
 		}
 	}
 	slices.Sort(probed)

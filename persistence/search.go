@@ -71,6 +71,7 @@ type effort struct {
 	terms        int // how many of its terms are looked up, the rarest first
 	postings     int // how many rows a lookup may visit
 	combinations int // how many sets of common terms are looked up together
+	enough       int // how many matches in the sample spare a common term its lookup
 	keep         int // how many rows are read for each way of finding them
 }
 
@@ -89,6 +90,7 @@ type search struct {
 	size       int                 // rows in the bank
 	sampled    int                 // rows in the sample
 	inSample   map[string]int      // by term
+	passing    map[string]int      // by term, the rows of the sample that pass the filters
 	postings   map[string][]int64  // by term
 	distances  []map[int64]float64 // by need
 	candidates map[int64]*candidate
@@ -104,6 +106,7 @@ func newSearch(table searchTable, bank string, filters memory.Query, needs []nee
 			"until": pgtype.Timestamptz{Time: filters.Until, Valid: !filters.Until.IsZero()},
 		},
 		inSample:   map[string]int{},
+		passing:    map[string]int{},
 		postings:   map[string][]int64{},
 		distances:  make([]map[int64]float64, len(needs)),
 		candidates: map[int64]*candidate{},
@@ -154,7 +157,7 @@ func (s *search) queue(batch *pgx.Batch, sql string, args pgx.NamedArgs) *pgx.Qu
 func (s *search) sample(batch *pgx.Batch) {
 	// Only the index on (bank, id) gives this order without a sort. With a plain
 	// "bank =", the primary key would too, by way of every other bank's rows.
-	batch.Queue(`SELECT set_config('enable_sort', 'off', true)`)
+	batch.Queue(`SELECT set_config('enable_sort', 'off', true)`) // the batch holds only samples
 	s.queue(batch, `
 		SELECT {columns}, {filters}, coalesce((SELECT {table} FROM banks WHERE bank = @bank), 0)
 		FROM {table} t WHERE t.bank = ANY (ARRAY[@bank::text]) AND {current}
@@ -170,6 +173,9 @@ func (s *search) sample(batch *pgx.Batch) {
 			s.sampled++
 			for term := range held(c, s.inSample) {
 				s.inSample[term]++
+				if passes {
+					s.passing[term]++
+				}
 			}
 			if passes {
 				s.candidates[c.id] = c
@@ -228,7 +234,7 @@ func (s *search) probeVectors(batch *pgx.Batch) {
 	s.queue(batch, `
 		WITH stored AS `+materialized+` (
 			SELECT id, e.vector::vector FROM embeddings e JOIN {table} t USING (id)
-			WHERE e.bank = @bank AND e.fact = @fact AND {filters})
+			WHERE e.bank = @bank AND t.bank = @bank AND e.fact = @fact AND {filters})
 		SELECT n, id, distance
 		FROM unnest(@vectors::text[]::vector[]) WITH ORDINALITY q (wanted, n),
 			LATERAL (SELECT id, vector <=> wanted AS distance FROM stored ORDER BY distance LIMIT @keep) nearest
@@ -277,8 +283,8 @@ func (s *search) latest(batch *pgx.Batch) {
 		return
 	}
 	s.queue(batch, `
-		SELECT {columns} FROM (
-			SELECT * FROM {table} t WHERE t.bank = @bank AND {filters} ORDER BY t.time DESC, t.id DESC LIMIT @keep) t`,
+		SELECT {columns} FROM {table} t WHERE t.id = ANY (ARRAY(
+			SELECT t.id FROM {table} t WHERE t.bank = @bank AND {filters} ORDER BY t.time DESC, t.id DESC LIMIT @keep))`,
 		pgx.NamedArgs{"keep": s.effort.keep},
 	).Query(s.admit)
 }
