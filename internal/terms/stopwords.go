@@ -19,7 +19,8 @@ var questionWords = set(`what which who whom whose when where why how
 // isParticle reports whether a character is a Chinese pronoun or particle. Most
 // are also parts of words (目的, 酒吧), so only a pair of them is ignored.
 func isParticle(char string) bool {
-	return char != "" && strings.Contains("的了吗呢吧啊呀么我你您他她它们是在和有这那个过也都就很", char)
+	const particles = "的了吗呢吧啊呀么我你您他她它们是在和有这那个过也都就很"
+	return char != "" && strings.Contains(particles, char)
 }
 
 // questionPhrases blanks out what frames a Chinese question.
