@@ -1,0 +1,198 @@
+package llm
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/shared"
+	"github.com/rs/zerolog"
+
+	"github.com/retaind/retaind/internal/llm/wire"
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/policy"
+)
+
+// A Model is a [memory.Model] behind /chat/completions.
+type Model struct {
+	endpoint
+	config  Config
+	chat    openai.ChatCompletionService
+	learned atomic.Uint32  // quirks
+	rareLog zerolog.Logger // for what would otherwise be said on every call
+}
+
+// New makes no call. A wrong setting shows as [policy.Misconfigured] on the first.
+func New(c Config) *Model {
+	c.ContextTokens = cmp.Or(c.ContextTokens, DefaultContextTokens)
+	c.MaxOutputTokens = cmp.Or(c.MaxOutputTokens, DefaultMaxOutputTokens)
+	m := &Model{endpoint: newEndpoint(c), config: c, rareLog: c.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Minute})}
+	m.chat = openai.NewChatCompletionService(m.options...)
+	if reasoningModel.MatchString(c.Model) {
+		m.learned.Store(uint32(reasons))
+	}
+	return m
+}
+
+const (
+	// leastAnswerTokens is the room that any answer gets.
+	leastAnswerTokens = 256
+	// Above 0, so that a second attempt does not repeat the first one's junk.
+	temperature = 0.2
+)
+
+// Size implements [memory.Model]. The output is the limit that Ask will send:
+// twice a thorough answer, so that a small call reserves little. Reasoning
+// bears no relation to the input, so a model that reasons gets all the room.
+func (m *Model) Size(p memory.Prompt) (most memory.Usage, fits bool) {
+	if p.Task == memory.Probe {
+		p = wire.ProbePrompt()
+	}
+	e := wire.Measure(p)
+	room := min(m.config.MaxOutputTokens, m.config.ContextTokens-e.Messages)
+	least := min(leastAnswerTokens, m.config.MaxOutputTokens)
+	needed, output := e.Answer, min(leastAnswerTokens+2*e.Answer, room)
+	if m.quirks().has(reasons) {
+		needed, output = 2*e.Answer, room
+	}
+	if len(p.Chunks)+len(p.Facts) <= 1 {
+		needed = least // it can't be split, so it is worth a try
+	}
+	return memory.Usage{Input: int64(e.Messages + e.Schema), Output: int64(max(output, least))}, needed <= room
+}
+
+// Ask implements [memory.Model].
+func (m *Model) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error) {
+	if p.Task == memory.Probe {
+		p = wire.ProbePrompt()
+	}
+	ctx, cancel := context.WithTimeout(ctx, m.timeout)
+	defer cancel()
+	most, _ := m.Size(p)
+	message := wire.EncodePrompt(p)
+	for { // ends, as each turn heeds one more quirk
+		heeded := m.quirks()
+		r, err := m.send(ctx, func(ctx context.Context, capture option.RequestOption) error {
+			_, err := m.chat.New(ctx, m.request(p, message, most.Output, heeded), capture)
+			return err
+		})
+		if err != nil {
+			return memory.Answer{Usage: unansweredUsage(ctx, r, most)}, err
+		}
+		c := readComplaint(r)
+		if c == nil {
+			return m.readAnswer(p, r.body, len(message), most)
+		}
+		if quirk := c.lesson(heeded); quirk != 0 {
+			m.learn(quirk)
+			continue
+		}
+		f := m.explain(p.Task, c)
+		return memory.Answer{Usage: complaintUsage(r, c, f.Class, most)}, f
+	}
+}
+
+func (m *Model) quirks() quirks { return quirks(m.learned.Load()) }
+
+func (m *Model) learn(q quirks) {
+	if before := quirks(m.learned.Or(uint32(q))); !before.has(q) {
+		m.config.Log.Info().Stringer("change", q).Msg("adapting to the model")
+	}
+}
+
+func (m *Model) request(p memory.Prompt, message string, maxOutput int64, q quirks) openai.ChatCompletionNewParams {
+	params := openai.ChatCompletionNewParams{
+		Model:    m.config.Model,
+		Messages: []openai.ChatCompletionMessageParamUnion{openai.SystemMessage(wire.Instructions(p.Task)), openai.UserMessage(message)},
+	}
+	if q.has(wantsMaxCompletionTokens) {
+		params.MaxCompletionTokens = openai.Int(maxOutput)
+	} else {
+		params.MaxTokens = openai.Int(maxOutput)
+	}
+	if !q.has(fixedTemperature) {
+		params.Temperature = openai.Float(temperature)
+	}
+	switch {
+	case q.has(noResponseFormat):
+	case q.has(noSchema):
+		params.ResponseFormat.OfJSONObject = &shared.ResponseFormatJSONObjectParam{}
+	default:
+		params.ResponseFormat.OfJSONSchema = &shared.ResponseFormatJSONSchemaParam{JSONSchema: shared.ResponseFormatJSONSchemaJSONSchemaParam{
+			Name: string(p.Task), Strict: openai.Bool(true), Schema: wire.Schema(p, !q.has(noListBounds)),
+		}}
+	}
+	return params
+}
+
+func (m *Model) explain(task memory.Task, c *complaint) *policy.Failure {
+	smallest, _ := m.Size(memory.Prompt{Task: memory.Probe})
+	f := c.failure(int(smallest.Output))
+	if task != memory.Probe {
+		return f
+	}
+	if f.Class == policy.TooLarge {
+		f.Class = policy.Misconfigured // nothing is smaller than a probe
+	}
+	if said := c.quote(m.config.APIKey); said != "" {
+		f.Detail += "; it said: " + said
+	}
+	return f
+}
+
+func (m *Model) readAnswer(p memory.Prompt, body []byte, messageBytes int, most memory.Usage) (memory.Answer, error) {
+	c, ok := readCompletion(body)
+	if !ok {
+		return memory.Answer{Usage: c.usage(most)}, fail(policy.Unavailable, "the response is not a chat completion; if this lasts, check the base URL")
+	}
+	if c.reasoned(most.Output) {
+		m.learn(reasons)
+	}
+	// No tokenizer gets near seven bytes a token on ordinary text.
+	if sent := int64(len(wire.Instructions(p.Task)) + messageBytes); c.Usage.Prompt > 0 && c.Usage.Prompt < sent/7 {
+		m.rareLog.Warn().Int64("prompt_tokens", c.Usage.Prompt).Int64("prompt_bytes", sent).
+			Msg("the provider seems to cut prompts short, which loses facts; set RETAIND_LLM_CONTEXT_TOKENS to the context it really has")
+	}
+	if f := c.failure(); f != nil {
+		return memory.Answer{Usage: c.usage(most)}, f
+	}
+	a, err := wire.DecodeAnswer(p, c.content())
+	if err != nil {
+		return memory.Answer{Usage: c.usage(most)}, fail(policy.BadOutput, "%v", err)
+	}
+	a.Usage = c.usage(most)
+	return a, nil
+}
+
+// unansweredUsage is what a call with no usable response may have cost. A
+// provider carries on when its client stops waiting, but not when it drops the
+// connection itself.
+func unansweredUsage(ctx context.Context, r response, most memory.Usage) memory.Usage {
+	switch {
+	case !r.sent:
+		return memory.Usage{}
+	case ctx.Err() != nil || r.status != 0:
+		return most
+	default:
+		return memory.Usage{Input: most.Input}
+	}
+}
+
+// complaintUsage is what an error response may have cost. Most are free.
+func complaintUsage(r response, c *complaint, class policy.Class, most memory.Usage) memory.Usage {
+	if reported, _ := readCompletion(r.body); reported.Usage.Prompt > 0 {
+		return reported.usage(most)
+	}
+	switch {
+	case class == policy.BadOutput, c.status == http.StatusRequestTimeout, c.status == http.StatusGatewayTimeout:
+		return most
+	case class == policy.Refused:
+		return memory.Usage{Input: most.Input}
+	default:
+		return memory.Usage{}
+	}
+}

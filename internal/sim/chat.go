@@ -1,0 +1,108 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/retaind/retaind/internal/builtin"
+	"github.com/retaind/retaind/internal/llm/wire"
+	"github.com/retaind/retaind/memory"
+)
+
+type chatRequest struct {
+	Model    string `json:"model"`
+	Messages []struct {
+		Content string `json:"content"`
+	} `json:"messages"`
+	MaxTokens           int64 `json:"max_tokens"`
+	MaxCompletionTokens int64 `json:"max_completion_tokens"`
+	ResponseFormat      struct {
+		JSONSchema struct {
+			Name memory.Task `json:"name"`
+		} `json:"json_schema"`
+	} `json:"response_format"`
+}
+
+func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
+	req, p, err := readChat(r)
+	if err != nil {
+		respond(w, http.StatusBadRequest, errorBody("invalid_request_error", err.Error()))
+		return
+	}
+	var input int64
+	for _, m := range req.Messages {
+		input += tokens(m.Content)
+	}
+	input = min(input, int64(wire.Measure(p).Messages))
+	limit := min(max(cmp.Or(req.MaxCompletionTokens, req.MaxTokens, 4096), 1), 1<<16)
+
+	s.serve(w, r, p, input, func(fault Fault, _ Config) (any, memory.Usage) {
+		content, finish := write(p, fault, limit)
+		// The builtin model is wordier than a real one, so its answer is billed
+		// up to the limit, but not cut there.
+		usage := memory.Usage{Input: input, Output: min(tokens(content), limit)}
+		return object{
+			"id": "chatcmpl-sim", "object": "chat.completion", "created": time.Now().Unix(), "model": req.Model,
+			"choices": []object{{"index": 0, "finish_reason": finish, "message": object{"role": "assistant", "content": content}}},
+			"usage":   object{"prompt_tokens": usage.Input, "completion_tokens": usage.Output, "total_tokens": usage.Total()},
+		}, usage
+	})
+}
+
+func readChat(r *http.Request) (req chatRequest, p memory.Prompt, err error) {
+	if err := readJSON(r, &req); err != nil {
+		return req, p, err
+	}
+	task := req.ResponseFormat.JSONSchema.Name
+	if task == Embed || !slices.Contains(tasks, task) || len(req.Messages) == 0 {
+		return req, p, errors.New("the simulator answers only retaind's prompts, whose schema is named extract, consolidate, refresh or probe")
+	}
+	p, err = wire.DecodePrompt(task, req.Messages[len(req.Messages)-1].Content)
+	return req, p, err
+}
+
+// readJSON reads to the end, as only then does the server notice a client leave.
+func readJSON(r *http.Request, v any) error {
+	body, err := io.ReadAll(r.Body)
+	if err == nil {
+		err = json.Unmarshal(body, v)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the request: %w", err)
+	}
+	return nil
+}
+
+// tokens is the usual rule of thumb.
+func tokens(text string) int64 { return int64(len(text)+3) / 4 }
+
+// write returns what the model says to p, and its finish reason.
+func write(p memory.Prompt, fault Fault, limit int64) (content, finish string) {
+	switch {
+	case fault == Refused:
+		return "", "content_filter"
+	case fault == CutOff:
+		return `{"facts":[{"text":"` + strings.Repeat("and ", int(limit)), "length"
+	case fault == Junk, fault == InventedIDs && p.Task == memory.Refresh:
+		return "Certainly! Here is a poem about memory instead.", "stop"
+	case fault == InventedIDs:
+		invented := []int64{int64(len(p.Chunks) + len(p.Facts) + 1)}
+		return wire.EncodeAnswer(p.Task, memory.Answer{
+			Facts:   []memory.Fact{{Text: "Nobody said this.", Sources: invented}},
+			Changes: []memory.Change{{Action: memory.Create, Text: "Nobody said this.", Facts: invented}},
+		}), "stop"
+	}
+	a, err := builtin.Model{}.Ask(context.Background(), p)
+	if err != nil {
+		return "", "error"
+	}
+	return wire.EncodeAnswer(p.Task, a), "stop"
+}

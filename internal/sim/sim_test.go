@@ -1,0 +1,238 @@
+package sim_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/retaind/retaind/internal/builtin"
+	"github.com/retaind/retaind/internal/llm"
+	"github.com/retaind/retaind/internal/sim"
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/policy"
+)
+
+func start(t *testing.T, c sim.Config) (*sim.Server, llm.Config) {
+	t.Helper()
+	s := sim.New(c)
+	server := httptest.NewServer(s)
+	t.Cleanup(server.Close)
+	return s, llm.Config{BaseURL: server.URL + "/v1", Model: "sim", APIKey: "key"}
+}
+
+var may30 = time.Date(2026, time.May, 30, 9, 0, 0, 0, time.UTC)
+
+func prompts(text string) []memory.Prompt {
+	observations := []memory.Observation{{ID: 70, Text: "Ana: I live in Paris.", StatedAt: may30.AddDate(0, -1, 0)}}
+	return []memory.Prompt{
+		{Task: memory.Extract, Chunks: []memory.Chunk{{ID: 50, Name: "Ana", Role: "user", Text: text, Time: may30}}},
+		{Task: memory.Consolidate, Facts: []memory.Fact{{ID: 60, Text: "Ana: " + text, StatedAt: may30}}, Observations: observations},
+		{Task: memory.Refresh, Question: text, Observations: observations},
+		{Task: memory.Probe},
+	}
+}
+
+func class(t *testing.T, m *llm.Model, p memory.Prompt) policy.Class {
+	t.Helper()
+	_, err := m.Ask(t.Context(), p)
+	return policy.Classify(err).Class
+}
+
+func TestAnswersAreThoseOfTheBuiltinModel(t *testing.T) {
+	t.Parallel()
+	_, config := start(t, sim.Config{})
+	for _, p := range prompts(`I moved to Rome. My cat <b>"Tom"</b> is 3.`) {
+		var answers []memory.Answer
+		for _, m := range []memory.Model{builtin.Model{}, llm.New(config)} {
+			a, err := m.Ask(t.Context(), p)
+			if err == nil {
+				a, err = p.Check(a)
+			}
+			if err != nil {
+				t.Fatalf("%s: %v", p.Task, err)
+			}
+			answers = append(answers, a)
+		}
+		if diff := cmp.Diff(answers[0], answers[1], cmpopts.IgnoreTypes(memory.Usage{})); diff != "" {
+			t.Errorf("%s (-builtin +sim):\n%s", p.Task, diff)
+		}
+	}
+}
+
+func TestEveryFaultHasItsClassAndCostsOneCall(t *testing.T) {
+	t.Parallel()
+	want := map[sim.Fault]policy.Class{
+		sim.Unavailable: policy.Unavailable, sim.ServerError: policy.Unavailable, sim.Reset: policy.Unavailable, sim.Hang: policy.Unavailable,
+		sim.Throttled: policy.Throttled, sim.BadKey: policy.Misconfigured, sim.NoCredit: policy.Misconfigured, sim.BadRequest: policy.Misconfigured,
+		sim.Junk: policy.BadOutput, sim.InventedIDs: policy.BadOutput, sim.CutOff: policy.BadOutput,
+		sim.Refused: policy.Refused, sim.TooLarge: policy.TooLarge,
+	}
+	for _, fault := range sim.Faults {
+		t.Run(string(fault), func(t *testing.T) {
+			t.Parallel()
+			s, config := start(t, sim.Config{Fault: fault})
+			if fault == sim.Hang {
+				config.Timeout = 50 * time.Millisecond
+			}
+			m := llm.New(config)
+			for _, p := range prompts("I like tea.")[:3] {
+				before, _ := m.Size(p)
+				if got := class(t, m, p); got != want[fault] {
+					t.Errorf("%s: got %s, want %s", p.Task, got, want[fault])
+				}
+				if after, _ := m.Size(p); after != before {
+					t.Errorf("%s: the reservation went from %v to %v", p.Task, before, after)
+				}
+			}
+			if got := s.Stats(); fault != sim.Hang && (got.Calls != 3 || got.Faults != 3) {
+				t.Errorf("got %+v, want 3 calls, all faults", got)
+			}
+		})
+	}
+}
+
+func TestUsageNeverPassesTheReservation(t *testing.T) {
+	t.Parallel()
+	s, config := start(t, sim.Config{Record: true})
+	m := llm.New(config)
+	for _, text := range []string{"x", strings.Repeat("Go. ", 500), strings.Repeat("我喜欢茶。", 200), strings.Repeat("<\x01\"", 300), strings.Repeat("abcd ", 900)} {
+		for _, p := range prompts(text) {
+			most, _ := m.Size(p)
+			a, err := m.Ask(t.Context(), p)
+			if err != nil || a.Usage.Input > most.Input || a.Usage.Output > most.Output || a.Usage.Output == 0 {
+				t.Errorf("%s of %.9q: used %v of %v, error %v", p.Task, text, a.Usage, most, err)
+			}
+			if calls := s.Calls(); calls[len(calls)-1].Usage != a.Usage {
+				t.Errorf("billed %v, reported %v", calls[len(calls)-1].Usage, a.Usage)
+			}
+		}
+	}
+}
+
+func TestPoisonBreaksOnlyItsTask(t *testing.T) {
+	t.Parallel()
+	_, config := start(t, sim.Config{Poisons: []sim.Poison{sim.ParsePoison("consolidate:refused:BAD")}})
+	m := llm.New(config)
+	var got []policy.Class
+	for _, p := range append(prompts("This is BAD."), prompts("This is fine too.")[1]) {
+		got = append(got, class(t, m, p))
+	}
+	if want := []policy.Class{policy.OK, policy.Refused, policy.OK, policy.OK, policy.OK}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestFaultsAreLimitedAsConfigured(t *testing.T) {
+	t.Parallel()
+	run := func(c sim.Config) (failed []int) {
+		_, config := start(t, c)
+		m := llm.New(config)
+		for i := range 40 {
+			if class(t, m, prompts("I like tea.")[i%2*3]) != policy.OK {
+				failed = append(failed, i)
+			}
+		}
+		return failed
+	}
+	if got := run(sim.Config{Fault: sim.Junk, Count: 2, Tasks: []memory.Task{memory.Probe}}); !slices.Equal(got, []int{1, 3}) {
+		t.Errorf("two probes should fail, got calls %v", got)
+	}
+	if got := run(sim.Config{Fault: sim.Junk, For: time.Nanosecond}); got != nil {
+		t.Errorf("calls %v failed after the outage", got)
+	}
+	random := sim.Config{Fault: sim.Unavailable, Rate: 0.25, Seed: 7}
+	if a, b := run(random), run(random); !slices.Equal(a, b) || len(a) < 4 || len(a) > 18 {
+		t.Errorf("a seeded quarter of 40 calls gave %v, then %v", a, b)
+	}
+}
+
+func TestOnlyLongPromptsOverflowTheContext(t *testing.T) {
+	t.Parallel()
+	_, config := start(t, sim.Config{ContextTokens: 1000})
+	m := llm.New(config)
+	short, long := class(t, m, prompts("I like tea.")[0]), class(t, m, prompts(strings.Repeat("I like tea. ", 400))[0])
+	if short != policy.OK || long != policy.TooLarge {
+		t.Errorf("got %s and %s", short, long)
+	}
+}
+
+func TestCallsInFlightAreSeenAndCanBeCancelled(t *testing.T) {
+	t.Parallel()
+	s, config := start(t, sim.Config{Fault: sim.Hang, Record: true})
+	m := llm.New(config)
+	ctx, cancel := context.WithCancel(t.Context())
+	var wg sync.WaitGroup
+	for range 3 {
+		wg.Go(func() {
+			p := prompts("I like tea.")[0]
+			most, _ := m.Size(p)
+			if a, err := m.Ask(ctx, p); !errors.Is(err, context.Canceled) || a.Usage != most {
+				t.Errorf("got %v and %v, want a cancellation that may cost %v", err, a.Usage, most)
+			}
+		})
+	}
+	for tick := time.Tick(time.Millisecond); s.Stats().Peak < 3; {
+		<-tick
+	}
+	for _, c := range s.Calls() {
+		if !c.End.IsZero() || !c.Mentions("tea") {
+			t.Errorf("got %+v, want an open call about tea", c)
+		}
+	}
+	cancel()
+	wg.Wait()
+}
+
+func TestControlRouteChangesTheFault(t *testing.T) {
+	t.Parallel()
+	s, config := start(t, sim.Config{})
+	do := func(method, target string) *httptest.ResponseRecorder {
+		w := httptest.NewRecorder()
+		s.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), method, target, nil))
+		return w
+	}
+	do(http.MethodPut, "/sim?fault=throttled&retry-after=250ms")
+	for _, query := range []string{"fault=nope", "rate=2&fault=junk", "rate=0.5", "latency=soon", "colour=red", "poison=", "poison=a:b:c"} {
+		if w := do(http.MethodPut, "/sim?"+query); w.Code != http.StatusBadRequest {
+			t.Errorf("%s: got %d", query, w.Code)
+		}
+	}
+	_, err := llm.New(config).Ask(t.Context(), memory.Prompt{Task: memory.Probe})
+	if f := policy.Classify(err); f.Class != policy.Throttled || f.RetryAfter != 250*time.Millisecond {
+		t.Errorf("got %+v", f)
+	}
+	var stats sim.Stats
+	if err := json.Unmarshal(do(http.MethodGet, "/sim").Body.Bytes(), &stats); err != nil || stats != (sim.Stats{Calls: 1, Faults: 1, Peak: 1}) {
+		t.Errorf("got %+v, %v", stats, err)
+	}
+}
+
+func TestTextsThatShareWordsHaveNearEmbeddings(t *testing.T) {
+	t.Parallel()
+	_, config := start(t, sim.Config{Dimensions: 256})
+	v, err := llm.NewEmbedder(config).Embed(t.Context(), []string{"green tea", "Tea, green!", "black tea", "红色汽车"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []float32
+	for _, other := range v {
+		var dot float32
+		for i := range 256 {
+			dot += v[0][i] * other[i]
+		}
+		got = append(got, dot)
+	}
+	if diff := cmp.Diff([]float32{1, 1, 0.5, 0}, got, cmpopts.EquateApprox(0, 1e-5)); diff != "" {
+		t.Error(diff)
+	}
+}
