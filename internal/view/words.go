@@ -1,0 +1,85 @@
+package view
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// Count writes n, which is not negative, with commas.
+func Count(n int64) string {
+	if n < 1000 {
+		return strconv.FormatInt(n, 10)
+	}
+	return fmt.Sprintf("%s,%03d", Count(n/1000), n%1000)
+}
+
+// Plural writes a count and its noun, which takes an s.
+func Plural(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Count(n) + " " + noun
+}
+
+// Money writes a cost, so that a small one doesn't pass for none.
+func Money(cost float64) string {
+	if cost > 0 && cost < 0.01 {
+		return "<$0.01"
+	}
+	return fmt.Sprintf("$%.2f", cost)
+}
+
+// Span writes a duration in the one unit that suits it.
+func Span(d time.Duration) string {
+	switch {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%.0f s", d.Seconds())
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%.0f min", d.Minutes())
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%.0f h", d.Hours())
+	default:
+		return fmt.Sprintf("%.0f days", d.Hours()/24)
+	}
+}
+
+// Relative writes t as seen from the time of the status: "in 4 min", "9 s ago".
+func (s Status) Relative(t time.Time) string {
+	if t.After(s.Time) {
+		return "in " + Span(t.Sub(s.Time))
+	}
+	return Span(s.Time.Sub(t)) + " ago"
+}
+
+// OldestPending writes how long the oldest pending event has waited.
+func (s Status) OldestPending() string {
+	return Span(time.Duration(s.OldestPendingSeconds * float64(time.Second)))
+}
+
+// Advice says what the model's state means for the work, and what to do about
+// it. It is empty when the state is ok.
+func (s Status) Advice() string {
+	probe := "A probe goes out while work waits"
+	if s.Model.NextProbe.After(s.Time) {
+		probe = "The next probe is " + s.Relative(s.Model.NextProbe)
+	}
+	switch s.Model.State {
+	case "unavailable":
+		return "Work is held, and nothing is lost. " + probe + ", and work resumes once one passes."
+	case "misconfigured":
+		return "Check the key, the credit and the model's name. Work is held, and nothing is lost. " + probe + "."
+	case "throttled":
+		return "The provider asked for a wait. Work resumes " + s.Relative(s.Model.ThrottledUntil) + "."
+	case "over_budget":
+		setting := "RETAIND_DAILY_TOKENS"
+		if s.Bank != "" && s.Model.BankDailyTokens > 0 {
+			setting = "RETAIND_BANK_DAILY_TOKENS or " + setting
+		}
+		return "Work is held until midnight UTC, or until you raise " + setting + "."
+	case "paused":
+		return "Events are still stored, and no model is called until you resume."
+	default:
+		return ""
+	}
+}
