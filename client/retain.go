@@ -75,6 +75,10 @@ func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Rece
 		if err != nil {
 			return Receipt{}, err
 		}
+		// The broker's limit is unknown, and zero, until the first connection.
+		if limit := c.js.Conn().MaxPayload(); limit > 0 && int64(len(body)) > limit {
+			return Receipt{}, &EventError{id, "over_limit", fmt.Sprintf("the event is over the broker's max_payload of %d bytes", limit)}
+		}
 		bodies[i], receipt.IDs = body, append(receipt.IDs, id)
 		receipt.bodies[sha256.Sum256(body)] = true
 	}

@@ -86,6 +86,10 @@ func (d *draft) apply(o *object, bank string) *flaw {
 		d.setMetadata(o.metadata),
 		d.setUpdateMode(o.updateMode),
 	}
+	d.Role = strings.TrimSpace(d.Role)
+	if role := strings.ToLower(d.Role); role == "user" || role == "assistant" {
+		d.Role = role
+	}
 	for _, f := range flaws {
 		if f != nil {
 			return f

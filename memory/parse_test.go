@@ -54,6 +54,7 @@ var validMessages = map[string]struct {
 		message(`{"id":"","content":"Hi","tags":null,"metadata":null,"messages":null,"timestamp":"0001-01-01T00:00:00Z"}`),
 		[]memory.Event{{Content: "Hi"}},
 	},
+	"role as typed":   {message(`{"content":"Hi","role":" User "}`), []memory.Event{{Content: "Hi", Role: "user"}}},
 	"one tag":         {message(`{"content":"Hi","tags":"a b"}`), []memory.Event{{Content: "Hi", Tags: []string{"a b"}}}},
 	"byte-order mark": {message("\uFEFF\r\n" + `{"content":"Hi"}`), []memory.Event{{Content: "Hi"}}},
 	"UTF-16":          {message("\xff\xfeH\x00\xe9\x00"), []memory.Event{{Content: "Hé"}}},

@@ -1,0 +1,81 @@
+package publish_test
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/retaind/retaind/internal/publish"
+	"github.com/retaind/retaind/internal/testenv"
+	"github.com/retaind/retaind/memory"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func must[T any](t *testing.T) func(T, error) T {
+	return func(v T, err error) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return v
+	}
+}
+
+func newStream(t *testing.T, maxMessages int64) (jetstream.JetStream, jetstream.Stream) {
+	t.Helper()
+	conn := must[*nats.Conn](t)(nats.Connect(testenv.NATS(t)))
+	t.Cleanup(conn.Close)
+	js := must[jetstream.JetStream](t)(jetstream.New(conn))
+	return js, must[jetstream.Stream](t)(js.CreateStream(t.Context(), jetstream.StreamConfig{
+		Name: "RETAIN", Subjects: []string{"retain.>"}, MaxMsgs: maxMessages, Discard: jetstream.DiscardNew,
+	}))
+}
+
+func TestSubjectsAndMessageIDsMatchTheVectors(t *testing.T) {
+	t.Parallel()
+	var vectors []map[string]string
+	if err := json.Unmarshal(must[[]byte](t)(os.ReadFile("../../examples/vectors.json")), &vectors); err != nil || len(vectors) == 0 {
+		t.Fatalf("no vectors: %v", err)
+	}
+	for _, v := range vectors {
+		if subject, id := "retain."+memory.EncodeBank(v["bank"]), publish.MessageID(v["bank"], v["id"]); subject != v["subject"] || id != v["message_id"] {
+			t.Errorf("got %s and %s, want %v", subject, id, v)
+		}
+	}
+}
+
+func TestTheBrokerNeverDropsAMessageAsADuplicate(t *testing.T) {
+	t.Parallel()
+	js, stream := newStream(t, -1)
+	window := publish.NewWindow(js, "")
+	for i := range 1000 {
+		if err := window.Send(t.Context(), "ana", strconv.Itoa(i%300), []byte("Hi")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	sequence := must[uint64](t)(window.Flush(t.Context()))
+	if stored := must[*jetstream.StreamInfo](t)(stream.Info(t.Context())).State.Msgs; sequence != 1000 || stored != 1000 {
+		t.Errorf("%d messages are stored, through sequence %d; want 1000", stored, sequence)
+	}
+}
+
+func TestARefusedMessageIsAnErrorThatNamesItsCause(t *testing.T) {
+	t.Parallel()
+	js, _ := newStream(t, 1)
+	for want, window := range map[string]*publish.Window{
+		"maximum messages":                publish.NewWindow(js, ""),
+		"no stream takes other.retain.> ": publish.NewWindow(js, "other"),
+	} {
+		err := errors.Join(window.Send(t.Context(), "ana", "1", nil), window.Send(t.Context(), "ana", "2", nil))
+		if _, flushErr := window.Flush(t.Context()); err != nil || flushErr == nil || !strings.Contains(flushErr.Error(), want) {
+			t.Errorf("Send: %v; Flush: %v; want only the latter, with %q", err, flushErr, want)
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package records_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/retaind/retaind/internal/records"
+	"github.com/retaind/retaind/memory"
+)
+
+// read returns "bank body" for each message, and "line: error" for each bad record.
+func read(name, file string, options records.Options) (messages, flaws []string) {
+	for m, err := range records.Read(iotest.HalfReader(strings.NewReader(file)), name, options) {
+		if err != nil {
+			flaws = append(flaws, fmt.Sprintf("%d: %v", m.Line, err))
+		} else {
+			messages = append(messages, m.Bank+" "+string(m.Body))
+		}
+	}
+	return messages, flaws
+}
+
+const (
+	first    = `{"bank_id":"ana","id":1,"content":"A café, in May.","timestamp":"2026-05-30","tags":["a","b"]}`
+	second   = `{"bank_id":"bob","id":2,"content":"Say \"hi\"\n{twice}"}`
+	cleanCSV = "bank_id,id,content,timestamp,tags\nana,1,\"A café, in May.\",2026-05-30,\"a, b\"\nbob,2,\"Say \"\"hi\"\"\n{twice}\",,\n"
+)
+
+func TestAFileGivesTheSameMessagesHoweverItWasSaved(t *testing.T) {
+	t.Parallel()
+	want := []string{
+		`ana {"id":"1","content":"A café, in May.","timestamp":"2026-05-30T00:00:00Z","tags":["a","b"]}`,
+		`bob {"id":"2","content":"Say \"hi\"\n{twice}"}`,
+	}
+	files := map[string]string{
+		"lines.jsonl":    first + "\n\n  \n" + second,
+		"joined.jsonl":   first + "\n\uFEFF" + second + "\n\x1a",
+		"array.JSON":     "[" + first + "," + second + "]",
+		"pasted.json":    "```json\n// export\n[\n  " + first + ",\n  " + second + ",\n]\n```\n",
+		"indented.jsonl": strings.ReplaceAll(first+"\n"+second, `,"`, ",\n  \""),
+		"clean.csv":      cleanCSV,
+		"titled.csv":     "sep=,\nContent\nExported \"today\",,\n\n" + cleanCSV + ",,,,\n  \nbank_id,id,content,timestamp,tags\n",
+		"excel.csv":      "Tags ;Bank ID;ID;Notes;CONTENT;Timestamp;\n['a', 'b'];ana; 1 ;x;A cafe\u0301, in May.;30.05.2026;\n;bob;2;;\"Say \"\"hi\"\"\n{twice}\";;\n",
+		"tabs.tsv":       "bank\ttimestamp\tid\tcontent\ttags\nana\t30 May 2026\t1\tA café, in May.\t\"[\"\"a\"\",\"\"b\"\"]\"\nbob\t\t2\t\"Say \"\"hi\"\"\n{twice}\"\t\n",
+	}
+	encodings := map[string]encoding.Encoding{
+		"UTF-8": encoding.Nop, "UTF-8 with a mark": unicode.UTF8BOM,
+		"UTF-16": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "UTF-32": utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
+		"bare UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "bare UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+	}
+	for name, file := range files {
+		for label, e := range encodings {
+			for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
+				saved, err := e.NewEncoder().String(strings.ReplaceAll(file, "\n", lineEnd))
+				for _, as := range []string{name, ""} {
+					if got, flaws := read(as, saved, records.Options{}); err != nil || flaws != nil || !slices.Equal(got, want) {
+						t.Errorf("%s read as %q, in %s with %q: %q, %q, %v", name, as, label, lineEnd, got, flaws, err)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestABadRecordIsNamedAndTheNextOneIsRead(t *testing.T) {
+	t.Parallel()
+	huge := strings.Repeat("x", 9<<20)
+	for _, c := range []struct{ name, file, flaw string }{
+		{"a.jsonl", `{"content":"cut` + "\n" + `{"content":"ok"}`, "1: not valid JSON"},
+		{"a.jsonl", `{"messages":[` + "\n" + `{"content":"ok"}`, "1: not valid JSON"},
+		{"", `{"content":"a",` + "\n" + `{"content":"ok"}`, "1: not valid JSON"},
+		{"a.jsonl", "\nhello\n" + `{"content":"ok"}`, "2: not a JSON object"},
+		{"a.jsonl", `{"content":"` + huge + `"}` + "\n" + `{"content":"ok"}`, "1: the record is over the limit"},
+		{"a.jsonl", "{\"content\":\"caf\xe9\"}\n" + `{"content":"ok"}`, "1: not UTF-8"},
+		{"a.jsonl", `{"bank_id":"a\u0000","content":"a"}` + `{"content":"ok"}`, "1: the bank's name contains NUL"},
+		{"a.json", "[\n {\n  \"content\": \"a\",\n {\n  \"content\": \"ok\"\n }\n]", "2: not valid JSON"},
+		{"a.json", `[null,{"content":"ok"}]`, "1: not a JSON object"},
+		{"a.json", "[\"ok\",\n", "2: the array has no closing bracket"},
+		{"a.json", `{"items":[{},"ok"]}`, "1: items[0]: there is no text"},
+		{"a.csv", "Title\ncontent,timestamp\n\"a\nb\",03/04/2026\nok,", "3: timestamp is ambiguous"},
+		{"a.csv", "content\na, b\nok", "2: the row has 2 cells"},
+		{"a.csv", "content,id\na\nok,", "2: the row has 1 cells"},
+		{"a.csv", "content\na 5\" disk\nok", "2: a stray or missing quote"},
+		{"a.csv", "content\ncaf\xe9\nok", "2: not UTF-8"},
+		{"a.csv", "content\nok\n\"" + huge, "3: the record is over the limit"},
+	} {
+		got, flaws := read(c.name, c.file, records.Options{Bank: "ana"})
+		if len(got) != 1 || !strings.Contains(got[0], `"content":"ok"`) || len(flaws) != 1 || !strings.HasPrefix(flaws[0], c.flaw) {
+			t.Errorf("%.60q gave %.100q and %q; want the good record and %q", c.file, got, flaws, c.flaw)
+		}
+	}
+}
+
+func TestAFileThatCannotBeReadSaysWhy(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ name, file, flaw string }{
+		{"a.csv", "PK\x03\x04...", "Office file"},
+		{"a.png", "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x01\x01 and so on", "binary"},
+		{"a.csv", "text,date\nHi,today\n", `column named "content"`},
+		{"a.csv", "content,Content\na,b\n", "two columns"},
+		{"a.jsonl", `{"content":"Hi"}`, "pass --bank"},
+		{"a.txt", "caf\xe9", "--encoding"},
+	} {
+		if got, flaws := read(c.name, c.file, records.Options{}); got != nil || len(flaws) != 1 || !strings.Contains(flaws[0], c.flaw) {
+			t.Errorf("%q gave %q and %q; want %q", c.file, got, flaws, c.flaw)
+		}
+	}
+}
+
+func TestAReadErrorIsNeverTakenForTheEnd(t *testing.T) {
+	t.Parallel()
+	broken := errors.New("disk")
+	for name, start := range map[string]string{"a.jsonl": strings.Repeat(first, 9), "a.csv": "content\n", "a.txt": "Hi"} {
+		var last error
+		file := io.MultiReader(strings.NewReader(start+strings.Repeat("\n", 600)), iotest.ErrReader(broken))
+		for _, last = range records.Read(file, name, records.Options{Bank: "ana"}) { //nolint:revive // Only the last counts.
+		}
+		if !errors.Is(last, broken) {
+			t.Errorf("%s ended with %v", name, last)
+		}
+	}
+}
+
+func TestANamedEncodingIsDecoded(t *testing.T) {
+	t.Parallel()
+	want, _ := read("a.csv", cleanCSV, records.Options{})
+	saved, _ := charmap.Windows1252.NewEncoder().String(cleanCSV)
+	if got, _ := read("a.csv", saved, records.Options{Encoding: "latin1"}); len(got) != 2 || !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestEveryEventKeepsItsMeaningAndGetsALastingID(t *testing.T) {
+	t.Parallel()
+	const file = `{"content":"No id"}
+{"id":"e","items":["One",{"content":"Two","metadata":{"a":"<b>"}}]}
+{"specversion":"1.0","id":"c","data":{"bank_id":"bob","content":"Hi"}}
+{"messages":[{"role":"system","content":"x"},{"role":"user","content":"Yes"},{"role":"user","content":"Yes"}]}
+{"document_id":"d","update_mode":"replace","timestamp":"2026-05-30T09:00:00+02:00","messages":["A","B"]}`
+	once, _ := read("a.jsonl", file, records.Options{Bank: "ana"})
+	again, _ := read("moved.jsonl", "\n"+file, records.Options{Bank: "ana"})
+	if len(once) != 7 || !slices.Equal(once, again) || !strings.HasPrefix(once[3], "bob ") {
+		t.Errorf("one run gave %q, and another %q", once, again)
+	}
+	ids := map[string]bool{}
+	for m := range records.Read(strings.NewReader(file), "a.jsonl", records.Options{Bank: "ana"}) {
+		stored := memory.Parse(memory.Message{Bank: m.Bank, Body: m.Body}).Events
+		if diff := cmp.Diff(m.Events, stored, cmpopts.IgnoreFields(memory.Event{}, "Raw", "Fingerprint", "Windowed")); diff != "" {
+			t.Error(diff)
+		}
+		for _, e := range stored {
+			if ids[e.ID] = true; e.Turn && e.Windowed {
+				t.Errorf("turn %s would be retained again after the dedup window", e.ID)
+			}
+		}
+	}
+	if len(ids) != 8 {
+		t.Errorf("ids = %v, want 8", ids)
+	}
+}
+
+func TestADocumentCanGoBackToAnEarlierText(t *testing.T) {
+	t.Parallel()
+	const version = `{"bank_id":"ana","document_id":"d","update_mode":"replace","content":"A"}`
+	if got, _ := read("a.jsonl", version+version, records.Options{}); len(got) != 2 || got[0] == got[1] {
+		t.Errorf("got %q, want two ids", got)
+	}
+}
+
+func TestALongTextIsCutAsIfItWereReadWhole(t *testing.T) {
+	t.Parallel()
+	var text strings.Builder
+	for i := range 9000 {
+		fmt.Fprintf(&text, "Line %d is about a café.\n", i)
+	}
+	var got, want []string
+	for m, err := range records.Read(strings.NewReader(text.String()), "notes/a.txt", records.Options{Bank: "ana"}) {
+		if err != nil || m.Events[0].DocumentID != "a.txt" || !strings.HasPrefix(m.Events[0].Content, fmt.Sprintf("Line %d ", m.Line-1)) {
+			t.Fatalf("line %d: %.80s, %v", m.Line, m.Body, err)
+		}
+		got = append(got, m.Events[0].Content)
+	}
+	for _, chunk := range memory.Split(strings.TrimSpace(text.String())) {
+		want = append(want, strings.TrimSpace(chunk))
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("%d events differ from the %d chunks", len(got), len(want))
+	}
+}
