@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // Bounds on an answer. They are far above what a working model writes, and
@@ -45,7 +46,7 @@ func (p Prompt) Check(a Answer) (Answer, error) {
 		checked.Changes, err = p.checkChanges(a.Changes)
 	case Refresh:
 		checked.Text, err = answerText("the answer", a.Text, maxRefreshBytes)
-		if err == nil && checked.Text == "" {
+		if err == nil && !saysSomething(checked.Text) {
 			err = errors.New("the answer is blank")
 		}
 	case Probe:
@@ -69,7 +70,7 @@ func (p Prompt) checkFacts(facts []Fact) ([]Fact, error) {
 			return nil, fmt.Errorf("fact %d: %w", i+1, err)
 		}
 		repeated := slices.ContainsFunc(seen[f.Text], func(j int) bool { return slices.Equal(checked[j].Sources, f.Sources) })
-		if f.Text == "" || repeated {
+		if !saysSomething(f.Text) || repeated {
 			continue
 		}
 		seen[f.Text] = append(seen[f.Text], len(checked))
@@ -136,5 +137,12 @@ func (p Prompt) checkChanges(changes []Change) ([]Change, error) {
 			return nil, fmt.Errorf("change %d: %w", i+1, err)
 		}
 	}
+	// A placeholder for a text must not replace a real one, or hide its facts.
+	changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Text != "" && !saysSomething(c.Text) })
 	return r.reconcile(changes), nil
+}
+
+// saysSomething is false for the "..." that a weak model writes for a text.
+func saysSomething(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPunct(r) && !unicode.IsSpace(r) })
 }

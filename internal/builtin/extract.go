@@ -73,17 +73,26 @@ func statement(s string) string {
 		if !isPleasantry(clause) {
 			break
 		}
-		s = rest
+		if s = rest; isAddress(s) {
+			return ""
+		}
 	}
 	if !isQuestion(s) {
 		return s
 	}
 	// "I have a cat, what should I feed it?" says something before it asks.
-	if i := strings.LastIndexAny(s, ",，"); i >= 0 && hasAnyPrefix(s, "I ", "I'", "I’", "My ", "We ", "我") {
+	if i := strings.LastIndexAny(s, ",，"); i >= 0 && speaksOfSelf(s) {
 		return s[:i]
 	}
 	return ""
 }
+
+// isAddress spots what is left of "Hello, Emily."
+func isAddress(s string) bool {
+	return len(s) <= 16 && strings.Count(s, " ") <= 1 && isCapitalized(s) && !speaksOfSelf(s)
+}
+
+func speaksOfSelf(s string) bool { return hasAnyPrefix(s, "I ", "I'", "I’", "My ", "We ", "我") }
 
 func isQuestion(s string) bool {
 	s = strings.TrimRight(s, "!！。 ")

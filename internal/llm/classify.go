@@ -21,6 +21,7 @@ var (
 	noCredit    = verdict{policy.Misconfigured, "the account is out of credit or at its spending limit"}
 	badKey      = verdict{policy.Misconfigured, "the API key was refused, or has no access to this model"}
 	noModel     = verdict{policy.Misconfigured, "no such model or path; check the model's name and the base URL"}
+	notServed   = verdict{policy.Misconfigured, "the server was not started for this kind of request"}
 	notOnPlan   = verdict{policy.Misconfigured, "this model is not on the account's plan"}
 	badSchema   = verdict{policy.Misconfigured, "the provider does not accept the answer's JSON schema"}
 	noRoom      = verdict{policy.Misconfigured, "the room for the answer alone is over the provider's limit; lower RETAIND_LLM_MAX_OUTPUT_TOKENS"}
@@ -50,6 +51,8 @@ func (c *complaint) judge() verdict {
 		return badKey
 	case c.hasCode("model_not_found"):
 		return noModel
+	case c.hasCode("not_supported_error"):
+		return notServed // llama.cpp's 501
 	case c.hasCode("context_length_exceeded", "request_too_large", "exceed_context_size_error"):
 		return tooLarge
 	case c.hasCode("content_filter", "content_policy_violation", "responsibleaipolicyviolation"), c.moderated:

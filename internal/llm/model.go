@@ -54,15 +54,22 @@ func (m *Model) Size(p memory.Prompt) (most memory.Usage, fits bool) {
 	}
 	e := wire.Measure(p)
 	room := min(m.config.MaxOutputTokens, m.config.ContextTokens-e.Messages)
-	least := min(leastAnswerTokens, m.config.MaxOutputTokens)
-	needed, output := e.Answer, min(leastAnswerTokens+2*e.Answer, room)
+	needed, wanted := e.Answer, min(leastAnswerTokens+2*e.Answer, m.config.MaxOutputTokens)
 	if m.quirks().has(reasons) {
-		needed, output = 2*e.Answer, room
+		needed, wanted = 2*e.Answer, m.config.MaxOutputTokens
 	}
+	least := min(leastAnswerTokens, m.config.MaxOutputTokens)
 	if len(p.Chunks)+len(p.Facts) <= 1 {
-		needed = least // it can't be split, so it is worth a try
+		needed = least // it can't be split
 	}
-	return memory.Usage{Input: int64(e.Messages + e.Schema), Output: int64(max(output, least))}, needed <= room
+	fits = needed <= room
+	if len(p.Chunks)+len(p.Facts) == 1 && len(p.Observations) == 0 {
+		// Nor can it be trimmed, and the estimate may be double the truth. If
+		// there is a chance, the provider decides.
+		fits = e.Messages/2+least <= m.config.ContextTokens
+		room = max(room, m.config.ContextTokens/4)
+	}
+	return memory.Usage{Input: int64(e.Messages + e.Schema), Output: int64(max(min(wanted, room), least))}, fits
 }
 
 // Ask implements [memory.Model].

@@ -16,7 +16,7 @@ import (
 // model writes them: evidence first, conclusion last.
 func Schema(p memory.Prompt, bounded bool) json.RawMessage {
 	list := func(items string, least, most int) string {
-		if !bounded {
+		if !bounded || most > maxListBound {
 			return `{"type":"array","items":` + items + `}`
 		}
 		return fmt.Sprintf(`{"type":"array","items":%s,"minItems":%d,"maxItems":%d}`, items, least, most)
@@ -44,6 +44,10 @@ func Schema(p memory.Prompt, bounded bool) json.RawMessage {
 		return json.RawMessage(object("facts", list(object("events", events, "text", text, "speaker", text, "when", text), 0, most)))
 	}
 }
+
+// maxListBound is the longest bound worth stating. The output limit comes first
+// past it, and llama.cpp makes a grammar rule of every repetition.
+const maxListBound = 200
 
 // tokensPerFact is the densest that a text is expected to be.
 const tokensPerFact = 8

@@ -7,9 +7,9 @@ import (
 	"github.com/retaind/retaind/memory"
 )
 
-// Tokens estimates from above how many tokens s takes inside a JSON string.
-// It suits no tokenizer in particular, and must hold for one with a small
-// vocabulary, which spells out digits, identifiers and Chinese.
+// Tokens estimates how many tokens s takes inside a JSON string. It errs high:
+// it supposes a small vocabulary, which spells out digits and Chinese. Only
+// such a vocabulary passes it, on base64 or on a language that it lacks.
 func Tokens(s string) int {
 	tokens, _ := countTokens(s, math.MaxInt)
 	return tokens
