@@ -66,14 +66,14 @@ func (c *Client) settled(ctx context.Context, r Receipt, id string) (view.Event,
 // its id would find the event that took it.
 func (c *Client) conflicts(ctx context.Context, r Receipt) (map[string]view.Event, error) {
 	found := map[string]view.Event{}
-	query := url.Values{"state": {"rejected"}, "since": {r.published.Add(-clockSkew).UTC().Format(time.RFC3339)}}
+	query := url.Values{"state": {"rejected"}, "cause": {"id_conflict"}, "since": {r.published.Add(-clockSkew).UTC().Format(time.RFC3339)}}
 	for {
 		var page view.List[view.Event]
 		if err := c.poll(ctx, bankPath(r.Bank)+"/events?"+query.Encode(), &page, func() bool { return true }); err != nil {
 			return nil, err
 		}
 		for _, event := range page.Items {
-			if r.bodies[sha256.Sum256([]byte(event.Content))] && event.Cause == "id_conflict" {
+			if r.bodies[sha256.Sum256([]byte(event.Content))] {
 				found[event.ID] = event
 			}
 		}

@@ -45,7 +45,7 @@ func Halve(text string) (a, b string, ok bool) {
 	}
 	middle := len(text) / 2
 	at := bestCut(text, middle/2, middle+middle/2, func(at int) uint32 {
-		return uint32(min(max(at-middle, middle-at), math.MaxInt32)) //nolint:gosec // Within range.
+		return uint32(min(max(at-middle, middle-at), math.MaxInt32))
 	})
 	return text[:at], text[at:], true
 }

@@ -18,7 +18,7 @@ func openSource(ctx context.Context, path string, stdin io.Reader) (*recordSourc
 	if path == "-" {
 		return &recordSource{ReadCloser: interruptible(ctx, io.NopCloser(stdin))}, nil
 	}
-	file, err := os.Open(path) //nolint:gosec // Reading what the user names is the job.
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
