@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
 )
 
 //go:embed migrations/*.sql
@@ -18,6 +18,8 @@ var migrations embed.FS
 // schemaVersion is the number of the last migration.
 const schemaVersion = 1
 
+const versionTable = "retaind_migrations"
+
 // Migrate brings the schema up to date, and returns how many migrations that
 // took. Any number of processes may call it at once.
 func (s *Store) Migrate(ctx context.Context) (applied int, err error) {
@@ -25,11 +27,17 @@ func (s *Store) Migrate(ctx context.Context) (applied int, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("read migrations: %w", err)
 	}
-	locker, err := lock.NewPostgresTableLocker()
+	// The lock belongs to a transaction, on a connection of its own, so it works
+	// through a pooler and ends with a process that is killed.
+	guard, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
 	if err != nil {
-		return 0, fmt.Errorf("prepare the migration lock: %w", err)
+		return 0, err
 	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.pool), files, goose.WithLocker(locker))
+	defer func() { err = errors.Join(err, guard.Close(ctx)) }()
+	if _, err := guard.Exec(ctx, "BEGIN; SELECT pg_advisory_xact_lock(hashtext('"+versionTable+"'))"); err != nil {
+		return 0, fmt.Errorf("lock the schema: %w", err)
+	}
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.pool), files, goose.WithTableName(versionTable))
 	if err != nil {
 		return 0, fmt.Errorf("read migrations: %w", err)
 	}

@@ -24,8 +24,9 @@ type Admission string
 // The admissions.
 const (
 	Admitted Admission = "admitted"
-	// Busy means that calls in flight are in the way. Ask again shortly.
-	Busy Admission = "busy"
+	// FleetBusy and BankBusy mean that calls in flight are in the way. Ask again shortly.
+	FleetBusy Admission = "fleet_busy"
+	BankBusy  Admission = "bank_busy"
 	// Held means that the fleet is not [Fleet.Ready].
 	Held Admission = "held"
 	// FleetSpent and BankSpent mean that a call of this size has to wait for
@@ -42,17 +43,17 @@ func (l Limits) Admit(tokens int64, fleet, bank Spend) Admission {
 		return BankSpent
 	case over(fleet.Settled, l.DailyTokens):
 		return FleetSpent
-	case over(bank.Settled+bank.Reserved, l.BankDailyTokens),
-		over(fleet.Settled+fleet.Reserved, l.DailyTokens),
-		l.MaxInFlight > 0 && fleet.InFlight >= l.MaxInFlight:
-		return Busy
+	case over(bank.Settled+bank.Reserved, l.BankDailyTokens):
+		return BankBusy
+	case over(fleet.Settled+fleet.Reserved, l.DailyTokens), l.MaxInFlight > 0 && fleet.InFlight >= l.MaxInFlight:
+		return FleetBusy
 	default:
 		return Admitted
 	}
 }
 
-// Exhaust holds the fleet for the rest of the day.
-func (f *Fleet) Exhaust() { f.SpentUntil = midnight(f.Now) }
+// Exhaust holds the fleet until the end of the given day.
+func (f *Fleet) Exhaust(day time.Time) { f.SpentUntil = midnight(day) }
 
 // midnight is the end of now's UTC day.
 func midnight(now time.Time) time.Time { return now.Truncate(24 * time.Hour).Add(24 * time.Hour) }

@@ -1,6 +1,9 @@
 package policy
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // OverBudget is the [Operation.Cause] of a bank that has spent its day's tokens.
 const OverBudget = "over_budget"
@@ -145,3 +148,16 @@ func (op *Operation) Owe(now time.Time) bool {
 	}
 	return false
 }
+
+// SweepAt is when op, if nothing touches it after now, is presumed to have lost
+// its message, or zero for never. The grace is two leases, and doubles with each
+// sweep, since the message may just be far back in a long queue.
+func (p Policy) SweepAt(op Operation, now time.Time) time.Time {
+	if op.Failed {
+		return time.Time{}
+	}
+	due := slices.MaxFunc([]time.Time{now, op.NotBefore, op.LeaseUntil}, time.Time.Compare)
+	return due.Add(2 * p.Lease << min(op.Sweeps, maxDoublings))
+}
+
+const maxDoublings = 6

@@ -19,6 +19,8 @@ type Task struct {
 	// DoubtedAt is set while its last attempt awaits a probe's verdict.
 	DoubtedAt time.Time
 	GaveUp    bool
+	// Replays counts the times that it was put back with no operator.
+	Replays int
 }
 
 // A Call is a failed call, as one of its tasks sees it.
@@ -139,4 +141,14 @@ func (p Policy) Judge(k Kind, t Task, c Call, f Fleet) Task {
 		t.NotBefore = f.Now.Add(p.Backoff(t.Attempts - 1))
 	}
 	return t
+}
+
+// ReplayAt is when a task given up now is put back, provided that a probe
+// passes, or zero for never. Only an outage earns that: the chunk was probably
+// innocent. A breaker that closes brings the time forward.
+func (p Policy) ReplayAt(k Kind, t Task, now time.Time) time.Time {
+	if !t.GaveUp || k != Extract || t.Cause != Unavailable || t.Replays >= p.AutoReplays {
+		return time.Time{}
+	}
+	return now.Add(p.BackoffCap)
 }

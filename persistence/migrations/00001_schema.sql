@@ -110,6 +110,7 @@ CREATE TABLE facts (
     terms       tsvector NOT NULL
 );
 CREATE INDEX facts_bank ON facts (bank, id);
+CREATE INDEX facts_time ON facts (bank, time, id);
 CREATE INDEX facts_sources ON facts USING gin (sources) WHERE in_document;
 CREATE INDEX facts_terms ON facts USING gin (terms) WITH (gin_pending_list_limit = 512);
 
@@ -125,6 +126,7 @@ CREATE TABLE observations (
     terms         tsvector NOT NULL
 );
 CREATE INDEX observations_current ON observations (bank, id) WHERE superseded_by IS NULL;
+CREATE INDEX observations_time ON observations (bank, time, id) WHERE superseded_by IS NULL;
 CREATE INDEX observations_history ON observations (bank, superseded_by) WHERE superseded_by IS NOT NULL;
 -- Consolidation probes this index many times a round, and each probe would
 -- scan a pending list whole.
@@ -180,11 +182,13 @@ CREATE TABLE tasks (
     error       text NOT NULL DEFAULT '',
     doubted_at  timestamptz,
     gave_up_at  timestamptz,
+    replay_at   timestamptz, -- when it is put back by itself, if ever
     payload     json, -- a webhook's body
     PRIMARY KEY (id, kind)
 ) WITH (fillfactor = 60, autovacuum_vacuum_scale_factor = 0.02);
 CREATE INDEX tasks_owed ON tasks (bank, kind, not_before, id) WHERE gave_up_at IS NULL;
 CREATE INDEX tasks_given_up ON tasks (bank, kind, id) WHERE gave_up_at IS NOT NULL;
+CREATE INDEX tasks_replay ON tasks (replay_at) WHERE replay_at IS NOT NULL;
 
 -- A row exists whenever its bank owes a task of its kind. It is
 --   failed   if failed;
@@ -204,6 +208,7 @@ CREATE TABLE operations (
     cause       text NOT NULL DEFAULT '', -- a failure class, or over_budget
     last_error  text NOT NULL DEFAULT '',
     sweeps      integer NOT NULL DEFAULT 0,
+    sweep_at    timestamptz, -- when its message is presumed lost
     updated_at  timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (bank, kind)
 ) WITH (fillfactor = 50);
@@ -231,6 +236,8 @@ INSERT INTO fleet DEFAULT VALUES;
 
 -- Model calls in flight, each with the tokens reserved for it. A round's call
 -- lives as long as the lease with its fence, and a probe until expires_at.
+-- Ids are random: new entries then land among the dead ones and clear them, so
+-- the index, which every admission reads whole, stays small between vacuums.
 CREATE TABLE calls (
     id         bigint PRIMARY KEY,
     bank       text COLLATE "C" NOT NULL,

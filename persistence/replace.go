@@ -1,0 +1,150 @@
+package persistence
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// storeVersions stores the events of a message that replaces some document.
+func (in *intake) storeVersions(ctx context.Context, arrivals []arrival) error {
+	if slices.ContainsFunc(arrivals, func(a arrival) bool {
+		return a.Version > 0 && in.cutoff(a.Bank, a.DocumentID).replaced == a.Published.UnixNano()
+	}) {
+		return nil // delivered before
+	}
+	for len(arrivals) > 0 {
+		first := arrivals[0]
+		n := slices.IndexFunc(arrivals, func(a arrival) bool {
+			return a.Version != first.Version || a.Version > 0 && a.DocumentID != first.DocumentID
+		})
+		if n < 0 {
+			n = len(arrivals)
+		}
+		if first.Version == 0 {
+			in.append(arrivals[:n])
+		} else if err := in.replace(ctx, arrivals[:n]); err != nil {
+			return err
+		}
+		arrivals = arrivals[n:]
+	}
+	return nil
+}
+
+// supersededBy reports whether a version takes the place of the current one. Their
+// own timestamps decide if both have one, and else the order of publishing.
+func (c cutoff) supersededBy(stated time.Time, published int64) bool {
+	if !stated.IsZero() && !c.stated.IsZero() && !stated.Equal(c.stated) {
+		return stated.After(c.stated)
+	}
+	return published >= c.replaced
+}
+
+// replace makes version the content of its document. Chunks that it shares with
+// the old content move over to it, with their facts, and the rest are erased.
+func (in *intake) replace(ctx context.Context, version []arrival) error {
+	first := version[0]
+	document, published := documentKey{first.Bank, first.DocumentID}, first.Published.UnixNano()
+	stated := slices.MaxFunc(version, func(a, b arrival) int { return a.Time.Compare(b.Time) }).Time
+	current := in.cutoffs[document]
+	_, known := in.known[eventKey{first.Bank, first.ID}]
+	if known && !first.Turn || in.forgotten(first.Bank, first.DocumentID, published) || !current.supersededBy(stated, published) {
+		for _, a := range version {
+			in.add(a, true)
+		}
+		in.writeEvents()
+		return nil
+	}
+
+	current.replaced, current.stated = max(current.replaced, published), stated
+	in.cutoffs[document] = current
+	in.exec(`INSERT INTO cutoffs (bank, document, replaced, stated) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (bank, document) DO UPDATE SET replaced = $3, stated = $4`, document.bank, document.hash(), current.replaced, orNull(stated))
+	old := in.retire(document, current.replaced, version)
+	if err := in.flush(ctx); err != nil {
+		return err
+	}
+
+	type move struct {
+		Chunk, Event int64
+		Position     int
+	}
+	var moves []move
+	var kept []int64
+	for _, a := range version {
+		event := in.add(a, false)
+		for position := 0; event != 0 && position < len(a.pieces); position++ {
+			hash := string(a.chunkHash(position))
+			if len(old[hash]) == 0 {
+				in.addChunk(a, event, position)
+				continue
+			}
+			for _, id := range old[hash][0] {
+				moves, kept = append(moves, move{id, event, position}), append(kept, id)
+			}
+			old[hash] = old[hash][1:]
+		}
+	}
+	in.writeEvents()
+	execRows(in.tx, moves, `UPDATE chunks c SET event = u.event, position = u.position
+		FROM unnest($1::bigint[], $2::bigint[], $3::int[]) u (id, event, position) WHERE c.id = u.id`)
+
+	var removed []int64
+	for _, chunks := range old {
+		removed = append(removed, slices.Concat(chunks...)...)
+	}
+	if _, err := in.erase(ctx, document.bank, removed); err != nil {
+		return err
+	}
+	ended := in.restate(kept)
+	if err := in.flush(ctx); err != nil {
+		return err
+	}
+	in.reportEvents(ended)
+	return nil
+}
+
+// retire marks as replaced the document's events that were published by the
+// given time, and deletes the turns that the new version repeats, as it will
+// store them again. After the next flush, the result has the old chunks by hash,
+// each as the ids of its pieces.
+func (in *intake) retire(document documentKey, published int64, version []arrival) map[string][][]int64 {
+	const replaced = `e.bank = $1 AND e.document = $2 AND e.document <> '' AND e.published <= $3`
+	old := map[string][][]int64{}
+	in.each(func(rows pgx.Rows) error {
+		var hash []byte
+		var pieces []int64
+		err := rows.Scan(&hash, &pieces)
+		old[string(hash)] = append(old[string(hash)], pieces)
+		return err
+	}, `SELECT c.hash, array_agg(c.id) FROM events e JOIN chunks c ON c.event = e.id WHERE `+replaced+`
+		GROUP BY c.event, c.position, c.hash ORDER BY c.event, c.position`, document.bank, document.document, published)
+
+	keys := make([]string, len(version))
+	for i, a := range version {
+		keys[i] = a.ID
+	}
+	in.each(func(rows pgx.Rows) error {
+		key := eventKey{Bank: document.bank}
+		err := rows.Scan(&key.Key)
+		delete(in.known, key)
+		return err
+	}, `DELETE FROM events e WHERE `+replaced+` AND key = ANY($4) RETURNING key`, document.bank, document.document, published, keys)
+
+	in.each(func(rows pgx.Rows) error {
+		var key string
+		if err := rows.Scan(&key); err != nil {
+			return err
+		}
+		for fingerprint, s := range in.seen {
+			if s.Key == key {
+				delete(in.seen, fingerprint)
+			}
+		}
+		return nil
+	}, `UPDATE events e SET replaced = true, state = 'ok', fingerprint = NULL
+		WHERE `+replaced+` AND NOT replaced AND state <> 'duplicate' RETURNING key`, document.bank, document.document, published)
+	return old
+}
