@@ -61,8 +61,9 @@ func (w *Writer) changeFleet(ctx context.Context, edit func(*tx, *policy.Fleet))
 }
 
 // SetPaused stops or resumes the fleet's model calls.
-func (w *Writer) SetPaused(ctx context.Context, paused bool) (policy.Fleet, error) {
-	return w.changeFleet(ctx, func(_ *tx, f *policy.Fleet) { f.Paused = paused })
+func (w *Writer) SetPaused(ctx context.Context, paused bool) error {
+	_, err := w.changeFleet(ctx, func(_ *tx, f *policy.Fleet) { f.Paused = paused })
+	return err
 }
 
 // SetLimits sets the limits of the whole fleet. If they differ from the old
@@ -140,7 +141,7 @@ func (w *Writer) StartProbe(ctx context.Context, f policy.Fleet, most memory.Usa
 // FinishProbe records how a probe went. One that passes puts back the chunks
 // whose replay is due; if it closes an open breaker, it puts back all that an
 // outage made give up, and wakes what was parked.
-func (w *Writer) FinishProbe(ctx context.Context, p *Probe, used memory.Usage, result policy.Failure) (policy.Fleet, []Request, error) {
+func (w *Writer) FinishProbe(ctx context.Context, p *Probe, used memory.Usage, result policy.Failure) ([]Request, error) {
 	p.call.Failure, p.call.Answer.Usage = result, used
 	var passed, wasOpen bool
 	f, err := w.changeFleet(ctx, func(t *tx, f *policy.Fleet) {
@@ -149,16 +150,16 @@ func (w *Writer) FinishProbe(ctx context.Context, p *Probe, used memory.Usage, r
 		t.openLedger().settle(t, []*Call{&p.call})
 	})
 	if err != nil || !passed {
-		return f, nil, err
+		return nil, err
 	}
 	due := f.Now
 	var woken []Request
 	if wasOpen {
 		due = due.Add(w.rules.Policy.BackoffCap)
 		if woken, err = w.wakeAfterOutage(ctx); err != nil {
-			return f, woken, err
+			return woken, err
 		}
 	}
 	replayed, err := w.autoReplay(ctx, due)
-	return f, append(woken, replayed...), err
+	return append(woken, replayed...), err
 }

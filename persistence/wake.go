@@ -43,8 +43,12 @@ func (t *tx) hasten(requests []Request) {
 }
 
 // Wake makes all the work of a bank due now, or that of every bank if none is
-// named. It returns how many operations there are.
+// named, and with it the probe of an open breaker. It returns how many
+// operations there are.
 func (w *Writer) Wake(ctx context.Context, bank string) (int, []Request, error) {
+	if _, err := w.store.pool.Exec(ctx, `UPDATE fleet SET next_probe = now() WHERE breaker = 'open'`); err != nil {
+		return 0, nil, err
+	}
 	woken := 0
 	requests, err := w.eachBank(ctx, func(t *tx, _ []string) error {
 		var all []Request

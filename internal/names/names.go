@@ -5,6 +5,7 @@ package names
 import (
 	"errors"
 	"regexp"
+	"strings"
 )
 
 // A Namespace prefixes subjects and streams. The empty one prefixes nothing.
@@ -49,4 +50,18 @@ func (n Namespace) prefix(separator string) string {
 		return ""
 	}
 	return string(n) + separator
+}
+
+// Overlap reports whether some subject matches both patterns.
+func Overlap(a, b string) bool {
+	as, bs := strings.Split(a, "."), strings.Split(b, ".")
+	for i := range min(len(as), len(bs)) {
+		if as[i] == ">" || bs[i] == ">" {
+			return true
+		}
+		if as[i] != bs[i] && as[i] != "*" && bs[i] != "*" {
+			return false
+		}
+	}
+	return len(as) == len(bs)
 }

@@ -1,0 +1,114 @@
+package consumer
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// batch returns the first of the tasks that may share a call, at most limit.
+// Tasks with a history go only with their like, so they can't spoil fresh ones.
+func (w *Worker) batch(kind policy.Kind, tasks []*persistence.Task, limit int) []*persistence.Task {
+	most := w.policy.MaxBatch(kind, tasks[0].Task)
+	if most > 0 {
+		limit = min(limit, most)
+	}
+	n := 1
+	for n < min(limit, len(tasks)) && w.policy.MaxBatch(kind, tasks[n].Task) == most {
+		n++
+	}
+	return tasks[:n]
+}
+
+// ask makes those of a round's calls that are admitted. plan returns the calls,
+// given a limit on the tasks in each, or none if the round needs no model after all.
+func (w *Worker) ask(t *turn, plan func(limit int) ([]*persistence.Call, error)) error {
+	for limit := w.config.Batch; ; {
+		calls, err := plan(limit)
+		if err != nil || len(calls) == 0 {
+			return err
+		}
+		admitted, answer, err := w.admit(t, calls)
+		if err != nil {
+			// Whatever may have been recorded is refunded.
+			for _, call := range calls {
+				call.Failure.Class = policy.Interrupted
+			}
+			t.Calls = append(t.Calls, calls...)
+			return err
+		}
+		if admitted > 0 {
+			defer t.slots.release(admitted - 1)
+			var others sync.WaitGroup
+			for _, call := range calls[1:admitted] {
+				others.Go(func() { w.call(t.ctx, call) })
+			}
+			w.call(t.ctx, calls[0])
+			others.Wait()
+			t.Calls = append(t.Calls, calls[:admitted]...)
+			return nil
+		}
+		// What is left of a budget may still pay for a smaller call.
+		if limit = len(calls[0].Tasks) / 2; limit == 0 || answer != policy.FleetSpent && answer != policy.BankSpent {
+			return nil
+		}
+	}
+}
+
+// admit waits out calls in flight. Each admitted call after the first holds a
+// borrowed slot.
+func (w *Worker) admit(t *turn, calls []*persistence.Call) (int, policy.Admission, error) {
+	retry := &retry{4 * time.Millisecond, 200 * time.Millisecond}
+	// While the fleet is full, only the head of the line asks, and newcomers can't overtake it.
+	inLine, head := w.waiting.Load() > 0, false
+	for {
+		if inLine && !head {
+			w.waiting.Add(1)
+			defer w.waiting.Add(-1)
+			if w.line.Acquire(t.patience, 1) != nil {
+				return 0, policy.Held, nil //nolint:nilerr // the worker is stopping, and the round yields
+			}
+			head = true
+			defer w.line.Release(1)
+		}
+		borrowed := t.slots.borrow(len(calls) - 1)
+		admitted, answer, err := w.writer.Admit(t.ctx, t.Round, calls[:1+borrowed], len(calls[0].Tasks) == 1)
+		t.slots.release(borrowed - max(admitted-1, 0))
+		if err != nil || answer != policy.FleetBusy && answer != policy.BankBusy {
+			return admitted, answer, err
+		}
+		// A bank that waits for its own calls must not hold up the line: it yields.
+		if answer == policy.BankBusy && head || !retry.wait(t.patience) {
+			return 0, policy.Held, nil
+		}
+		inLine = answer == policy.FleetBusy
+	}
+}
+
+func (w *Worker) call(ctx context.Context, call *persistence.Call) {
+	call.Answer, call.Failure = w.callModel(ctx, call.Prompt)
+}
+
+func (w *Worker) callModel(ctx context.Context, prompt memory.Prompt) (memory.Answer, policy.Failure) {
+	ctx, span := w.tracer.Start(ctx, "model "+string(prompt.Task))
+	defer span.End()
+	began := time.Now()
+	answer, err := w.config.Model.Ask(ctx, prompt)
+	used, failure := answer.Usage, policy.Classify(err)
+	if err == nil && prompt.Task != memory.Probe {
+		if answer, err = prompt.Check(answer); err != nil {
+			failure = policy.Failure{Class: policy.BadOutput, Detail: err.Error()}
+		}
+	}
+	if err != nil {
+		answer = memory.Answer{}
+	}
+	answer.Usage, failure.Detail = used, memory.Clean(failure.Detail)
+	w.metrics.call(prompt.Task, failure.Class, used, time.Since(began))
+	traceCall(span, used, failure)
+	return answer, failure
+}

@@ -1,0 +1,60 @@
+package consumer
+
+import (
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// consolidate folds a batch of a bank's new facts into its observations. It is
+// one call, since each depends on what the last one changed.
+func (w *Worker) consolidate(t *turn) error {
+	t.Tasks = w.batch(policy.Consolidate, t.Tasks, w.config.Batch)
+	texts := make([]string, len(t.Tasks))
+	prompt := memory.Prompt{Task: memory.Consolidate, Facts: make([]memory.Fact, len(t.Tasks))}
+	for i, task := range t.Tasks {
+		texts[i], prompt.Facts[i] = task.Fact.Text, task.Fact
+	}
+	vectors, ok := w.queryVectors(t, texts)
+	if !ok {
+		return nil
+	}
+	return w.ask(t, func(limit int) ([]*persistence.Call, error) {
+		call, err := w.withRelated(t, prompt, min(limit, len(t.Tasks)), texts, vectors)
+		return []*persistence.Call{call}, err
+	})
+}
+
+// withRelated is the call for up to the first n of a round's tasks, whose texts
+// are given, beside the observations related to them. It sheds tasks and
+// observations by turns until the rest fit the model's context.
+func (w *Worker) withRelated(t *turn, prompt memory.Prompt, n int, texts []string, vectors [][]float32) (*persistence.Call, error) {
+	limit := persistence.MaxRelated
+	for _, task := range t.Tasks[:n] {
+		if task.MaxRelated >= 0 {
+			limit = min(limit, task.MaxRelated)
+		}
+	}
+	for {
+		// A small bank is shown whole, which also catches a contradiction that
+		// shares no word with what it contradicts.
+		prompt.Facts, prompt.Observations = prompt.Facts[:min(n, len(prompt.Facts))], t.Observations
+		if limit == 0 {
+			prompt.Observations = nil
+		} else if len(t.Observations) > limit {
+			var err error
+			if prompt.Observations, err = w.store.Related(t.ctx, t.Bank, texts[:n], vectors[:min(n, len(vectors))], limit); err != nil {
+				return nil, err
+			}
+		}
+		most, fits := w.config.Model.Size(prompt)
+		switch shown := len(prompt.Observations); {
+		case fits || n == 1 && shown == 0:
+			return &persistence.Call{Tasks: t.Tasks[:n], Prompt: prompt, Most: most}, nil
+		case n == 1 || shown > 2*n:
+			limit = shown / 2
+		default:
+			n /= 2
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// Ready reports why the worker can't take work, if it can't. The model is no
+// part of that: events are stored without it.
+func (w *Worker) Ready(ctx context.Context) error {
+	if !w.broker.js.Conn().IsConnected() {
+		return errors.New("NATS is unreachable")
+	}
+	if w.store.Ping(ctx) != nil {
+		return errors.New("Postgres is unreachable") //nolint:staticcheck // a proper noun
+	}
+	select {
+	case <-w.started:
+		return nil
+	default:
+		return errors.New("the worker is starting")
+	}
+}
+
+// Backlog returns how many retain messages are not yet stored, and the stream
+// sequence up to which all are.
+func (w *Worker) Backlog(ctx context.Context) (waiting, storedThrough uint64, err error) {
+	consumer, err := w.broker.js.Consumer(ctx, w.broker.retainStream(), w.broker.names.Consumer("intake"))
+	if err != nil {
+		return 0, 0, fmt.Errorf("ask NATS for the backlog: %w", err)
+	}
+	info := consumer.CachedInfo()
+	return info.NumPending + uint64(info.NumAckPending), info.AckFloor.Stream, nil
+}
+
+// Recall searches a bank's memory, by meaning too if there is an embedder.
+func (w *Worker) Recall(ctx context.Context, bank string, q memory.Query) ([]memory.Recalled, error) {
+	var vector []float32
+	if strings.TrimSpace(q.Text) != "" {
+		vectors, err := w.searchVectors(ctx, []string{q.Text})
+		if err != nil {
+			w.log.Error().Err(err).Msg("can't embed a search; going by text alone")
+		} else if vectors != nil {
+			vector = vectors[0]
+		}
+	}
+	return w.store.Recall(ctx, bank, q, vector)
+}
+
+// Consolidate requests a bank's consolidation. Like any request, it does not
+// cut a backoff short.
+func (w *Worker) Consolidate(ctx context.Context, bank string) error {
+	return w.broker.request(ctx, persistence.Request{Kind: policy.Consolidate, Bank: bank})
+}
+
+// Wake runs a bank's parked and failed operations now, or every bank's if none
+// is named, and returns how many there are. An open breaker is probed at once.
+func (w *Worker) Wake(ctx context.Context, bank string) (int, error) {
+	woken, requests, err := w.writer.Wake(ctx, bank)
+	w.request(ctx, requests)
+	w.gate.doubt.send()
+	return woken, err
+}
+
+// Replay reopens tasks that were given up, which may cost money, and counts them by kind.
+func (w *Worker) Replay(ctx context.Context, r persistence.Replay) (map[policy.Kind]int, error) {
+	counts, requests, err := w.writer.Replay(ctx, r)
+	w.request(ctx, requests)
+	return counts, err
+}
+
+// SetPaused stops or resumes the whole fleet's model calls. Events are still stored.
+func (w *Worker) SetPaused(ctx context.Context, paused bool) error {
+	err := w.writer.SetPaused(ctx, paused)
+	w.gate.doubt.send()
+	return err
+}
+
+// Define sets a bank's standing question of the given name.
+func (w *Worker) Define(ctx context.Context, bank, name, question string) error {
+	requests, err := w.writer.Define(ctx, bank, name, question)
+	w.request(ctx, requests)
+	return err
+}
+
+// Forget erases a document, or the whole bank if none is named, along with what
+// has been published for it and not yet stored.
+func (w *Worker) Forget(ctx context.Context, bank, document string) (persistence.Forgotten, error) {
+	// Messages bear the broker's time, so the cutoff must too.
+	stream, err := w.broker.js.Stream(ctx, w.broker.retainStream())
+	if err != nil {
+		return persistence.Forgotten{}, fmt.Errorf("ask NATS what has been published: %w", err)
+	}
+	cutoff := stream.CachedInfo().TimeStamp
+	if last := stream.CachedInfo().State.LastTime; last.After(cutoff) {
+		cutoff = last // stamped by an earlier leader, whose clock was ahead
+	}
+	gone, requests, err := w.writer.Forget(ctx, bank, document, cutoff)
+	w.request(ctx, requests)
+	w.committed.send()
+	return gone, err
+}

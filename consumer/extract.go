@@ -1,0 +1,48 @@
+package consumer
+
+import (
+	"sort"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// extract draws facts from a bank's chunks, in several calls at once if there
+// is a backlog and slots are free.
+func (w *Worker) extract(t *turn) error {
+	return w.ask(t, func(limit int) ([]*persistence.Call, error) {
+		var calls []*persistence.Call
+		for tasks := t.Tasks; len(tasks) > 0 && len(calls) <= t.slots.spare(); {
+			call, fits := w.extraction(w.batch(policy.Extract, tasks, limit))
+			tasks = tasks[len(call.Tasks):]
+			if _, _, splits := memory.Halve(call.Tasks[0].Chunk.Text); !fits && splits {
+				if len(calls) == 0 { // else it will be first in a later round
+					call.Failure = policy.Failure{Class: policy.TooLarge, Detail: "a chunk is larger than the model's context"}
+					t.Calls = append(t.Calls, call)
+				}
+				break
+			}
+			calls = append(calls, call)
+		}
+		return calls, nil
+	})
+}
+
+// extraction is the call for as many of the tasks as fit the model's context,
+// or for the first alone if none does.
+func (w *Worker) extraction(tasks []*persistence.Task) (call *persistence.Call, fits bool) {
+	chunks := make([]memory.Chunk, len(tasks))
+	for i, task := range tasks {
+		chunks[i] = task.Chunk
+	}
+	take := func(n int) bool {
+		call = &persistence.Call{Tasks: tasks[:n], Prompt: memory.Prompt{Task: memory.Extract, Chunks: chunks[:n]}}
+		call.Most, fits = w.config.Model.Size(call.Prompt)
+		return fits
+	}
+	if !take(len(tasks)) {
+		take(max(1, sort.Search(len(tasks), func(n int) bool { return !take(n + 1) })))
+	}
+	return call, fits
+}

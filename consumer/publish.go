@@ -1,0 +1,63 @@
+package consumer
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+)
+
+const (
+	publishWindow  = 500
+	publishTimeout = 5 * time.Second
+)
+
+// publish returns once the broker has stored all the messages. Beside an error,
+// it may have stored any of them.
+func (b *broker) publish(ctx context.Context, messages []*nats.Msg) error {
+	for window := range slices.Chunk(messages, publishWindow) {
+		acks := make([]jetstream.PubAckFuture, len(window))
+		for i, message := range window {
+			var err error
+			if acks[i], err = b.js.PublishMsgAsync(message); err != nil {
+				return err
+			}
+		}
+		timeout := time.After(publishTimeout)
+		for _, ack := range acks {
+			select {
+			case <-ack.Ok():
+			case err := <-ack.Err():
+				return err
+			case <-timeout:
+				return nats.ErrTimeout
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}
+
+func (b *broker) request(ctx context.Context, requests ...persistence.Request) error {
+	messages := make([]*nats.Msg, len(requests))
+	for i, r := range requests {
+		messages[i] = &nats.Msg{Subject: b.names.Work() + string(r.Kind) + "." + memory.EncodeBank(r.Bank)}
+	}
+	return b.publish(ctx, messages)
+}
+
+// request publishes requests for operations that are committed, and reports
+// whether it could. If not, they are safe, and the sweep will ask again.
+func (w *Worker) request(ctx context.Context, requests []persistence.Request) bool {
+	err := w.broker.request(context.WithoutCancel(ctx), requests...)
+	if err != nil {
+		w.log.Warn().Err(err).Int("requests", len(requests)).Msg("can't publish requests; the sweep will")
+	}
+	return err == nil
+}

@@ -1,0 +1,164 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// A turn is a round, as the worker runs it.
+type turn struct {
+	*persistence.Round
+	slots *slots
+	// ctx ends when the round is fenced off or the drain times out, and patience
+	// as soon as the worker is told to stop.
+	ctx, patience context.Context //nolint:containedctx // a turn lives within one call of run
+}
+
+// serve runs the operations of one kind until ctx ends and its rounds are over.
+func (w *Worker) serve(ctx, work context.Context, name policy.Kind, k kind) {
+	var rounds sync.WaitGroup
+	defer rounds.Wait()
+	ensure := func(ctx context.Context) (jetstream.Consumer, error) { return w.broker.workConsumer(ctx, name) }
+	w.pull(ctx, string(name), ensure, func(consumer jetstream.Consumer) (got int, err error) {
+		free := k.slots.free(ctx)
+		if !w.gate.wait(ctx, name.UsesModel()) {
+			return 0, nil
+		}
+		err = fetch(ctx, consumer, free, func(messages <-chan jetstream.Msg) {
+			for message := range messages {
+				got++
+				k.slots.add(1)
+				rounds.Go(func() { w.handle(ctx, work, name, k, message) })
+			}
+		})
+		return got, err
+	})
+}
+
+// handle takes one request from delivery to answer.
+func (w *Worker) handle(ctx, work context.Context, name policy.Kind, k kind, message jetstream.Msg) {
+	meta, err := message.Metadata()
+	bank, bankErr := memory.DecodeBank(strings.TrimPrefix(message.Subject(), w.broker.names.Work()+string(name)+"."))
+	if err := errors.Join(err, bankErr); err != nil {
+		k.slots.add(-1)
+		w.log.Warn().Err(err).Str("kind", string(name)).Msg("dropping a request that names no bank")
+		w.answered(message.Term())
+		return
+	}
+	request := persistence.Request{Kind: name, Bank: bank}
+
+	beat := w.startHeartbeat(work, message)
+	result := persistence.Committed{Reply: policy.Reply{Verb: policy.Park}} // handed back, if the worker stops first
+	if k.slots.running.Acquire(ctx, 1) == nil {
+		result = w.run(ctx, beat, k, request, meta)
+		k.slots.running.Release(1)
+	}
+	k.slots.add(-1)
+	// A heartbeat after a nak would replace its delay with the ack wait.
+	beat.stop()
+	w.metrics.requests.WithLabelValues(string(name), string(result.Reply.Verb)).Inc()
+	w.reply(ctx, message, request, result)
+}
+
+// reply is the one place where a result becomes an answer to NATS.
+func (w *Worker) reply(ctx context.Context, message jetstream.Msg, request persistence.Request, result persistence.Committed) {
+	if result.Reply.Verb == policy.Yield {
+		// A fresh message goes to the back of the queue, where a nak would jump it.
+		result.Requests = append(result.Requests, request)
+	}
+	if !w.request(ctx, result.Requests) && result.Reply.Verb == policy.Yield {
+		result.Reply = w.failOpen().Reply
+	}
+	switch result.Reply.Verb {
+	case policy.Done, policy.Collapse, policy.Yield:
+		w.answered(message.Ack())
+	case policy.Park:
+		w.answered(message.NakWithDelay(result.Reply.Delay))
+	case policy.Fail:
+		w.answered(message.Term())
+	case policy.Ignore, policy.Run:
+	}
+}
+
+// failOpen is the result when Postgres could not decide: the message comes back.
+func (w *Worker) failOpen() persistence.Committed {
+	return persistence.Committed{Reply: policy.Reply{Verb: policy.Park, Delay: w.policy.GuardDelay()}}
+}
+
+// run claims the operation and, if it is this message's to run, runs one round.
+func (w *Worker) run(ctx context.Context, beat *heartbeat, k kind, request persistence.Request, meta *jetstream.MsgMetadata) persistence.Committed {
+	tasks := k.tasks()
+	if meta.NumDelivered > 1 && meta.NumPending > 0 {
+		// Redeliveries are served first, so failing banks could take every slot.
+		// An empty round yields, which puts this one behind those that wait.
+		tasks = 0
+	}
+	began := time.Now()
+	reply, round, err := w.writer.Claim(ctx, request, identity(meta), tasks)
+	if err != nil {
+		w.log.Error().Err(err).Str("kind", string(request.Kind)).Str("bank", request.Bank).Msg("can't claim an operation in Postgres; it will be retried")
+		w.gate.doubt.send()
+		return w.failOpen()
+	}
+	if round == nil {
+		return persistence.Committed{Reply: reply}
+	}
+
+	calls, span := w.traceRound(beat.hold(round), round)
+	defer span.End()
+	var trouble error
+	if len(round.Tasks) > 0 {
+		trouble = k.round(&turn{Round: round, slots: k.slots, ctx: calls, patience: ctx})
+	}
+	result, err := w.commit(calls, round, trouble == nil)
+	w.report(round, result, span, time.Since(began), errors.Join(trouble, err))
+	switch {
+	case errors.Is(err, persistence.ErrFenced):
+		return persistence.Committed{Reply: policy.Reply{Verb: policy.Ignore}}
+	case err != nil:
+		return w.failOpen()
+	case trouble != nil && result.Reply.Verb == policy.Yield:
+		result.Reply = w.failOpen().Reply
+	}
+	w.gate.set(result.Fleet)
+	w.committed.send()
+	if result.Fatal != nil {
+		w.abort(result.Fatal)
+	}
+	return result
+}
+
+// commit saves a round. One that may hold a paid answer persists, so that an
+// outage of Postgres repeats the save and never the call.
+func (w *Worker) commit(ctx context.Context, round *persistence.Round, persist bool) (persistence.Committed, error) {
+	refused := false
+	for retry := newRetry(); ; {
+		result, err := w.writer.Commit(ctx, round)
+		switch {
+		case err == nil, errors.Is(err, persistence.ErrFenced), !persist, len(round.Calls) == 0:
+			return result, err
+		case persistence.IsDataError(err):
+			if refused {
+				return result, err
+			}
+			refused = true
+			for _, call := range round.Calls {
+				call.Failure = policy.Failure{Class: policy.Integrity, Detail: persistence.Describe(err)}
+			}
+		case ctx.Err() != nil:
+			return result, err
+		default:
+			w.log.Warn().Err(err).Str("kind", string(round.Kind)).Str("bank", round.Bank).Msg("can't save a round in Postgres; holding it, and retrying")
+			retry.wait(ctx)
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package consumer
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// slots bounds the rounds that run at once. Several kinds may share them, each
+// with a pull open for all that are free, so more messages than slots can be in
+// hand for a while. Those wait their turn, in order.
+type slots struct {
+	size    int
+	running *semaphore.Weighted
+
+	mu    sync.Mutex
+	taken int
+	freed chan struct{} // closed when taken falls
+}
+
+// maxSpare is the most slots that one round borrows.
+const maxSpare = 7
+
+func newSlots(size int) *slots {
+	return &slots{size: size, running: semaphore.NewWeighted(int64(size)), freed: make(chan struct{})}
+}
+
+// free waits until some slots are free, and returns how many, or 0 if ctx ends.
+func (s *slots) free(ctx context.Context) int {
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		n, freed := s.size-s.taken, s.freed
+		s.mu.Unlock()
+		if n > 0 {
+			return n
+		}
+		select {
+		case <-freed:
+		case <-ctx.Done():
+		}
+	}
+	return 0
+}
+
+func (s *slots) add(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.taken += n; n < 0 {
+		close(s.freed)
+		s.freed = make(chan struct{})
+	}
+}
+
+func (s *slots) busy() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return min(s.taken, s.size)
+}
+
+// spare is how many slots a round may borrow: half of those free, so that one
+// bank's backfill always leaves room for another bank.
+func (s *slots) spare() int { return min((s.size-s.busy())/2, maxSpare) }
+
+// borrow takes up to n spare slots without waiting, to be given to release.
+func (s *slots) borrow(n int) int {
+	if n = min(n, s.spare()); n <= 0 || !s.running.TryAcquire(int64(n)) {
+		return 0
+	}
+	s.add(n)
+	return n
+}
+
+func (s *slots) release(n int) {
+	if n > 0 {
+		s.running.Release(int64(n))
+		s.add(-n)
+	}
+}

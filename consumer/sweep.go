@@ -1,0 +1,43 @@
+package consumer
+
+import (
+	"context"
+	"time"
+
+	"github.com/retaind/retaind/policy"
+)
+
+// sweep asks again for operations whose messages were lost: a crash can come
+// between a commit and its publish, and a late ack can remove an owner. It also
+// deletes what has expired.
+func (w *Worker) sweep(ctx context.Context) {
+	keep := w.config.Retention
+	expireEvery := min(time.Hour, keep.Rejections, keep.Outcomes, keep.Ledger)
+	var expired time.Time
+	for sleep(ctx, w.policy.Lease/3, nil) {
+		if reachable, _ := w.gate.open(false); !reachable {
+			continue
+		}
+		// While the fleet is held, the model's requests go unclaimed by design.
+		var kinds []policy.Kind
+		for name := range w.kinds {
+			if open, _ := w.gate.open(name.UsesModel()); open {
+				kinds = append(kinds, name)
+			}
+		}
+		step, cancel := context.WithTimeout(ctx, 5*time.Minute)
+		requests, err := w.writer.Sweep(step, kinds)
+		if len(requests) > 0 {
+			w.request(ctx, requests)
+			w.metrics.swept.Add(float64(len(requests)))
+			w.log.Info().Int("operations", len(requests)).Msg("sweep")
+		}
+		if err == nil && time.Since(expired) > expireEvery {
+			expired, err = time.Now(), w.writer.Expire(step, keep)
+		}
+		cancel()
+		if err != nil && ctx.Err() == nil {
+			w.log.Warn().Err(err).Msg("can't sweep; retrying")
+		}
+	}
+}

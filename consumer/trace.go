@@ -1,0 +1,85 @@
+package consumer
+
+import (
+	"context"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+const traceHeader = "traceparent"
+
+// traceparent returns a message's header of that name, in any case, if it is valid.
+func traceparent(header nats.Header) string {
+	for name, values := range header {
+		if strings.EqualFold(name, traceHeader) && len(values) > 0 {
+			return formatTrace(parseTrace(context.Background(), values[0]))
+		}
+	}
+	return ""
+}
+
+func parseTrace(ctx context.Context, parent string) context.Context {
+	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{traceHeader: parent})
+}
+
+func formatTrace(ctx context.Context) string {
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, carrier)
+	return carrier[traceHeader]
+}
+
+// traceIntake continues each publisher's trace, and makes the new span the
+// parent that is stored with the events. The caller ends the spans.
+func (w *Worker) traceIntake(ctx context.Context, deliveries []persistence.Delivery) (end func(error)) {
+	var spans []trace.Span
+	for i, d := range deliveries {
+		if d.Trace != "" {
+			ctx, span := w.tracer.Start(parseTrace(ctx, d.Trace), "intake", trace.WithSpanKind(trace.SpanKindConsumer), //nolint:spancheck // see end
+				trace.WithAttributes(attribute.String("retaind.bank", d.Bank), attribute.Int("retaind.events", len(d.Events))))
+			deliveries[i].Trace, spans = formatTrace(ctx), append(spans, span)
+		}
+	}
+	return func(err error) {
+		for _, span := range spans {
+			if err != nil {
+				span.SetStatus(codes.Error, "not stored")
+			}
+			span.End()
+		}
+	}
+}
+
+// traceRound starts a round's span. A round serves many events, so it continues
+// the trace of the first that has one, and links to the others.
+func (w *Worker) traceRound(ctx context.Context, round *persistence.Round) (context.Context, trace.Span) {
+	parent, last := ctx, ""
+	var links []trace.Link
+	for _, task := range round.Tasks {
+		switch {
+		case task.Trace == "" || task.Trace == last:
+			continue
+		case last == "":
+			parent = parseTrace(ctx, task.Trace)
+		default:
+			links = append(links, trace.LinkFromContext(parseTrace(ctx, task.Trace)))
+		}
+		last = task.Trace
+	}
+	return w.tracer.Start(parent, string(round.Kind), trace.WithLinks(links...), trace.WithAttributes(attribute.String("retaind.bank", round.Bank)))
+}
+
+func traceCall(span trace.Span, used memory.Usage, result policy.Failure) {
+	span.SetAttributes(attribute.Int64("gen_ai.usage.input_tokens", used.Input), attribute.Int64("gen_ai.usage.output_tokens", used.Output))
+	if result.Class != policy.OK {
+		span.SetStatus(codes.Error, result.Error())
+	}
+}

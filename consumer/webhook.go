@@ -1,0 +1,98 @@
+package consumer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// A Webhook receives every outcome, signed as Standard Webhooks specifies.
+type Webhook struct {
+	URL string
+	// Secret is base64, with or without the prefix "whsec_".
+	Secret string
+}
+
+const (
+	webhooksAtOnce = 8
+	webhookTimeout = 10 * time.Second
+)
+
+type sender struct {
+	url    string
+	signer *standardwebhooks.Webhook
+	client *http.Client
+}
+
+func newSender(hook Webhook) (*sender, error) {
+	signer, err := standardwebhooks.NewWebhook(hook.Secret)
+	if err != nil || hook.Secret == "" {
+		return nil, errors.New("RETAIND_WEBHOOK_SECRET must be base64, such as the output of `openssl rand -base64 32`")
+	}
+	return &sender{hook.URL, signer, &http.Client{
+		Timeout:       webhookTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+func (s *sender) round(t *turn) error {
+	var sending sync.WaitGroup
+	for i, task := range t.Tasks {
+		call := &persistence.Call{Tasks: t.Tasks[i : i+1]}
+		t.Calls = append(t.Calls, call)
+		sending.Go(func() {
+			call.Failure = policy.Classify(s.send(t.ctx, task.Text))
+			call.Failure.Detail = memory.Clean(call.Failure.Detail)
+		})
+	}
+	sending.Wait()
+	return nil
+}
+
+func (s *sender) send(ctx context.Context, body string) error {
+	var outcome memory.Outcome
+	if err := json.Unmarshal([]byte(body), &outcome); err != nil {
+		return fmt.Errorf("read the outcome: %w", err)
+	}
+	now := time.Now()
+	signature, err := s.signer.Sign(outcome.ID, now, []byte(body))
+	if err != nil {
+		return fmt.Errorf("sign the outcome: %w", err)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, strings.NewReader(body))
+	if err != nil {
+		return errors.New("RETAIND_WEBHOOK_URL is not a URL")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set(standardwebhooks.HeaderWebhookID, outcome.ID)
+	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+
+	response, err := s.client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err // the URL may hold a secret
+	}
+	if err != nil {
+		return fmt.Errorf("the webhook did not answer: %w", err)
+	}
+	defer response.Body.Close()
+	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // so that the connection is used again
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("the webhook answered HTTP %d", response.StatusCode)
+	}
+	return nil
+}
