@@ -53,8 +53,10 @@ func (s *Store) ListObservations(ctx context.Context, f view.Filter) (view.List[
 				WITH RECURSIVE past AS (
 					SELECT id, text, time, stated_at, superseded_by FROM observations WHERE bank = o.bank AND superseded_by = o.id
 					UNION ALL
-					SELECT p.id, p.text, p.time, p.stated_at, p.superseded_by
-					FROM past JOIN observations p ON p.bank = o.bank AND p.superseded_by = past.id
+					-- The limit also keeps this from becoming a join with all the bank's history.
+					SELECT older.* FROM past, LATERAL (
+						SELECT id, text, time, stated_at, superseded_by FROM observations
+						WHERE bank = o.bank AND superseded_by = past.id LIMIT 20) older
 				)
 				SELECT to_json(nearest) FROM (SELECT * FROM past LIMIT 20) nearest ORDER BY stated_at DESC, id DESC
 			) AS history, `+cursorColumn("o.id")+`

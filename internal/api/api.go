@@ -1,0 +1,149 @@
+// Package api is a worker's HTTP API. openapi.yaml is its contract.
+package api
+
+import (
+	_ "embed"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+
+	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/dashboard"
+	"github.com/retaind/retaind/internal/names"
+	"github.com/retaind/retaind/persistence"
+)
+
+// Config is what the API serves.
+type Config struct {
+	Store     *persistence.Store
+	Worker    *consumer.Worker
+	JetStream jetstream.JetStream
+	Namespace names.Namespace
+	// RetainPrefix is the subject of retain events, up to the bank. Empty means
+	// that of the Namespace.
+	RetainPrefix string
+	// Token is required of every request but health probes. If it is empty,
+	// only programs on this machine and the dashboard's own pages are served.
+	Token string
+	// Metrics serves /metrics. It may be nil.
+	Metrics http.Handler
+	Log     zerolog.Logger
+}
+
+// How long a request may take. Changes get longer, as forgetting or replaying a
+// large bank touches all of it.
+const (
+	readTimeout   = 30 * time.Second
+	changeTimeout = 5 * time.Minute
+	probeTimeout  = 2 * time.Second
+)
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+type server struct{ Config }
+
+// A route is one operation of the API.
+type route struct {
+	pattern string
+	// query names the parameters it takes. Others are refused, because a
+	// mistyped filter that was ignored would select everything.
+	query  string
+	status int
+	handle func(*request) (any, error)
+}
+
+func (s *server) routes() []route {
+	const (
+		bank   = "/v1/banks/{bank}"
+		paging = " limit cursor"
+	)
+	return []route{
+		{"GET /v1/status", "", http.StatusOK, s.status},
+		{"GET /v1/usage", "by kind since until" + paging, http.StatusOK, list(s.Store.ListUsage)},
+		{"GET /v1/activity", "minutes", http.StatusOK, s.activity},
+		{"GET /v1/banks", "state" + paging, http.StatusOK, list(s.Store.ListBanks, bankStates...)},
+		{"GET /v1/operations", "state kind cause" + paging, http.StatusOK, list(s.Store.ListOperations, operationStates...)},
+		{"GET /v1/failures", "kind cause since until" + paging, http.StatusOK, list(s.Store.ListFailures)},
+		{"GET /v1/mental-models", paging, http.StatusOK, list(s.Store.ListMentalModels)},
+		{"POST /v1/wake", "", http.StatusOK, s.wake},
+		{"POST /v1/replay", "", http.StatusOK, s.replay},
+		{"POST /v1/pause", "", http.StatusOK, s.setPaused(true)},
+		{"POST /v1/resume", "", http.StatusOK, s.setPaused(false)},
+
+		{"GET " + bank, "", http.StatusOK, s.status},
+		{"DELETE " + bank, "", http.StatusOK, s.forget},
+		{"DELETE " + bank + "/documents/{id}", "", http.StatusOK, s.forget},
+		{"POST " + bank + "/retain", "", http.StatusAccepted, s.retain},
+		{"GET " + bank + "/recall", "q limit max_tokens tags since until", http.StatusOK, s.recallByQuery},
+		{"POST " + bank + "/recall", "", http.StatusOK, s.recallByBody},
+		{"GET " + bank + "/events", "state cause document_id since" + paging, http.StatusOK, list(s.Store.ListEvents, eventStates...)},
+		{"GET " + bank + "/events/{id}", "", http.StatusOK, s.event},
+		{"GET " + bank + "/facts", "state observation" + paging, http.StatusOK, list(s.Store.ListFacts, factStates...)},
+		{"GET " + bank + "/observations", "state" + paging, http.StatusOK, list(s.Store.ListObservations, observationStates...)},
+		{"GET " + bank + "/operations", "state kind cause" + paging, http.StatusOK, list(s.Store.ListOperations, operationStates...)},
+		{"GET " + bank + "/failures", "kind cause since until" + paging, http.StatusOK, list(s.Store.ListFailures)},
+		{"GET " + bank + "/usage", "kind since until" + paging, http.StatusOK, list(s.Store.ListUsage)},
+		{"POST " + bank + "/consolidate", "", http.StatusAccepted, s.consolidate},
+		{"POST " + bank + "/wake", "", http.StatusOK, s.wake},
+		{"POST " + bank + "/replay", "", http.StatusOK, s.replay},
+		{"GET " + bank + "/mental-models", paging, http.StatusOK, list(s.Store.ListMentalModels)},
+		{"PUT " + bank + "/mental-models/{name}", "", http.StatusOK, s.define},
+		{"GET " + bank + "/mental-models/{name}", "", http.StatusOK, s.mentalModel},
+		{"DELETE " + bank + "/mental-models/{name}", "", http.StatusNoContent, s.deleteMentalModel},
+	}
+}
+
+// New returns the API, with the dashboard at its root.
+func New(c Config) http.Handler {
+	if c.RetainPrefix == "" {
+		c.RetainPrefix = c.Namespace.Retain()
+	}
+	s := &server{c}
+
+	guarded := http.NewServeMux()
+	guarded.Handle("/v1/", s.requireToken(s.router()))
+	guarded.HandleFunc("GET /openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/yaml")
+		_, _ = w.Write(openAPI)
+	})
+	if c.Metrics != nil {
+		guarded.Handle("GET /metrics", s.requireToken(c.Metrics))
+	}
+	guarded.Handle("/", dashboard.New(dashboard.Config{Store: c.Store, Worker: c.Worker, Token: c.Token, Log: c.Log}))
+
+	root := http.NewServeMux()
+	root.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, healthy) })
+	root.HandleFunc("GET /readyz", s.ready)
+	root.Handle("/", s.refuseForeign(guarded))
+	return guardPaths(root)
+}
+
+// router answers an unknown path or method in JSON too.
+func (s *server) router() http.Handler {
+	mux := http.NewServeMux()
+	methods := map[string][]string{}
+	for _, route := range s.routes() {
+		mux.Handle(route.pattern, s.serve(route))
+		method, path, _ := strings.Cut(route.pattern, " ")
+		methods[path] = append(methods[path], method)
+	}
+	for path, allowed := range methods {
+		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Allow", strings.Join(allowed, ", "))
+			refuse(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s", path, strings.Join(allowed, ", ")).write(w)
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { errNoRoute.write(w) })
+
+	// ServeMux mistakes a segment that is just %2F for a trailing slash. So it
+	// routes on the path as it was sent, and newRequest unescapes the names.
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r = r.Clone(r.Context())
+		r.URL.Path, r.URL.RawPath = sentPath(r), ""
+		mux.ServeHTTP(w, r)
+	})
+}

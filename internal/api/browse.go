@@ -1,0 +1,84 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/persistence"
+)
+
+var (
+	bankStates        = []string{"failed", "waiting", "running", "queued", "idle", "gave_up", "rejected"}
+	operationStates   = []string{"queued", "running", "waiting", "failed"}
+	eventStates       = []string{"pending", "ingested", "gave_up", "duplicate", "rejected"}
+	factStates        = []string{"unconsolidated", "consolidated", "set_aside"}
+	observationStates = []string{"current", "superseded", "all"}
+	kinds             = []string{"extract", "consolidate", "refresh", "embed", "webhook"}
+)
+
+// list serves the pages of a list whose items can be in the given states.
+func list[T any](read func(context.Context, view.Filter) (view.List[T], error), states ...string) func(*request) (any, error) {
+	return func(r *request) (any, error) {
+		after, err := view.ParseCursor(r.query.Get("cursor"))
+		if err != nil {
+			r.fail("%v", err)
+		}
+		f := view.Filter{
+			Bank:        r.bank,
+			State:       r.choice("state", states...),
+			Kind:        r.choice("kind", append([]string{"probe"}, kinds...)...),
+			Cause:       r.query.Get("cause"),
+			Document:    r.query.Get("document_id"),
+			Observation: int64(r.number("observation")),
+			Since:       r.time("since"),
+			Until:       r.time("until"),
+			EachBank:    r.choice("by", "bank") != "",
+			Limit:       r.number("limit"),
+			After:       after,
+		}
+		if r.checkPeriod(f.Since, f.Until); r.err != nil {
+			return nil, r.err
+		}
+		return read(r.Context(), f)
+	}
+}
+
+func (s *server) status(r *request) (any, error) {
+	if !s.JetStream.Conn().IsConnected() {
+		return nil, errNoNATS // a request would wait for the connection to return
+	}
+	// The broker is asked first. The other way round, a message stored between
+	// the two reads would be in neither, and all would look done.
+	backlog, storedThrough, err := s.Worker.Backlog(r.Context())
+	if err != nil {
+		return nil, fmt.Errorf("read the backlog: %w", err)
+	}
+	status, err := s.Store.Status(r.Context(), r.bank)
+	status.Backlog, status.StoredThrough = backlog, storedThrough
+	return status, err
+}
+
+func (s *server) activity(r *request) (any, error) {
+	const day = 24 * 60
+	minutes := cmp.Or(r.number("minutes"), 60)
+	if minutes > day {
+		r.fail("minutes must be at most %d", day)
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	items, err := s.Store.Activity(r.Context(), minutes, 1)
+	return view.List[view.Activity]{Items: items}, err
+}
+
+func (s *server) event(r *request) (any, error) {
+	event, err := s.Store.GetEvent(r.Context(), r.bank, r.id)
+	if errors.Is(err, persistence.ErrNotFound) {
+		return nil, refuse(http.StatusNotFound, "not_found", "the bank has no event with this id; one that was just sent may not be stored yet")
+	}
+	return event, err
+}

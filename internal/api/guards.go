@@ -1,0 +1,80 @@
+package api
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path"
+	"strings"
+)
+
+// guardPaths refuses a path that ServeMux would tidy and redirect, since that
+// turns a DELETE of the document ".." into one of its bank.
+func guardPaths(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		if escaped := r.URL.EscapedPath(); escaped != path.Clean(escaped) {
+			errNoRoute.write(w)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// sentPath is the path with its escapes. EscapedPath would make them afresh,
+// and turn %2F into a slash, if any other character came unescaped.
+func sentPath(r *http.Request) string { return cmp.Or(r.URL.RawPath, r.URL.EscapedPath()) }
+
+func (s *server) requireToken(next http.Handler) http.Handler {
+	if s.Token == "" {
+		return next
+	}
+	want := sha256.Sum256([]byte(s.Token))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		got := sha256.Sum256([]byte(strings.TrimSpace(token)))
+		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			w.Header().Set("WWW-Authenticate", `Bearer realm="retaind"`)
+			refuse(http.StatusUnauthorized, "unauthorized",
+				`the token is missing or wrong: send the worker's RETAIND_API_TOKEN as "Authorization: Bearer TOKEN", or set that variable for a command`).write(w)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// refuseForeign keeps other sites from using the operator's browser. With a
+// token they can read nothing, so only their changes are refused.
+func (s *server) refuseForeign(next http.Handler) http.Handler {
+	origins := http.NewCrossOriginProtection()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		judged := *r
+		if s.Token == "" {
+			// A site that points its own name at 127.0.0.1 is its own origin.
+			if !namesThisMachine(r.Host) {
+				refuse(http.StatusForbidden, "foreign_host",
+					"with no token, only localhost and loopback addresses are served: use one, or set RETAIND_API_TOKEN on the worker").write(w)
+				return
+			}
+			if followsLink := r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Dest") == "document"; !followsLink {
+				judged.Method = http.MethodPost // reads are held to the standard of changes
+			}
+		}
+		if origins.Check(&judged) != nil {
+			refuse(http.StatusForbidden, "cross_site",
+				"requests from the pages of other sites are refused: call the API from a server, or type the dashboard's address").write(w)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func namesThisMachine(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	addr, err := netip.ParseAddr(name)
+	return strings.EqualFold(name, "localhost") || err == nil && addr.IsLoopback()
+}

@@ -1,0 +1,40 @@
+package api
+
+import (
+	"context"
+	"net/http"
+)
+
+var (
+	healthy = map[string]string{"status": "ok"}
+
+	errNoNATS = refuse(http.StatusServiceUnavailable, "unavailable",
+		"NATS JetStream does not answer: check it and the worker's NATS_URL, then try again")
+	errNoPostgres = refuse(http.StatusServiceUnavailable, "unavailable",
+		"Postgres does not answer: check it and the worker's DATABASE_URL, then try again")
+)
+
+// ready ignores the model, as a worker is of use without it: it stores and recalls.
+func (s *server) ready(w http.ResponseWriter, r *http.Request) {
+	if missing := s.outage(r.Context()); missing != nil {
+		missing.write(w)
+		return
+	}
+	writeJSON(w, http.StatusOK, healthy)
+}
+
+// outage names what the worker is missing, or is nil.
+func (s *server) outage(ctx context.Context) *refusal {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	switch {
+	case !s.JetStream.Conn().IsConnected():
+		return errNoNATS
+	case s.Store.Ping(ctx) != nil:
+		return errNoPostgres
+	case s.Worker.Ready(ctx) != nil:
+		return refuse(http.StatusServiceUnavailable, "unavailable", "the worker is not ready: its log says why")
+	default:
+		return nil
+	}
+}

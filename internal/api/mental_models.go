@@ -1,0 +1,51 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/retaind/retaind/persistence"
+)
+
+const (
+	maxNameBytes     = 128
+	maxQuestionBytes = 2000
+)
+
+func (s *server) define(r *request) (any, error) {
+	var body struct {
+		Question string `json:"question"`
+	}
+	r.decode(&body, "a question")
+	r.checkText("question", body.Question)
+	if len(r.name) > maxNameBytes {
+		r.fail("a mental model's name is at most %d bytes", maxNameBytes)
+	}
+	if strings.TrimSpace(body.Question) == "" || len(body.Question) > maxQuestionBytes {
+		r.fail(`send {"question": "…"}, with a question of 1 to %d bytes`, maxQuestionBytes)
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	if err := s.Worker.Define(r.Context(), r.bank, r.name, body.Question); err != nil {
+		return nil, err
+	}
+	return s.mentalModel(r)
+}
+
+func (s *server) mentalModel(r *request) (any, error) {
+	model, err := s.Store.GetMentalModel(r.Context(), r.bank, r.name)
+	return model, noSuchMentalModel(err)
+}
+
+func (s *server) deleteMentalModel(r *request) (any, error) {
+	return nil, noSuchMentalModel(s.Store.DeleteMentalModel(r.Context(), r.bank, r.name))
+}
+
+func noSuchMentalModel(err error) error {
+	if errors.Is(err, persistence.ErrNotFound) {
+		return refuse(http.StatusNotFound, "not_found", "the bank has no mental model with this name: PUT a question to make one")
+	}
+	return err
+}

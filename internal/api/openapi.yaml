@@ -1,0 +1,833 @@
+openapi: 3.0.3
+info:
+  title: retaind
+  version: "1"
+  description: |
+    Long-term memory for AI agents. Any worker answers for the whole fleet.
+    Percent-encode banks, ids and names in paths, dots included. A parameter or
+    field that a route doesn't know is refused.
+servers:
+  - url: /
+security:
+  - token: []
+  - {}
+paths:
+  /v1/status:
+    get:
+      operationId: getStatus
+      summary: The fleet's state
+      responses:
+        '200': {$ref: '#/components/responses/Status'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/usage:
+    get:
+      operationId: listUsage
+      summary: The ledger, latest UTC day first
+      parameters:
+        - {name: by, in: query, description: Lines for each bank in place of the fleet's totals., schema: {type: string, enum: [bank]}}
+        - $ref: '#/components/parameters/kind'
+        - $ref: '#/components/parameters/since'
+        - $ref: '#/components/parameters/until'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/UsageList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/activity:
+    get:
+      operationId: listActivity
+      summary: The fleet's throughput by minute, oldest first
+      parameters:
+        - {name: minutes, in: query, schema: {type: integer, minimum: 0, maximum: 1440, default: 60}}
+      responses:
+        '200': {$ref: '#/components/responses/ActivityList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks:
+    get:
+      operationId: listBanks
+      summary: Banks that hold or owe anything, by name
+      description: The states gave_up and rejected pick banks that hold such work.
+      parameters:
+        - {name: state, in: query, schema: {type: string, enum: [failed, waiting, running, queued, idle, gave_up, rejected]}}
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/BankList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/operations:
+    get:
+      operationId: listOperations
+      summary: The operations of all banks
+      parameters:
+        - {name: state, in: query, schema: {type: string, enum: [queued, running, waiting, failed]}}
+        - $ref: '#/components/parameters/kind'
+        - $ref: '#/components/parameters/cause'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/OperationList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/failures:
+    get:
+      operationId: listFailures
+      summary: Given-up work of all banks
+      parameters:
+        - $ref: '#/components/parameters/kind'
+        - $ref: '#/components/parameters/cause'
+        - $ref: '#/components/parameters/since'
+        - $ref: '#/components/parameters/until'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/FailureList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/mental-models:
+    get:
+      operationId: listMentalModels
+      summary: The mental models of all banks
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/MentalModelList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/wake:
+    post:
+      operationId: wake
+      summary: Run all parked and failed operations now
+      responses:
+        '200': {$ref: '#/components/responses/Woken'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/replay:
+    post:
+      operationId: replay
+      summary: Reopen given-up work in all banks, which may cost money
+      requestBody:
+        content:
+          application/json: {schema: {$ref: '#/components/schemas/Replay'}}
+      responses:
+        '200': {$ref: '#/components/responses/Replayed'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/pause:
+    post:
+      operationId: pause
+      summary: Stop model calls in the fleet; events are still stored
+      responses:
+        '200': {$ref: '#/components/responses/Paused'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/resume:
+    post:
+      operationId: resume
+      summary: Allow model calls again
+      responses:
+        '200': {$ref: '#/components/responses/Paused'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: getBank
+      summary: One bank's state; an unknown bank has zeros
+      responses:
+        '200': {$ref: '#/components/responses/Status'}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: forgetBank
+      summary: Forget a bank
+      responses:
+        '200': {$ref: '#/components/responses/Forgotten'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/documents/{id}:
+    parameters: [$ref: '#/components/parameters/bank', $ref: '#/components/parameters/id']
+    delete:
+      operationId: forgetDocument
+      summary: Forget a document, and what was learned from it
+      responses:
+        '200': {$ref: '#/components/responses/Forgotten'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/retain:
+    parameters: [$ref: '#/components/parameters/bank']
+    post:
+      operationId: retain
+      summary: Publish an event, a conversation or a batch
+      description: The body is that of a message on retain.<bank>. If it holds only invalid events, the answer is 400 and nothing is published.
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: '#/components/schemas/Retain'}}
+          text/plain: {schema: {type: string}}
+      responses:
+        '202': {$ref: '#/components/responses/Retained'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/recall:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: recall
+      summary: Search a bank
+      parameters:
+        - {name: q, in: query, description: Keywords or a question. Empty asks for the newest., schema: {type: string}}
+        - {name: limit, in: query, description: More than 100 means 100., schema: {type: integer, minimum: 0, default: 10}}
+        - {name: max_tokens, in: query, schema: {type: integer, minimum: 0}}
+        - {name: tags, in: query, description: Repeated or separated by commas. All must match., schema: {type: array, items: {type: string}}}
+        - $ref: '#/components/parameters/since'
+        - $ref: '#/components/parameters/until'
+      responses:
+        '200': {$ref: '#/components/responses/RecalledList'}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      operationId: recallByBody
+      summary: Search a bank, keeping the query out of the URL
+      requestBody:
+        content:
+          application/json: {schema: {$ref: '#/components/schemas/Query'}}
+      responses:
+        '200': {$ref: '#/components/responses/RecalledList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/events:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: listEvents
+      summary: Events, rejected ones too, last stored first
+      description: With the state gave_up or rejected, since is when that happened. Otherwise it is when the event was published.
+      parameters:
+        - {name: state, in: query, schema: {type: string, enum: [pending, ingested, gave_up, duplicate, rejected]}}
+        - $ref: '#/components/parameters/cause'
+        - {name: document_id, in: query, schema: {type: string}}
+        - $ref: '#/components/parameters/since'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/EventList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/events/{id}:
+    parameters: [$ref: '#/components/parameters/bank', $ref: '#/components/parameters/id']
+    get:
+      operationId: getEvent
+      summary: One event, or else the latest rejection with its id
+      responses:
+        '200': {$ref: '#/components/responses/Event'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/facts:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: listFacts
+      summary: Facts, last extracted first
+      parameters:
+        - {name: state, in: query, schema: {type: string, enum: [unconsolidated, consolidated, set_aside]}}
+        - {name: observation, in: query, description: Only the facts that this observation cites., schema: {type: integer, format: int64}}
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/FactList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/observations:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: listObservations
+      summary: Observations, last made first; by default the current ones
+      parameters:
+        - {name: state, in: query, schema: {type: string, enum: [current, superseded, all]}}
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/ObservationList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/operations:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: listBankOperations
+      summary: The bank's operations
+      parameters:
+        - {name: state, in: query, schema: {type: string, enum: [queued, running, waiting, failed]}}
+        - $ref: '#/components/parameters/kind'
+        - $ref: '#/components/parameters/cause'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/OperationList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/failures:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: listBankFailures
+      summary: The bank's given-up work
+      parameters:
+        - $ref: '#/components/parameters/kind'
+        - $ref: '#/components/parameters/cause'
+        - $ref: '#/components/parameters/since'
+        - $ref: '#/components/parameters/until'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/FailureList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/usage:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: listBankUsage
+      summary: The bank's ledger, latest UTC day first
+      parameters:
+        - $ref: '#/components/parameters/kind'
+        - $ref: '#/components/parameters/since'
+        - $ref: '#/components/parameters/until'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/UsageList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/consolidate:
+    parameters: [$ref: '#/components/parameters/bank']
+    post:
+      operationId: consolidate
+      summary: Request consolidation; it does not cut a backoff short
+      responses:
+        '202': {$ref: '#/components/responses/Requested'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/wake:
+    parameters: [$ref: '#/components/parameters/bank']
+    post:
+      operationId: wakeBank
+      summary: Run the bank's parked and failed operations now
+      responses:
+        '200': {$ref: '#/components/responses/Woken'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/replay:
+    parameters: [$ref: '#/components/parameters/bank']
+    post:
+      operationId: replayBank
+      summary: Reopen the bank's given-up work, which may cost money
+      requestBody:
+        content:
+          application/json: {schema: {$ref: '#/components/schemas/Replay'}}
+      responses:
+        '200': {$ref: '#/components/responses/Replayed'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/mental-models:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: listBankMentalModels
+      summary: The bank's mental models
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/MentalModelList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/mental-models/{name}:
+    parameters: [$ref: '#/components/parameters/bank', $ref: '#/components/parameters/name']
+    put:
+      operationId: defineMentalModel
+      summary: Set a standing question, whose answer is kept fresh
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: '#/components/schemas/Question'}}
+      responses:
+        '200': {$ref: '#/components/responses/MentalModel'}
+        default: {$ref: '#/components/responses/Error'}
+    get:
+      operationId: getMentalModel
+      summary: A mental model and its latest answer
+      responses:
+        '200': {$ref: '#/components/responses/MentalModel'}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: deleteMentalModel
+      summary: Delete a mental model
+      responses:
+        '204': {description: Done.}
+        default: {$ref: '#/components/responses/Error'}
+  /livez:
+    get:
+      operationId: live
+      summary: The process answers
+      security: []
+      responses:
+        '200': {$ref: '#/components/responses/Health'}
+        default: {$ref: '#/components/responses/Error'}
+  /readyz:
+    get:
+      operationId: ready
+      summary: NATS and Postgres answer; the model is ignored
+      security: []
+      responses:
+        '200': {$ref: '#/components/responses/Health'}
+        default: {$ref: '#/components/responses/Error'}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Prometheus metrics
+      responses:
+        '200': {description: The metrics., content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /openapi.yaml:
+    get:
+      operationId: openAPI
+      summary: This file
+      security: []
+      responses:
+        '200': {description: This file., content: {application/yaml: {schema: {type: object}}}}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: "The worker's RETAIND_API_TOKEN, if it has one."}
+  parameters:
+    bank: {name: bank, in: path, required: true, description: 1 to 256 bytes of UTF-8., schema: {type: string}}
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    name: {name: name, in: path, required: true, description: 1 to 128 bytes of UTF-8., schema: {type: string}}
+    limit: {name: limit, in: query, description: More than 1000 means 1000. A page also ends past 4 MiB., schema: {type: integer, minimum: 0, default: 100}}
+    cursor: {name: cursor, in: query, description: The next of the page before., schema: {type: string}}
+    kind: {name: kind, in: query, schema: {type: string, enum: [extract, consolidate, refresh, embed, webhook, probe]}}
+    cause: {name: cause, in: query, description: 'A failure class such as bad_output, or a cause of rejection such as invalid_json.', schema: {type: string}}
+    since: {name: since, in: query, description: 'Inclusive. RFC 3339, or a date, which means its start in UTC.', schema: {type: string}}
+    until: {name: until, in: query, description: 'Inclusive. RFC 3339, or a date, which means its start in UTC.', schema: {type: string}}
+  responses:
+    Status:
+      description: The state.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+    UsageList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/UsageList'}}}
+    ActivityList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/ActivityList'}}}
+    BankList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/BankList'}}}
+    OperationList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/OperationList'}}}
+    FailureList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/FailureList'}}}
+    MentalModelList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/MentalModelList'}}}
+    Woken:
+      description: How many operations were woken.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Woken'}}}
+    Replayed:
+      description: What was reopened, or would be.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Replayed'}}}
+    Paused:
+      description: Whether the fleet is now paused.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Paused'}}}
+    Forgotten:
+      description: What was deleted.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Forgotten'}}}
+    Retained:
+      description: NATS has stored the message.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Retained'}}}
+    RecalledList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/RecalledList'}}}
+    EventList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/EventList'}}}
+    Event:
+      description: The event.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Event'}}}
+    FactList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/FactList'}}}
+    ObservationList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/ObservationList'}}}
+    Requested:
+      description: The request is queued.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Requested'}}}
+    MentalModel:
+      description: The mental model.
+      content: {application/json: {schema: {$ref: '#/components/schemas/MentalModel'}}}
+    Health:
+      description: All is well.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Health'}}}
+    Error:
+      description: What went wrong, and what to do.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+  schemas:
+    Status:
+      type: object
+      required: [time, backlog, stored_through, events, facts, observations, oldest_pending_seconds, operations, failed, model, usage]
+      properties:
+        bank_id: {type: string}
+        time: {type: string, format: date-time}
+        backlog: {type: integer, format: int64, description: "Retain messages not yet stored, in the whole fleet."}
+        stored_through: {type: integer, format: int64, description: "Every retain message up to this stream sequence is stored."}
+        events: {$ref: '#/components/schemas/EventCounts'}
+        facts: {$ref: '#/components/schemas/FactCounts'}
+        observations: {type: integer, format: int64}
+        oldest_pending_seconds: {type: number}
+        operations: {$ref: '#/components/schemas/OperationCounts'}
+        failed: {$ref: '#/components/schemas/FailedCounts'}
+        model: {$ref: '#/components/schemas/Model'}
+        usage: {type: array, items: {$ref: '#/components/schemas/Usage'}, description: "Today's ledger."}
+    EventCounts:
+      type: object
+      required: [pending, ingested, gave_up, duplicate, rejected]
+      properties:
+        pending: {type: integer, format: int64}
+        ingested: {type: integer, format: int64}
+        gave_up: {type: integer, format: int64, description: "A part of ingested."}
+        duplicate: {type: integer, format: int64}
+        rejected: {type: integer, format: int64}
+    FactCounts:
+      type: object
+      required: [total, unconsolidated, set_aside]
+      properties:
+        total: {type: integer, format: int64}
+        unconsolidated: {type: integer, format: int64}
+        set_aside: {type: integer, format: int64}
+    OperationCounts:
+      type: object
+      required: [queued, running, waiting, failed]
+      properties:
+        queued: {type: integer, format: int64}
+        running: {type: integer, format: int64}
+        waiting: {type: integer, format: int64}
+        failed: {type: integer, format: int64}
+    FailedCounts:
+      type: object
+      required: [webhooks, refreshes, embeddings]
+      properties:
+        webhooks: {type: integer, format: int64}
+        refreshes: {type: integer, format: int64}
+        embeddings: {type: integer, format: int64}
+    Model:
+      type: object
+      required: [state, calls_today, tokens_today, cost_today, calls_in_flight, tokens_reserved, daily_tokens, bank_daily_tokens, max_in_flight]
+      properties:
+        state: {type: string, enum: [ok, unavailable, misconfigured, throttled, over_budget, paused]}
+        calls_today: {type: integer, format: int64}
+        tokens_today: {type: integer, format: int64}
+        cost_today: {type: number, description: "0 unless prices are set."}
+        calls_in_flight: {type: integer, format: int64}
+        tokens_reserved: {type: integer, format: int64}
+        daily_tokens: {type: integer, format: int64, description: "0 is no limit."}
+        bank_daily_tokens: {type: integer, format: int64, description: "0 is no limit."}
+        max_in_flight: {type: integer, format: int64, description: "0 is no limit."}
+        last_error: {type: string}
+        last_error_at: {type: string, format: date-time}
+        next_probe: {type: string, format: date-time}
+        throttled_until: {type: string, format: date-time}
+    Usage:
+      type: object
+      required: [day, kind, result, calls, input_tokens, output_tokens, cost]
+      properties:
+        day: {type: string, format: date}
+        bank_id: {type: string, description: "Absent from the fleet's totals."}
+        kind: {type: string}
+        result: {type: string, description: "ok, lost, or a failure class."}
+        calls: {type: integer, format: int64}
+        input_tokens: {type: integer, format: int64}
+        output_tokens: {type: integer, format: int64}
+        cost: {type: number}
+    Activity:
+      type: object
+      required: [start, events_extracted, facts_consolidated, calls, input_tokens, output_tokens]
+      properties:
+        start: {type: string, format: date-time}
+        events_extracted: {type: integer, format: int64}
+        facts_consolidated: {type: integer, format: int64}
+        calls: {type: integer, format: int64}
+        input_tokens: {type: integer, format: int64}
+        output_tokens: {type: integer, format: int64}
+    Bank:
+      type: object
+      required: [bank_id, state, events, facts, observations]
+      properties:
+        bank_id: {type: string}
+        state: {type: string, enum: [failed, waiting, running, queued, idle], description: "The first of these that one of its operations is in."}
+        events: {$ref: '#/components/schemas/EventCounts'}
+        facts: {$ref: '#/components/schemas/FactCounts'}
+        observations: {type: integer, format: int64}
+    Event:
+      type: object
+      required: [id, state, content, published_at]
+      properties:
+        id: {type: string}
+        state: {type: string, enum: [pending, ingested, duplicate, rejected]}
+        extraction: {type: string, enum: [ok, gave_up]}
+        cause: {type: string, description: "Why it was rejected or given up, or else why its last attempt failed."}
+        error: {type: string}
+        attempts: {type: integer, format: int64}
+        retry_at: {type: string, format: date-time}
+        failed_at: {type: string, format: date-time}
+        skipped: {type: array, items: {$ref: '#/components/schemas/Skipped'}, description: "The parts that extraction gave up on."}
+        content: {type: string, description: "Empty for a duplicate or a replaced event."}
+        body_base64: {type: string, format: byte, description: "The body of a rejected event that is not UTF-8."}
+        role: {type: string}
+        name: {type: string}
+        context: {type: string}
+        document_id: {type: string}
+        timestamp: {type: string, format: date-time}
+        published_at: {type: string, format: date-time}
+        tags: {type: array, items: {type: string}}
+        metadata: {type: object}
+        duplicate_of: {type: string}
+        replaced: {type: boolean}
+    Skipped:
+      type: object
+      required: [text, cause, error]
+      properties:
+        text: {type: string}
+        cause: {type: string}
+        error: {type: string}
+    Source:
+      type: object
+      required: [event_id, time]
+      properties:
+        event_id: {type: string}
+        document_id: {type: string}
+        time: {type: string, format: date-time}
+    Fact:
+      type: object
+      required: [id, text, time, stated_at, state, sources, observations]
+      properties:
+        id: {type: integer, format: int64}
+        text: {type: string}
+        speaker: {type: string}
+        time: {type: string, format: date-time, description: "When it happened or held."}
+        stated_at: {type: string, format: date-time}
+        tags: {type: array, items: {type: string}}
+        state: {type: string, enum: [unconsolidated, consolidated, set_aside]}
+        cause: {type: string}
+        error: {type: string}
+        sources: {type: array, items: {$ref: '#/components/schemas/Source'}}
+        observations: {type: array, items: {type: integer, format: int64}, description: "Those that cite it, history included."}
+    Observation:
+      type: object
+      required: [id, text, state, time, stated_at, updated_at, sources, source_count, history]
+      properties:
+        id: {type: integer, format: int64}
+        text: {type: string}
+        state: {type: string, enum: [current, superseded]}
+        superseded_by: {type: integer, format: int64}
+        time: {type: string, format: date-time}
+        stated_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+        tags: {type: array, items: {type: string}}
+        sources: {type: array, items: {$ref: '#/components/schemas/Evidence'}, description: "The latest 10 of its facts."}
+        source_count: {type: integer, format: int64}
+        history: {type: array, items: {$ref: '#/components/schemas/Predecessor'}, description: "Up to 20 that it replaced, directly or not."}
+    Evidence:
+      type: object
+      required: [fact_id, text, events]
+      properties:
+        fact_id: {type: integer, format: int64}
+        text: {type: string}
+        events: {type: array, items: {$ref: '#/components/schemas/Source'}}
+    Predecessor:
+      type: object
+      required: [id, text, time, superseded_by]
+      properties:
+        id: {type: integer, format: int64}
+        text: {type: string}
+        time: {type: string, format: date-time}
+        superseded_by: {type: integer, format: int64}
+    Recalled:
+      type: object
+      required: [id, type, text, time, score, sources, source_count]
+      properties:
+        id: {type: integer, format: int64}
+        type: {type: string, enum: [observation, fact]}
+        text: {type: string}
+        time: {type: string, format: date-time}
+        speaker: {type: string}
+        tags: {type: array, items: {type: string}}
+        outdated: {type: boolean, description: "A fact whose observations have all become history."}
+        score: {type: number}
+        sources: {type: array, items: {$ref: '#/components/schemas/Source'}}
+        source_count: {type: integer, format: int64}
+    Operation:
+      type: object
+      required: [bank_id, kind, state, retries, updated_at]
+      properties:
+        bank_id: {type: string}
+        kind: {type: string, enum: [extract, consolidate, refresh, embed, webhook]}
+        state: {type: string, enum: [queued, running, waiting, failed]}
+        retries: {type: integer, format: int64}
+        until: {type: string, format: date-time, description: "When a waiting one is due, or a running one's lease ends."}
+        cause: {type: string}
+        error: {type: string}
+        updated_at: {type: string, format: date-time}
+    Failure:
+      type: object
+      required: [bank_id, kind, subject, cause, error, attempts, replays, failed_at]
+      properties:
+        bank_id: {type: string}
+        kind: {type: string, enum: [extract, consolidate, refresh, embed, webhook]}
+        subject: {type: string, description: "The id or name of the event, fact, observation, mental model or outcome."}
+        cause: {type: string}
+        error: {type: string}
+        attempts: {type: integer, format: int64}
+        replays: {type: integer, format: int64}
+        failed_at: {type: string, format: date-time}
+    MentalModel:
+      type: object
+      required: [bank_id, name, question, state, answer, observations]
+      properties:
+        bank_id: {type: string}
+        name: {type: string}
+        question: {type: string}
+        state: {type: string, enum: [fresh, refreshing, failed]}
+        answer: {type: string}
+        observations: {type: array, items: {type: integer, format: int64}}
+        refreshed_at: {type: string, format: date-time}
+        cause: {type: string}
+        error: {type: string}
+    Question:
+      type: object
+      required: [question]
+      properties:
+        question: {type: string, description: "1 to 2,000 bytes."}
+    Query:
+      type: object
+      properties:
+        q: {type: string}
+        limit: {type: integer, format: int64}
+        max_tokens: {type: integer, format: int64}
+        tags: {type: array, items: {type: string}}
+        since: {type: string, format: date-time}
+        until: {type: string, format: date-time}
+    Retain:
+      type: object
+      description: One of content, messages and items is required.
+      properties:
+        id: {type: string}
+        content: {type: string}
+        messages: {type: array, items: {type: object}, description: "Chat turns."}
+        items: {type: array, items: {type: object}, description: "A batch of events."}
+        role: {type: string}
+        name: {type: string}
+        timestamp: {type: string}
+        context: {type: string}
+        document_id: {type: string}
+        update_mode: {type: string, enum: [append, replace]}
+        tags: {type: array, items: {type: string}}
+        metadata: {type: object}
+    Retained:
+      type: object
+      required: [ids, rejected, sequence]
+      properties:
+        ids: {type: array, items: {type: string}}
+        rejected: {type: array, items: {$ref: '#/components/schemas/Rejected'}}
+        sequence: {type: integer, format: int64, description: "The message's in the stream. Compare it with stored_through."}
+    Rejected:
+      type: object
+      required: [cause, error]
+      properties:
+        id: {type: string}
+        cause: {type: string}
+        error: {type: string}
+    Replay:
+      type: object
+      properties:
+        kind: {type: string, enum: [extract, consolidate, refresh, embed, webhook]}
+        cause: {type: string, enum: [bad_output, refused, too_large, unavailable, misconfigured, integrity]}
+        since: {type: string, format: date-time, description: "When it was given up."}
+        until: {type: string, format: date-time}
+        dry_run: {type: boolean, description: "Only count."}
+    Replayed:
+      type: object
+      required: [total, by_kind, dry_run]
+      properties:
+        total: {type: integer, format: int64}
+        by_kind: {type: object, additionalProperties: {type: integer}}
+        dry_run: {type: boolean}
+    Woken:
+      type: object
+      required: [woken]
+      properties:
+        woken: {type: integer, format: int64}
+    Paused:
+      type: object
+      required: [paused]
+      properties:
+        paused: {type: boolean}
+    Requested:
+      type: object
+      required: [requested]
+      properties:
+        requested: {type: boolean}
+    Forgotten:
+      type: object
+      required: [events, facts, observations]
+      properties:
+        events: {type: integer, format: int64}
+        facts: {type: integer, format: int64}
+        observations: {type: integer, format: int64}
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string}
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: '#/components/schemas/Problem'}
+    Problem:
+      type: object
+      required: [code, message]
+      properties:
+        code: {type: string}
+        message: {type: string}
+    UsageList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Usage'}}
+        next: {type: string, description: "Empty on the last page."}
+    ActivityList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Activity'}}
+        next: {type: string, description: "Empty on the last page."}
+    BankList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Bank'}}
+        next: {type: string, description: "Empty on the last page."}
+    OperationList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Operation'}}
+        next: {type: string, description: "Empty on the last page."}
+    FailureList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Failure'}}
+        next: {type: string, description: "Empty on the last page."}
+    MentalModelList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/MentalModel'}}
+        next: {type: string, description: "Empty on the last page."}
+    RecalledList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Recalled'}}
+        next: {type: string, description: "Empty on the last page."}
+    EventList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Event'}}
+        next: {type: string, description: "Empty on the last page."}
+    FactList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Fact'}}
+        next: {type: string, description: "Empty on the last page."}
+    ObservationList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Observation'}}
+        next: {type: string, description: "Empty on the last page."}

@@ -1,0 +1,67 @@
+package api
+
+import (
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// causes are the classes for which work can be given up.
+var causes = []string{
+	string(policy.BadOutput), string(policy.Refused), string(policy.TooLarge),
+	string(policy.Unavailable), string(policy.Misconfigured), string(policy.Integrity),
+}
+
+func (s *server) wake(r *request) (any, error) {
+	// A body that names a bank must not be ignored, and wake them all.
+	if r.decode(&struct{}{}, "no fields, or no body"); r.err != nil {
+		return nil, r.err
+	}
+	woken, err := s.Worker.Wake(r.Context(), r.bank)
+	return view.Woken{Woken: woken}, err
+}
+
+func (s *server) replay(r *request) (any, error) {
+	var body view.Replay
+	r.decode(&body, "kind, cause, since, until and dry_run")
+	replay := persistence.Replay{
+		Bank:   r.bank,
+		Kind:   policy.Kind(r.checkChoice("kind", body.Kind, kinds)),
+		Cause:  policy.Class(r.checkChoice("cause", body.Cause, causes)),
+		Since:  body.Since,
+		Until:  body.Until,
+		DryRun: body.DryRun,
+	}
+	if r.checkPeriod(body.Since, body.Until); r.err != nil {
+		return nil, r.err
+	}
+	counts, err := s.Worker.Replay(r.Context(), replay)
+	answer := view.Replayed{ByKind: map[string]int{}, DryRun: body.DryRun}
+	for kind, n := range counts {
+		answer.ByKind[string(kind)] = n
+		answer.Total += n
+	}
+	return answer, err
+}
+
+func (s *server) setPaused(paused bool) func(*request) (any, error) {
+	return func(r *request) (any, error) {
+		if r.decode(&struct{}{}, "no fields, or no body"); r.err != nil {
+			return nil, r.err
+		}
+		return view.Paused{Paused: paused}, s.Worker.SetPaused(r.Context(), paused)
+	}
+}
+
+func (s *server) consolidate(r *request) (any, error) {
+	return map[string]bool{"requested": true}, s.Worker.Consolidate(r.Context(), r.bank)
+}
+
+func (s *server) forget(r *request) (any, error) {
+	// A body that names a document must not be ignored, and forget the bank.
+	if r.decode(&struct{}{}, "no fields, or no body"); r.err != nil {
+		return nil, r.err
+	}
+	gone, err := s.Worker.Forget(r.Context(), r.bank, r.id)
+	return view.Forgotten{Events: gone.Events, Facts: gone.Facts, Observations: gone.Observations}, err
+}

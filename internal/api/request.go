@@ -1,0 +1,153 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/retaind/retaind/memory"
+)
+
+// maxJSONBytes bounds every body but that of a retain.
+const maxJSONBytes = 64 << 10
+
+// A request has parameters that are known to its route, and are text that
+// Postgres can store. Its readers note the first flaw in err, and return zeros.
+type request struct {
+	*http.Request
+	// The names in the path, each empty if the route has none such.
+	bank, id, name string
+	query          url.Values
+	err            error
+}
+
+func newRequest(r *http.Request, known []string) (*request, error) {
+	req := &request{Request: r}
+	req.bank, req.id, req.name = req.segment("bank"), req.segment("id"), req.segment("name")
+	if err := memory.CheckBank(req.bank); req.bank != "" && err != nil {
+		req.fail("%v", err)
+	}
+	var err error
+	if req.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
+		req.fail("the query is malformed: percent-encode its values")
+	}
+	for name, values := range req.query {
+		switch {
+		case !slices.Contains(known, name):
+			req.fail("unknown parameter %.40q: this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none in its query"))
+		case len(values) > 1 && name != "tags":
+			req.fail("give %s only once", name)
+		}
+		req.checkText(name, values...)
+	}
+	return req, req.err
+}
+
+func (r *request) fail(format string, args ...any) {
+	if r.err == nil {
+		r.err = invalid(format, args...)
+	}
+}
+
+func (r *request) segment(name string) string {
+	value, err := url.PathUnescape(r.PathValue(name))
+	if err != nil {
+		r.fail("the %s is malformed: percent-encode it", name)
+	}
+	r.checkText(name, value)
+	return value
+}
+
+func (r *request) checkText(name string, values ...string) {
+	for _, value := range values {
+		if memory.Clean(value) != value {
+			r.fail("%s must be UTF-8 without NUL", name)
+		}
+	}
+}
+
+// checkChoice passes the empty value, which is no choice.
+func (r *request) checkChoice(name, value string, choices []string) string {
+	if value != "" && !slices.Contains(choices, value) {
+		r.fail("%s must be one of %s", name, strings.Join(choices, ", "))
+	}
+	return value
+}
+
+func (r *request) checkPeriod(since, until time.Time) {
+	if !until.IsZero() && until.Before(since) {
+		r.fail("until must not be before since")
+	}
+}
+
+func (r *request) choice(name string, choices ...string) string {
+	return r.checkChoice(name, r.query.Get(name), choices)
+}
+
+func (r *request) number(name string) int {
+	n, err := strconv.Atoi(cmp.Or(r.query.Get(name), "0"))
+	if err != nil || n < 0 {
+		r.fail("%s must be a whole number, 0 or more", name)
+	}
+	return n
+}
+
+func (r *request) time(name string) time.Time {
+	if r.query.Get(name) == "" {
+		return time.Time{}
+	}
+	t, err := memory.ParseTime(r.query.Get(name))
+	if err != nil {
+		r.fail("%s: %v (in a query, write + as %%2B)", name, err)
+	}
+	return t
+}
+
+func (r *request) body(limit int64) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
+	switch {
+	case err != nil:
+		return nil, invalid("the body did not arrive whole: send it again")
+	case int64(len(body)) > limit:
+		return nil, refuse(http.StatusRequestEntityTooLarge, "too_large", "the body is over %d bytes: send less at a time", limit)
+	}
+	return body, nil
+}
+
+// decode reads a JSON body into v, whose fields are listed for the error's
+// sake. No body is an empty object.
+func (r *request) decode(v any, fields string) {
+	body, err := r.body(maxJSONBytes)
+	if err != nil {
+		r.err = err
+		return
+	}
+	if !utf8.Valid(body) {
+		r.fail("the body must be UTF-8")
+	}
+	if len(bytes.TrimSpace(body)) == 0 {
+		return
+	}
+	if !json.Valid(body) {
+		r.fail("the body is not JSON: send an object with %s", fields)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(v)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		r.fail("%s has the wrong type: send an object with %s", cmp.Or(mistyped.Field, "the body"), fields)
+	} else if _, ok := errors.AsType[*time.ParseError](err); ok {
+		r.fail("times in a body must be RFC 3339, such as 2026-05-30T09:00:00Z")
+	} else if err != nil {
+		r.fail("%.100s: send an object with %s", strings.TrimPrefix(err.Error(), "json: "), fields)
+	}
+}

@@ -1,0 +1,87 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// A refusal is an error that is the answer to a request.
+type refusal struct {
+	status  int
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+var errNoRoute = refuse(http.StatusNotFound, "no_such_route",
+	`no such route: see /openapi.yaml, and percent-encode banks and ids ("/" as %%2F, ".." as %%2E%%2E)`)
+
+func refuse(status int, code, format string, args ...any) *refusal {
+	return &refusal{status, code, fmt.Sprintf(format, args...)}
+}
+
+func invalid(format string, args ...any) *refusal {
+	return refuse(http.StatusBadRequest, "invalid_request", format, args...)
+}
+
+func (e *refusal) Error() string { return e.Message }
+
+func (e *refusal) write(w http.ResponseWriter) {
+	if e.status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "5")
+	}
+	writeJSON(w, e.status, map[string]*refusal{"error": e})
+}
+
+func writeJSON(w http.ResponseWriter, status int, answer any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(answer) // the caller has gone
+}
+
+func (s *server) serve(route route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		timeout := changeTimeout
+		if strings.HasPrefix(route.pattern, http.MethodGet) || strings.HasSuffix(route.pattern, "/recall") {
+			timeout = readTimeout
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), timeout)
+		defer cancel()
+
+		var answer any
+		req, err := newRequest(r.WithContext(ctx), strings.Fields(route.query))
+		if err == nil {
+			answer, err = route.handle(req)
+		}
+		switch {
+		case err != nil:
+			s.explain(r.Context(), route, err).write(w)
+		case answer == nil:
+			w.WriteHeader(route.status)
+		default:
+			writeJSON(w, route.status, answer)
+		}
+	}
+}
+
+// explain turns any error into an answer. The error itself, which may describe
+// the servers behind the API, goes only to the log.
+func (s *server) explain(ctx context.Context, route route, err error) *refusal {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return r
+	}
+	if ctx.Err() != nil {
+		return refuse(http.StatusServiceUnavailable, "unavailable", "the request was cut short: send it again")
+	}
+	s.Log.Warn().Err(err).Str("route", route.pattern).Msg("request failed")
+	if r := s.outage(ctx); r != nil {
+		return r
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return refuse(http.StatusGatewayTimeout, "timeout", "the request took too long: send it again, or narrow it")
+	}
+	return refuse(http.StatusInternalServerError, "internal", "the request failed: the worker's log says why")
+}

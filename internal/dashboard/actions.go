@@ -1,0 +1,74 @@
+package dashboard
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// An action is what a button does. It returns how many things it touched.
+type action func(ctx context.Context, r *http.Request, bank string) (int, error)
+
+// act runs an action, and then sends the reader to a page that reports it, so
+// that reloading does not run it again.
+func (d *dashboard) act(run action) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), actionTimeout)
+		defer cancel()
+		var n int
+		bank, err := bankOf(r)
+		if err == nil {
+			n, err = run(ctx, r, bank)
+		}
+		if err != nil {
+			d.fail(w, r, err)
+			return
+		}
+		http.Redirect(w, r, link(bankURL(bank), "done", r.URL.Path[1:], "n", strconv.Itoa(n)), http.StatusSeeOther)
+	}
+}
+
+// notice reports the action that led here. Its words are never the address's own.
+func notice(r *http.Request) string {
+	n, _ := strconv.ParseInt(r.FormValue("n"), 10, 64)
+	return map[string]string{
+		"wake":   "Woke " + view.Plural(n, "operation") + ".",
+		"replay": "Reopened " + view.Plural(n, "task") + ".",
+		"pause":  "Paused the fleet.",
+		"resume": "Resumed the fleet.",
+	}[r.FormValue("done")]
+}
+
+func (d *dashboard) wake(ctx context.Context, _ *http.Request, bank string) (int, error) {
+	return d.Worker.Wake(ctx, bank)
+}
+
+func (d *dashboard) setPaused(paused bool) action {
+	return func(ctx context.Context, _ *http.Request, _ string) (int, error) {
+		return 0, d.Worker.SetPaused(ctx, paused)
+	}
+}
+
+func (d *dashboard) replay(ctx context.Context, r *http.Request, bank string) (int, error) {
+	return d.reopen(ctx, r, bank, false)
+}
+
+// confirmReplay counts first, because a replay may cost money.
+func (d *dashboard) confirmReplay(ctx context.Context, p *page) (any, error) {
+	n, err := d.reopen(ctx, p.request, p.Bank, true)
+	return int64(n), err
+}
+
+func (d *dashboard) reopen(ctx context.Context, r *http.Request, bank string, dryRun bool) (total int, err error) {
+	counts, err := d.Worker.Replay(ctx, persistence.Replay{
+		Bank: bank, Kind: policy.Kind(r.FormValue("kind")), Cause: policy.Class(r.FormValue("cause")), DryRun: dryRun,
+	})
+	for _, n := range counts {
+		total += n
+	}
+	return total, err
+}

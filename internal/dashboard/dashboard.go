@@ -1,0 +1,159 @@
+// Package dashboard is the operator's web pages. They are rendered on the
+// server and carry no script, and their policy lets none run.
+//
+// The API mounts it, and refuses cross-site posts before they get here.
+package dashboard
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"html/template"
+	"net/http"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+)
+
+// Config is what the dashboard shows and acts on.
+type Config struct {
+	Store  *persistence.Store
+	Worker *consumer.Worker
+	// Token, unless it is empty, must be given to sign in.
+	Token string
+	Log   zerolog.Logger
+}
+
+const (
+	contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+	pageTimeout    = 20 * time.Second
+	actionTimeout  = 5 * time.Minute
+	backlogTimeout = 2 * time.Second
+	maxFormBytes   = 16 << 10
+)
+
+var (
+	//go:embed templates static
+	files     embed.FS
+	templates = template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/*.html"))
+)
+
+type dashboard struct{ Config }
+
+// New returns the dashboard, to be served at the root.
+func New(c Config) http.Handler {
+	d := &dashboard{c}
+	pages := http.NewServeMux()
+	pages.Handle("GET /{$}", d.show("overview", d.overview))
+	pages.Handle("GET /banks", d.show("banks", d.banks))
+	pages.Handle("GET /failures", d.show("failures", d.failures))
+	pages.Handle("GET /operations", d.show("operations", d.operations))
+	pages.Handle("GET /replay", d.show("replay", d.confirmReplay))
+	pages.Handle("GET /bank/{bank}", d.show("bank", d.bank))
+	pages.Handle("GET /bank/{bank}/events", d.show("events", d.events))
+	pages.Handle("GET /bank/{bank}/event", d.show("event", d.event))
+	pages.HandleFunc("GET /open", openBank)
+	pages.Handle("POST /wake", d.act(d.wake))
+	pages.Handle("POST /replay", d.act(d.replay))
+	pages.Handle("POST /pause", d.act(d.setPaused(true)))
+	pages.Handle("POST /resume", d.act(d.setPaused(false)))
+	pages.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { d.fail(w, r, persistence.ErrNotFound) })
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /static/{file}", http.FileServerFS(files))
+	mux.HandleFunc("POST /signin", d.signIn)
+	mux.HandleFunc("POST /signout", signOut)
+	mux.Handle("/", d.requireSession(pages))
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", contentPolicy)
+		w.Header().Set("Referrer-Policy", "same-origin")
+		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+		if !storable(r) {
+			d.fail(w, r, mistake("The address must be well encoded, as UTF-8 without NUL."))
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func storable(r *http.Request) bool {
+	ok := r.ParseForm() == nil
+	for _, values := range r.Form {
+		for _, value := range values {
+			ok = ok && memory.Clean(value) == value
+		}
+	}
+	return ok
+}
+
+// A page is what every template is given.
+type page struct {
+	Name string
+	// Status is of the page's bank, if it has one.
+	view.Status
+	NoBroker bool
+	SignedIn bool
+	Notice   string
+	// Data is the page's own.
+	Data any
+
+	request *http.Request
+}
+
+// show serves the template with the given name, after load has read its data.
+func (d *dashboard) show(name string, load func(context.Context, *page) (any, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+		defer cancel()
+		p := &page{Name: name, SignedIn: d.Token != "", Notice: notice(r), request: r}
+		bank, err := bankOf(r)
+		if err == nil {
+			p.Status, err = d.Store.Status(ctx, bank)
+		}
+		if err == nil {
+			p.Data, err = load(ctx, p)
+		}
+		if err != nil {
+			d.fail(w, r, err)
+			return
+		}
+		d.render(w, http.StatusOK, p)
+	}
+}
+
+func (d *dashboard) render(w http.ResponseWriter, status int, p *page) {
+	var html bytes.Buffer
+	if err := templates.ExecuteTemplate(&html, p.Name+".html", p); err != nil {
+		d.Log.Error().Err(err).Str("page", p.Name).Msg("dashboard failed")
+		http.Error(w, "The page could not be drawn. The worker's log says why.", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = html.WriteTo(w) // the reader has gone
+}
+
+// A mistake is the reader's, and is shown as it is.
+type mistake string
+
+func (m mistake) Error() string { return string(m) }
+
+func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
+	status, message := http.StatusServiceUnavailable, "That failed. Check that the worker can reach Postgres and NATS; its log says more."
+	if m, ok := errors.AsType[mistake](err); ok {
+		status, message = http.StatusBadRequest, string(m)
+	} else if errors.Is(err, persistence.ErrNotFound) {
+		status, message = http.StatusNotFound, "There is nothing at this address."
+	} else if r.Context().Err() == nil {
+		d.Log.Warn().Err(err).Str("route", r.Pattern).Msg("dashboard failed")
+	}
+	d.render(w, status, &page{Name: "problem", Data: message, request: r})
+}

@@ -1,0 +1,73 @@
+package dashboard
+
+import (
+	"html/template"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/memory"
+)
+
+// functions all return plain strings, which the templates escape.
+var functions = template.FuncMap{
+	"bankURL":  bankURL,
+	"eventURL": func(bank, id string) string { return link(bankURL(bank)+"/event", "id", id) },
+	"link":     link,
+	"count":    view.Count,
+	"plural":   view.Plural,
+	"money":    view.Money,
+	"short":    short,
+	"visible":  visible,
+	"excerpt":  excerpt,
+	"tone":     tone,
+	"words":    func(code string) string { return strings.ReplaceAll(code, "_", " ") },
+	"text":     func(b []byte) string { return memory.Clean(string(b)) },
+	"percent":  func(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" },
+	"date":     func(t time.Time) string { return t.UTC().Format("2 Jan 2006") },
+	"clock":    func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") },
+	"list":     func(items ...any) []any { return items },
+	"sum": func(terms ...int64) (total int64) {
+		for _, n := range terms {
+			total += n
+		}
+		return total
+	},
+}
+
+// visible spells out the characters of a name that would hide or reorder text.
+func visible(name string) string {
+	var b strings.Builder
+	for _, r := range name {
+		if unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+func excerpt(text string) string {
+	const most = 200
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
+}
+
+// tone is the CSS class of a state of anything.
+func tone(state string) string {
+	switch state {
+	case "ok", "running", "ingested", "fresh":
+		return "good"
+	case "failed", "unavailable", "misconfigured", "gave_up", "rejected":
+		return "bad"
+	case "waiting", "throttled", "over_budget", "paused", "pending":
+		return "warn"
+	default:
+		return "calm"
+	}
+}

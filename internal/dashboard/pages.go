@@ -1,0 +1,122 @@
+package dashboard
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/memory"
+)
+
+const (
+	glanceRows = 6 // of a table that shares its page
+	pageRows   = 50
+)
+
+// trouble is what holds up the fleet or a bank.
+type trouble struct {
+	Stuck    []view.Operation // failed ones first
+	Failures []view.FailureGroup
+}
+
+func (d *dashboard) trouble(ctx context.Context, bank string) (t trouble, err error) {
+	for _, state := range []string{"failed", "waiting"} {
+		operations, err := d.Store.ListOperations(ctx, view.Filter{Bank: bank, State: state, Limit: glanceRows})
+		if err != nil {
+			return t, err
+		}
+		t.Stuck = append(t.Stuck, operations.Items...)
+	}
+	t.Stuck = t.Stuck[:min(len(t.Stuck), glanceRows)]
+	t.Failures, err = d.Store.GroupFailures(ctx, bank)
+	return t, err
+}
+
+func (d *dashboard) overview(ctx context.Context, p *page) (any, error) {
+	var data struct {
+		trouble
+		Plots []plot
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		// Without the broker, the rest of the page is still worth showing.
+		ctx, cancel := context.WithTimeout(ctx, backlogTimeout)
+		defer cancel()
+		backlog, _, err := d.Worker.Backlog(ctx)
+		p.Backlog, p.NoBroker = backlog, err != nil
+		return nil
+	})
+	group.Go(func() (err error) {
+		data.trouble, err = d.trouble(ctx, "")
+		return err
+	})
+	group.Go(func() error {
+		bars, minutes := 60, 1
+		if p.Param("range") == "day" {
+			bars, minutes = 72, 20
+		}
+		activity, err := d.Store.Activity(ctx, bars, minutes)
+		data.Plots = plots(activity, minutes)
+		return err
+	})
+	return &data, group.Wait()
+}
+
+func (d *dashboard) bank(ctx context.Context, p *page) (any, error) {
+	var data struct {
+		trouble
+		Observations view.List[view.Observation]
+		MentalModels view.List[view.MentalModel]
+		Recalled     []memory.Recalled
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		data.trouble, err = d.trouble(ctx, p.Bank)
+		return err
+	})
+	group.Go(func() (err error) {
+		data.MentalModels, err = d.Store.ListMentalModels(ctx, view.Filter{Bank: p.Bank})
+		return err
+	})
+	group.Go(func() (err error) {
+		if q := p.Param("q"); q != "" {
+			data.Recalled, err = d.Worker.Recall(ctx, p.Bank, memory.Query{Text: q, Limit: 20})
+		} else {
+			data.Observations, err = paged(ctx, p, d.Store.ListObservations)
+		}
+		return err
+	})
+	return &data, group.Wait()
+}
+
+func (d *dashboard) banks(ctx context.Context, p *page) (any, error) {
+	return paged(ctx, p, d.Store.ListBanks)
+}
+
+func (d *dashboard) operations(ctx context.Context, p *page) (any, error) {
+	return paged(ctx, p, d.Store.ListOperations)
+}
+
+func (d *dashboard) failures(ctx context.Context, p *page) (any, error) {
+	return paged(ctx, p, d.Store.ListFailures)
+}
+
+func (d *dashboard) events(ctx context.Context, p *page) (any, error) {
+	return paged(ctx, p, d.Store.ListEvents)
+}
+
+func (d *dashboard) event(ctx context.Context, p *page) (any, error) {
+	return d.Store.GetEvent(ctx, p.Bank, p.Param("id"))
+}
+
+// paged reads the page of a list that the address asks for.
+func paged[T any](ctx context.Context, p *page, read func(context.Context, view.Filter) (view.List[T], error)) (view.List[T], error) {
+	after, err := view.ParseCursor(p.Param("cursor"))
+	if err != nil {
+		return view.List[T]{}, mistake("The address is damaged. Go back to the list's first page.")
+	}
+	return read(ctx, view.Filter{
+		Bank: p.Bank, State: p.Param("state"), Kind: p.Param("kind"), Cause: p.Param("cause"), Limit: pageRows, After: after,
+	})
+}
