@@ -1,0 +1,175 @@
+// Package apitest runs a whole worker behind its API, for the tests of the API,
+// the dashboard and the commands.
+package apitest
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/rs/zerolog"
+
+	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/api"
+	"github.com/retaind/retaind/internal/builtin"
+	"github.com/retaind/retaind/internal/testenv"
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// Contents that the model fails on, until [Rig.Relent].
+const (
+	Refused = "I keep a forbidden word."  // its extraction is given up
+	Stuck   = "I keep a stubborn donkey." // its consolidation waits for a retry
+)
+
+// A Rig is one worker, with servers of its own.
+type Rig struct {
+	URL        string
+	Transport  *http.Transport
+	MaxPayload int64
+	// Postgres and NATS stand between the worker and those servers.
+	Postgres, NATS *testenv.TCPProxy
+
+	t        testing.TB
+	database string
+	store    *persistence.Store
+	js       jetstream.JetStream
+	worker   *consumer.Worker
+	model    fussyModel
+}
+
+// Start returns a rig that is ready, and that stops with the test.
+func Start(t testing.TB, token string) *Rig {
+	t.Helper()
+	r := &Rig{t: t, database: testenv.Database(t), Transport: new(http.Transport)}
+	var database, broker string
+	r.Postgres, database = r.proxy(r.database)
+	r.NATS, broker = r.proxy(testenv.NATS(t))
+
+	var err error
+	r.store, err = persistence.Open(t.Context(), database)
+	r.must(err)
+	t.Cleanup(r.store.Close)
+	_, err = r.store.Migrate(t.Context())
+	r.must(err)
+	conn, err := nats.Connect(broker)
+	r.must(err)
+	t.Cleanup(conn.Close)
+	r.MaxPayload = conn.MaxPayload()
+	r.js, err = jetstream.New(conn)
+	r.must(err)
+
+	log := zerolog.New(zerolog.NewTestWriter(t)).Level(zerolog.WarnLevel)
+	r.worker, err = consumer.New(consumer.Config{Store: r.store, JetStream: r.js, Model: &r.model, Log: log})
+	r.must(err)
+	listener, err := api.Listen("127.0.0.1:0", token)
+	r.must(err)
+	r.URL = "http://" + listener.Addr().String()
+	handler := api.New(api.Config{
+		Store: r.store, Worker: r.worker, JetStream: r.js, Token: token, Log: log,
+		Metrics: promhttp.HandlerFor(prometheus.NewRegistry(), promhttp.HandlerOpts{}),
+	})
+
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, run := range []func(context.Context) error{r.worker.Run, func(ctx context.Context) error { return api.Serve(ctx, listener, handler) }} {
+		running.Go(func() {
+			if err := run(ctx); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	t.Cleanup(func() {
+		r.Transport.CloseIdleConnections()
+		stop()
+		running.Wait()
+	})
+	testenv.Eventually(t, "the worker to be ready", func() bool { return r.worker.Ready(ctx) == nil })
+	return r
+}
+
+func (r *Rig) proxy(address string) (*testenv.TCPProxy, string) {
+	u, err := url.Parse(address)
+	r.must(err)
+	proxy := testenv.Proxy(r.t, u.Host)
+	u.Host = proxy.Addr()
+	return proxy, u.String()
+}
+
+func (r *Rig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// Retain publishes a message to a bank.
+func (r *Rig) Retain(bank, body string) {
+	r.t.Helper()
+	_, err := r.js.Publish(r.t.Context(), "retain."+memory.EncodeBank(bank), []byte(body))
+	r.must(err)
+}
+
+// Status reads a bank's status, or the fleet's, from the store.
+func (r *Rig) Status(bank string) view.Status {
+	r.t.Helper()
+	status, err := r.store.Status(r.t.Context(), bank)
+	r.must(err)
+	return status
+}
+
+// Settle waits until all that was published is stored, and no work is due.
+func (r *Rig) Settle() {
+	r.t.Helper()
+	testenv.Eventually(r.t, "the work to settle", func() bool {
+		if backlog, _, err := r.worker.Backlog(r.t.Context()); err != nil || backlog > 0 {
+			return false
+		}
+		operations := r.Status("").Operations
+		return operations.Queued+operations.Running == 0
+	})
+}
+
+// Exec runs SQL on the worker's database.
+func (r *Rig) Exec(sql string) {
+	r.t.Helper()
+	conn, err := pgx.Connect(r.t.Context(), r.database)
+	r.must(err)
+	defer func() { r.must(conn.Close(r.t.Context())) }()
+	_, err = conn.Exec(r.t.Context(), sql)
+	r.must(err)
+}
+
+// Relent makes the model take [Refused] and [Stuck].
+func (r *Rig) Relent() { r.model.relented.Store(true) }
+
+type fussyModel struct {
+	builtin.Model
+	relented atomic.Bool
+}
+
+func (m *fussyModel) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error) {
+	for _, chunk := range p.Chunks {
+		if chunk.Text == Refused && !m.relented.Load() {
+			return memory.Answer{}, &policy.Failure{Class: policy.Refused, Detail: "400 content_filter"}
+		}
+	}
+	for _, fact := range p.Facts {
+		if strings.Contains(fact.Text, Stuck) && !m.relented.Load() {
+			return memory.Answer{}, &policy.Failure{Class: policy.Unavailable, Detail: "503 upstream overloaded"}
+		}
+	}
+	return m.Model.Ask(ctx, p)
+}

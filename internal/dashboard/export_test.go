@@ -1,0 +1,6 @@
+package dashboard
+
+var (
+	Sign    = sign
+	BankURL = bankURL
+)
