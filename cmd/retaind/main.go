@@ -28,7 +28,8 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newSimCommand(), newRetainCommand())
+	root.AddCommand(newDemoCommand(), newDevCommand(), newServeCommand(), newSimCommand(), newRetainCommand())
+	root.AddCommand(newMigrateCommand(), newVersionCommand(), newHealthCommand())
 	root.AddCommand(newOperatorCommands()...)
 	return root
 }

@@ -1,0 +1,95 @@
+// Package telemetry exports what a worker knows: the fleet's state to
+// Prometheus, and traces over OTLP.
+package telemetry
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/persistence"
+)
+
+const scrapeTimeout = 5 * time.Second
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("retaind_"+name, help, labels, nil)
+}
+
+var (
+	up            = gauge("dependency_up", "Whether the server answered this scrape.", "server")
+	backlog       = gauge("backlog_messages", "Retain messages not yet stored.")
+	runnable      = gauge("runnable_operations", "Operations that are running or could be, given slots. It is 0 while the model's work is held.")
+	operations    = gauge("operations", "Operations, by state.", "state")
+	events        = gauge("events", "Stored events, by state. Those given up also count as ingested.", "state")
+	facts         = gauge("facts", "Facts, by state.", "state")
+	failed        = gauge("failed_tasks", "Webhooks, refreshes and embeddings that were given up.", "kind")
+	oldestPending = gauge("oldest_pending_event_seconds", "How long the oldest pending event has waited.")
+	modelState    = gauge("model_state", "1 for the model's state, and 0 for the others.", "state")
+	tokensToday   = gauge("tokens_today", "Tokens that the fleet has used this UTC day.")
+	budget        = gauge("daily_token_budget", "The fleet's budget, or 0 for no limit.")
+	costToday     = gauge("cost_today", "What today's tokens cost, at the configured prices.")
+)
+
+// Fleet is a collector of gauges for the whole fleet. Every worker reports the
+// same values, so they are combined with max, not sum.
+type Fleet struct {
+	Store  *persistence.Store
+	Worker *consumer.Worker
+}
+
+// Describe sends nothing, since which series exist depends on what is up.
+func (Fleet) Describe(chan<- *prometheus.Desc) {}
+
+// Collect reads the fleet's status.
+func (f Fleet) Collect(out chan<- prometheus.Metric) {
+	set := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	each := func(desc *prometheus.Desc, values map[string]int64) {
+		for label, value := range values {
+			set(desc, float64(value), label)
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+
+	ask, cancel := context.WithTimeout(ctx, scrapeTimeout/2)
+	defer cancel()
+	waiting, _, err := f.Worker.Backlog(ask)
+	if set(up, number(err == nil), "nats"); err == nil {
+		set(backlog, float64(waiting))
+	}
+	s, err := f.Store.Status(ctx, "")
+	if set(up, number(err == nil), "postgres"); err != nil {
+		return
+	}
+
+	o := s.Operations
+	// Parked work, and work held by an outage, would only scale up idle workers.
+	set(runnable, float64(o.Queued+o.Running)*number(s.Model.State == "ok"))
+	each(operations, map[string]int64{"queued": o.Queued, "running": o.Running, "waiting": o.Waiting, "failed": o.Failed})
+	e := s.Events
+	each(events, map[string]int64{"pending": e.Pending, "ingested": e.Ingested, "gave_up": e.GaveUp, "duplicate": e.Duplicate, "rejected": e.Rejected})
+	each(facts, map[string]int64{
+		"consolidated":   s.Facts.Total - s.Facts.Unconsolidated - s.Facts.SetAside,
+		"unconsolidated": s.Facts.Unconsolidated, "set_aside": s.Facts.SetAside,
+	})
+	each(failed, map[string]int64{"webhook": s.Failed.Webhooks, "refresh": s.Failed.Refreshes, "embed": s.Failed.Embeddings})
+	set(oldestPending, s.OldestPendingSeconds)
+	for _, state := range []string{"ok", "unavailable", "misconfigured", "throttled", "over_budget", "paused"} {
+		set(modelState, number(s.Model.State == state), state)
+	}
+	set(tokensToday, float64(s.Model.TokensToday))
+	set(budget, float64(s.Model.DailyTokens))
+	set(costToday, s.Model.CostToday)
+}
+
+func number(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
