@@ -12,7 +12,7 @@ import (
 // Bounds on an answer. They are far above what a working model writes, and
 // stop a runaway one from filling the database and every later prompt.
 const (
-	maxAnswerItems    = 10_000
+	maxItemsPerInput  = 1000
 	maxStatementBytes = 16 << 10
 	maxSpeakerBytes   = 1 << 10
 	maxRefreshBytes   = 64 << 10
@@ -35,8 +35,8 @@ const (
 //     that is in no Archive.
 func (p Prompt) Check(a Answer) (Answer, error) {
 	checked := Answer{Usage: Usage{Input: max(a.Usage.Input, 0), Output: max(a.Usage.Output, 0)}}
-	if n := len(a.Facts) + len(a.Changes); n > maxAnswerItems {
-		return checked, fmt.Errorf("the answer has %d items, and the limit is %d", n, maxAnswerItems)
+	if n, limit := len(a.Facts)+len(a.Changes), maxItemsPerInput*max(len(p.Chunks)+len(p.Facts), 1); n > limit {
+		return checked, fmt.Errorf("the answer has %d items, and the limit is %d", n, limit)
 	}
 	var err error
 	switch p.Task {

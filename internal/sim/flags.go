@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/retaind/retaind/memory"
 )
@@ -22,7 +23,7 @@ func (c *Config) Flags() *flag.FlagSet {
 	fs.Uint64Var(&c.Seed, "seed", 0, "seed for --rate")
 	fs.DurationVar(&c.For, "for", 0, "end the fault after this long")
 	fs.IntVar(&c.Count, "count", 0, "end the fault after this many calls")
-	fs.DurationVar(&c.RetryAfter, "retry-after", 0, "wait that a throttled call is told (default 1s)")
+	fs.DurationVar(&c.RetryAfter, "retry-after", time.Second, "wait that a throttled call is told")
 	fs.Func("poison", "answer junk to calls that hold a `marker`; or TASK:FAULT:MARKER (repeatable)", func(s string) error {
 		c.Poisons = append(c.Poisons, ParsePoison(s))
 		return nil

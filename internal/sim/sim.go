@@ -91,7 +91,7 @@ func (s *Server) Set(c Config) {
 	defer s.mu.Unlock()
 	c.Record = c.Record || s.config.Record
 	s.config, s.since, s.hits = c, time.Now(), 0
-	s.random = rand.New(rand.NewPCG(c.Seed, 0)) //nolint:gosec // faults must be repeatable
+	s.random = rand.New(rand.NewPCG(c.Seed, 0))
 	close(s.changed)
 	s.changed = make(chan struct{})
 }
