@@ -45,6 +45,9 @@ func (w *Worker) relayAll(ctx context.Context) error {
 	defer cancel()
 	for {
 		n, err := w.writer.Relay(ctx, publishWindow, func(outcomes []persistence.Unsent) error {
+			if !w.broker.js.Conn().IsConnected() {
+				return nats.ErrDisconnected // or each retry would be buffered, and sent once NATS is back
+			}
 			messages := make([]*nats.Msg, len(outcomes))
 			for i, o := range outcomes {
 				messages[i] = &nats.Msg{Subject: w.broker.names.Outcome() + o.Type + "." + memory.EncodeBank(o.Bank), Data: o.Body}

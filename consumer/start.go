@@ -21,6 +21,7 @@ func (w *Worker) start(ctx context.Context) error {
 	}{
 		{"Postgres (DATABASE_URL) at " + w.store.Address(), w.joinDatabase},
 		{"NATS (NATS_URL)", w.joinStreams},
+		{"Postgres (DATABASE_URL) at " + w.store.Address(), w.joinNamespace},
 		{"the embedding model (RETAIND_EMBED_MODEL)", w.joinEmbedder},
 		{"the fleet", w.joinFleet},
 	}
@@ -46,7 +47,7 @@ func (w *Worker) joinDatabase(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	w.broker.database, err = w.store.Join(ctx, w.config.Streams.Namespace)
+	w.broker.database, err = w.store.Identify(ctx, w.config.Streams.Namespace)
 	return err
 }
 
@@ -66,6 +67,13 @@ func (w *Worker) joinStreams(ctx context.Context) error {
 	return w.broker.outcomeStream(ctx)
 }
 
+// joinNamespace comes after the streams, so that a worker that they refused can
+// be started again in another namespace.
+func (w *Worker) joinNamespace(ctx context.Context) error {
+	_, err := w.store.Join(ctx, w.config.Streams.Namespace)
+	return err
+}
+
 func (w *Worker) joinFleet(ctx context.Context) error {
 	requests, err := w.writer.SetLimits(ctx, w.config.Limits)
 	w.request(ctx, requests)
@@ -78,5 +86,8 @@ func (w *Worker) Prepare(ctx context.Context) error {
 	if err := w.joinDatabase(ctx); err != nil {
 		return err
 	}
-	return w.joinStreams(ctx)
+	if err := w.joinStreams(ctx); err != nil {
+		return err
+	}
+	return w.joinNamespace(ctx)
 }

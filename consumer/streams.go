@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/retaind/retaind/internal/names"
@@ -39,6 +40,8 @@ type Streams struct {
 // ownerKey is the metadata by which the work stream names its database.
 const ownerKey = "retaind.database"
 
+const notCreating = "and RETAIND_CREATE_STREAMS is off; run `retaind migrate --streams` with the same settings"
+
 // A broker is the worker's side of JetStream.
 type broker struct {
 	Streams
@@ -66,7 +69,7 @@ func (b *broker) retainStream() string { return cmp.Or(b.Source, b.names.RetainS
 func (b *broker) checkServer() error {
 	conn := b.js.Conn()
 	if conn.IsClosed() {
-		return refuse("the connection was refused for good; check the NATS_ credentials: %w", cmp.Or(conn.LastError(), errors.New("closed")))
+		return refuse("the connection is closed for good: %w", cmp.Or(conn.LastError(), errors.New("closed")))
 	}
 	if !conn.IsConnected() {
 		return errors.New("not connected")
@@ -81,23 +84,29 @@ func (b *broker) checkServer() error {
 	return nil
 }
 
-// stream returns the configuration of a stream, which it creates if it is
-// missing and may be.
-func (b *broker) stream(ctx context.Context, want jetstream.StreamConfig, ours bool) (jetstream.StreamConfig, error) {
+// stream describes a stream, which it creates if it is missing and may be.
+func (b *broker) stream(ctx context.Context, want jetstream.StreamConfig, ours bool) (*jetstream.StreamInfo, error) {
 	want.Storage, want.Replicas = jetstream.FileStorage, b.Replicas
 	stream, err := b.js.Stream(ctx, want.Name)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound) && !ours:
-		return want, refuse("RETAIND_SOURCE_STREAM: there is no stream %s", want.Name)
+		return nil, refuse("RETAIND_SOURCE_STREAM: there is no stream %s", want.Name)
 	case errors.Is(err, jetstream.ErrStreamNotFound) && b.Existing:
-		return want, refuse("there is no stream %s, and RETAIND_CREATE_STREAMS is off; run `retaind migrate --streams`", want.Name)
+		return nil, refuse("there is no stream %s, %s", want.Name, notCreating)
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		stream, err = b.js.CreateStream(ctx, want)
 	}
 	if err != nil {
-		return want, streamError("stream "+want.Name, err)
+		return nil, streamError("stream "+want.Name, err)
 	}
-	return stream.CachedInfo().Config, nil
+	have, subject := stream.CachedInfo().Config, want.Subjects[0]
+	switch {
+	case ours && !slices.Contains(have.Subjects, subject):
+		return nil, refuse("stream %s lacks the subject %s; add it, or set RETAIND_NAMESPACE if the stream is someone else's", have.Name, subject)
+	case have.Mirror == nil && len(have.Sources) == 0 && !slices.ContainsFunc(have.Subjects, func(s string) bool { return names.Overlap(s, subject) }):
+		return nil, refuse("stream %s has no subject under %s; check RETAIND_SOURCE_PREFIX", have.Name, b.Prefix)
+	}
+	return stream.CachedInfo(), nil
 }
 
 // update raises a stream of ours to the settings. It lowers no replicas, and
@@ -130,6 +139,12 @@ func streamError(what string, err error) error {
 		noPeers             = 10005
 		nameInUse           = 10058
 	)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return fmt.Errorf("%s: JetStream does not answer; check that it is enabled, and NATS_JS_DOMAIN: %w", what, err)
+	case errors.Is(err, jetstream.ErrNotPullConsumer):
+		return refuse("%s is a push consumer; delete it", what)
+	}
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
 		switch code := api.ErrorCode; {
 		case code == replicasUnsupported:
@@ -169,17 +184,21 @@ func (b *broker) intakeConsumer(ctx context.Context) (jetstream.Consumer, error)
 		// forgetting, so it could drop events. This is as short as it can be.
 		Duplicates: 100 * time.Millisecond,
 	}
-	have, err := b.stream(ctx, want, b.Source == "")
+	info, err := b.stream(ctx, want, b.Source == "")
 	if err != nil {
 		return nil, err
+	}
+	have := info.Config
+	// The server meets a lowered limit by deleting messages, whatever the discard
+	// policy. So that waits for a later check, when the backlog is well under it.
+	if lowered := have.MaxBytes <= 0 || want.MaxBytes < have.MaxBytes; lowered && info.State.Bytes > uint64(want.MaxBytes/2) {
+		want.MaxBytes = 0
 	}
 	switch how := loses(have); {
 	case how != "" && b.Source == "":
 		return nil, refuse("stream %s could lose events: it %s", have.Name, how)
 	case how != "" && !b.AcceptLoss:
 		return nil, refuse("stream %s could lose events: it %s, or set RETAIND_SOURCE_ACCEPT_LOSS", have.Name, how)
-	case len(have.Subjects) > 0 && !slices.ContainsFunc(have.Subjects, func(s string) bool { return names.Overlap(s, b.Prefix+">") }):
-		return nil, refuse("stream %s has no subject under %s; check RETAIND_SOURCE_PREFIX", have.Name, b.Prefix)
 	case b.Source == "":
 		if err := b.update(ctx, have, want); err != nil {
 			return nil, err
@@ -194,13 +213,14 @@ func (b *broker) workConsumer(ctx context.Context, kind policy.Kind) (jetstream.
 		Retention: jetstream.WorkQueuePolicy, Discard: jetstream.DiscardNew,
 		Metadata: map[string]string{ownerKey: b.database},
 	}
-	have, err := b.stream(ctx, want, true)
+	info, err := b.stream(ctx, want, true)
 	if err != nil {
 		return nil, err
 	}
+	have := info.Config
 	switch owner, how := have.Metadata[ownerKey], loses(have); {
 	case owner == "" && b.Existing:
-		return nil, refuse("stream %s does not name its database; give it the metadata %s=%s", have.Name, ownerKey, b.database)
+		return nil, refuse("stream %s lacks the metadata %s=%s, which names its database, %s", have.Name, ownerKey, b.database, notCreating)
 	case owner != "" && owner != b.database:
 		return nil, refuse("stream %s belongs to another database, and two would each get a part of the events; check DATABASE_URL, "+
 			"or set RETAIND_NAMESPACE, or delete the stream if that database is gone", have.Name)
@@ -217,11 +237,11 @@ func (b *broker) workConsumer(ctx context.Context, kind policy.Kind) (jetstream.
 
 func (b *broker) outcomeStream(ctx context.Context) error {
 	want := jetstream.StreamConfig{Name: b.names.OutcomeStream(), Subjects: []string{b.names.Outcome() + ">"}, MaxAge: b.keep, MaxBytes: b.MaxBytes}
-	have, err := b.stream(ctx, want, true)
+	info, err := b.stream(ctx, want, true)
 	if err != nil {
 		return err
 	}
-	return b.update(ctx, have, want)
+	return b.update(ctx, info.Config, want)
 }
 
 // consumer returns a durable consumer, which it creates or mends if it may.
@@ -238,16 +258,21 @@ func (b *broker) consumer(ctx context.Context, stream, job, filter string, ackWa
 	}
 	if err == nil {
 		have := consumer.CachedInfo().Config
-		if have.FilterSubject == filter && have.AckPolicy == want.AckPolicy && have.AckWait == ackWait && have.MaxDeliver == -1 &&
+		if have.AckPolicy != want.AckPolicy {
+			return nil, refuse("consumer %s of stream %s could lose events: it lacks explicit acks; delete it", want.Durable, stream)
+		}
+		if have.FilterSubject == filter && have.AckWait == ackWait && have.MaxDeliver == -1 &&
 			have.MaxAckPending == -1 && len(have.BackOff) == 0 && have.InactiveThreshold == 0 && !have.HeadersOnly &&
 			have.MaxRequestBatch == 0 && have.MaxRequestMaxBytes == 0 && have.MaxRequestExpires == 0 {
 			return consumer, nil
 		}
+		// The server lets none of these change.
+		want.ReplayPolicy, want.MemoryStorage = have.ReplayPolicy, have.MemoryStorage
 		want.MaxWaiting, want.DeliverPolicy, want.OptStartSeq, want.OptStartTime = have.MaxWaiting, have.DeliverPolicy, have.OptStartSeq, have.OptStartTime
 	}
 	if b.Existing {
-		return nil, refuse("stream %s needs a pull consumer %s with the filter %s, explicit acks, an ack wait of %s, no backoff and no limits, "+
-			"and RETAIND_CREATE_STREAMS is off; run `retaind migrate --streams`", stream, want.Durable, filter, ackWait)
+		return nil, refuse("stream %s needs a pull consumer %s with the filter %s, explicit acks, an ack wait of %s, no backoff and no limits, %s",
+			stream, want.Durable, filter, ackWait, notCreating)
 	}
 	if consumer, err = b.js.CreateOrUpdateConsumer(ctx, stream, want); err != nil {
 		return nil, streamError("consumer "+want.Durable, err)

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -59,20 +60,20 @@ func (w *Worker) traceIntake(ctx context.Context, deliveries []persistence.Deliv
 }
 
 // traceRound starts a round's span. A round serves many events, so it continues
-// the trace of the first that has one, and links to the others.
+// one's trace, a sampled one if there is any, and links to the others.
 func (w *Worker) traceRound(ctx context.Context, round *persistence.Round) (context.Context, trace.Span) {
-	parent, last := ctx, ""
 	var links []trace.Link
+	seen := map[string]bool{"": true}
 	for _, task := range round.Tasks {
-		switch {
-		case task.Trace == "" || task.Trace == last:
-			continue
-		case last == "":
-			parent = parseTrace(ctx, task.Trace)
-		default:
-			links = append(links, trace.LinkFromContext(parseTrace(ctx, task.Trace)))
+		if !seen[task.Trace] {
+			seen[task.Trace], links = true, append(links, trace.LinkFromContext(parseTrace(ctx, task.Trace)))
 		}
-		last = task.Trace
+	}
+	parent := ctx
+	if len(links) > 0 {
+		i := max(0, slices.IndexFunc(links, func(l trace.Link) bool { return l.SpanContext.IsSampled() }))
+		parent = trace.ContextWithRemoteSpanContext(ctx, links[i].SpanContext)
+		links = slices.Delete(links, i, i+1)
 	}
 	return w.tracer.Start(parent, string(round.Kind), trace.WithLinks(links...), trace.WithAttributes(attribute.String("retaind.bank", round.Bank)))
 }

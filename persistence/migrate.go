@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -34,7 +35,7 @@ func (s *Store) Migrate(ctx context.Context) (applied int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, guard.Close(ctx)) }()
-	if _, err := guard.Exec(ctx, "BEGIN; SELECT pg_advisory_xact_lock(hashtext('"+versionTable+"'))"); err != nil {
+	if err := lockSchema(ctx, guard); err != nil {
 		return 0, fmt.Errorf("lock the schema: %w", err)
 	}
 	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.pool), files, goose.WithTableName(versionTable))
@@ -47,4 +48,28 @@ func (s *Store) Migrate(ctx context.Context) (applied int, err error) {
 		return 0, fmt.Errorf("migrate: %w", err)
 	}
 	return len(results), nil
+}
+
+// lockSchema leaves conn in a transaction that holds the lock. It waits outside
+// any, or those who wait could take all of a pooler's connections from the one
+// who migrates.
+func lockSchema(ctx context.Context, conn *pgx.Conn) error {
+	for {
+		if _, err := conn.Exec(ctx, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
+			return err
+		}
+		var locked bool
+		err := conn.QueryRow(ctx, "SELECT pg_try_advisory_xact_lock(hashtext($1))", pgx.QueryExecModeExec, versionTable).Scan(&locked)
+		if err != nil || locked {
+			return err
+		}
+		if _, err := conn.Exec(ctx, "ROLLBACK"); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
 }

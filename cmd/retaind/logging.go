@@ -18,9 +18,19 @@ func (s settings) logger(out io.Writer) zerolog.Logger {
 	terminal := isFile && term.IsTerminal(int(file.Fd()))
 	if s.LogFormat == "text" || s.LogFormat == "auto" && terminal {
 		out = zerolog.ConsoleWriter{Out: out, TimeFormat: time.TimeOnly, NoColor: !terminal || os.Getenv("NO_COLOR") != ""}
+	} else {
+		out = inertJSON{out}
 	}
 	level, _ := zerolog.ParseLevel(s.LogLevel) // checked with the other settings
 	return zerolog.New(zerolog.SyncWriter(out)).Level(level).With().Timestamp().Logger()
+}
+
+// inertJSON escapes the controls that JSON allows, since a log ends up on a terminal too.
+type inertJSON struct{ out io.Writer }
+
+func (w inertJSON) Write(line []byte) (int, error) {
+	_, err := io.WriteString(w.out, escapeJSONControls(string(line)))
+	return len(line), err
 }
 
 // warnOfTypos names the RETAIND_ variables that nothing reads. They stop no

@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/persistence"
 )
 
 func newMigrateCommand() *cobra.Command {
@@ -26,9 +28,6 @@ func newMigrateCommand() *cobra.Command {
 			}
 			defer store.Close()
 			applied, err := store.Migrate(ctx)
-			if err == nil {
-				_, err = store.Join(ctx, string(s.NATS.Namespace))
-			}
 			if err == nil && dropVectors {
 				err = store.DropVectors(ctx)
 			}
@@ -36,7 +35,7 @@ func newMigrateCommand() *cobra.Command {
 				return fmt.Errorf("DATABASE_URL, at %s: %w", store.Address(), err)
 			}
 			if streams {
-				if err := createStreams(ctx, s, cmd.ErrOrStderr()); err != nil {
+				if err := createStreams(ctx, s, store); err != nil {
 					return err
 				}
 			}
@@ -53,15 +52,20 @@ func newMigrateCommand() *cobra.Command {
 	return cmd
 }
 
-func createStreams(ctx context.Context, s settings, logs io.Writer) error {
-	s.CreateStreams = true
-	v, err := newService(ctx, s, s.logger(logs))
+// createStreams waits for no server, unlike a worker.
+func createStreams(ctx context.Context, s settings, store *persistence.Store) error {
+	js, err := s.NATS.connect()
+	if err != nil {
+		return fmt.Errorf("NATS_URL: %w", err)
+	}
+	defer js.Conn().Close()
+	v, config := &service{settings: s}, s.workerConfig()
+	defer v.close()
+	v.addModels(&config) // an embedder has a consumer of its own
+	config.Store, config.JetStream, config.Streams.Existing = store, js, false
+	worker, err := consumer.New(config)
 	if err != nil {
 		return err
 	}
-	defer v.close()
-	if err := v.worker.Prepare(ctx); err != nil {
-		return fmt.Errorf("NATS at %s: %w", s.NATS.address(), err)
-	}
-	return nil
+	return worker.Prepare(ctx)
 }

@@ -47,7 +47,7 @@ func newService(ctx context.Context, s settings, log zerolog.Logger) (_ *service
 		return nil, err
 	}
 	v.closers = append(v.closers, v.store.Close)
-	if v.js, err = s.NATS.connect(waitForNATS(s.NATS, log)...); err != nil {
+	if v.js, err = waitForNATS(s.NATS, log); err != nil {
 		return nil, err
 	}
 	v.closers = append(v.closers, v.js.Conn().Close)
@@ -77,16 +77,25 @@ func openStore(ctx context.Context, s settings) (*persistence.Store, error) {
 	return store, nil
 }
 
-// waitForNATS makes a connection that outlasts the server's absence, and says so.
-func waitForNATS(s natsSettings, log zerolog.Logger) []nats.Option {
+// waitForNATS makes a connection that outlasts the server's absence, and says
+// so. Credentials that are refused stop a start, and later on are retried.
+func waitForNATS(s natsSettings, log zerolog.Logger) (jetstream.JetStream, error) {
 	log = log.With().Str("nats", s.address()).Logger()
-	return []nats.Option{
-		nats.RetryOnFailedConnect(true),
+	opts := []nats.Option{
 		nats.NoCallbacksAfterClientClose(),
-		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn().Err(err).Msg("NATS is unreachable; retrying") }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn().Err(err).Msg("can't connect to NATS; retrying") }),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn().Err(err).Msg("lost the connection to NATS; retrying") }),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info().Msg("connected to NATS") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error().Err(err).Msg("NATS reports an error") }),
+	}
+	js, err := s.connect(opts...)
+	switch {
+	case err == nil:
+		return js, nil
+	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
+		return nil, fmt.Errorf("%w; check the credentials in NATS_URL, NATS_CREDS, NATS_NKEY, NATS_TOKEN, or NATS_USER and NATS_PASSWORD", err)
+	default:
+		return s.connect(append(opts, nats.RetryOnFailedConnect(true))...)
 	}
 }
 

@@ -7,11 +7,11 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/kelseyhightower/envconfig"
-	"github.com/rs/zerolog"
 )
 
 // builtinModel is the name of the model that needs no provider.
@@ -79,7 +79,7 @@ type settings struct {
 func loadSettings() (settings, error) {
 	// Compose files and manifests set a variable empty to mean its default.
 	for _, pair := range os.Environ() {
-		if name, empty := strings.CutSuffix(pair, "="); empty && strings.HasPrefix(name, "RETAIND_") {
+		if name, value, _ := strings.Cut(pair, "="); value == "" && strings.HasPrefix(name, "RETAIND_") {
 			if err := os.Unsetenv(name); err != nil {
 				return settings{}, err
 			}
@@ -89,7 +89,7 @@ func loadSettings() (settings, error) {
 	err := envconfig.Process("", &s)
 	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
 		want := map[string]string{
-			"time.Duration": "a duration with its unit, such as 90s or 30m", "bool": "true or false",
+			"time.Duration": "a duration with its unit, such as 90s, 30m or 720h", "bool": "true or false",
 			"int": "a whole number", "int64": "a whole number", "float64": "a number",
 		}
 		return s, fmt.Errorf("%s must be %s, not %q", bad.KeyName, want[bad.TypeName], bad.Value)
@@ -172,8 +172,7 @@ func (s settings) check() error {
 	need(streamName.MatchString(s.SourceStream), "SOURCE_STREAM", "the name of a stream")
 	need(subjectPrefix.MatchString(s.SourcePrefix), "SOURCE_PREFIX", "a subject with no wildcard, such as agents.memory")
 	need(s.SourcePrefix == "" || s.SourceStream != "", "SOURCE_STREAM", "set, since RETAIND_SOURCE_PREFIX is")
-	_, err := zerolog.ParseLevel(s.LogLevel)
-	need(err == nil, "LOG_LEVEL", "debug, info, warn or error")
+	need(slices.Contains([]string{"debug", "info", "warn", "error"}, strings.ToLower(s.LogLevel)), "LOG_LEVEL", "debug, info, warn or error")
 	need(s.LogFormat == "auto" || s.LogFormat == "json" || s.LogFormat == "text", "LOG_FORMAT", "auto, json or text")
 	return errors.Join(problems...)
 }

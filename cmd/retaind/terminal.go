@@ -26,25 +26,31 @@ func printable(s string) string {
 	return b.String()
 }
 
-// printJSON writes v indented. JSON itself escapes only the ASCII controls, so
-// the others are escaped here, which leaves the value the same.
+// printJSON writes v indented.
 func printJSON(w io.Writer, v any) error {
-	var raw, safe strings.Builder
+	var raw strings.Builder
 	encoder := json.NewEncoder(&raw)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(v); err != nil {
 		return fmt.Errorf("encode JSON: %w", err)
 	}
-	for _, r := range raw.String() {
+	_, err := io.WriteString(w, escapeJSONControls(raw.String()))
+	return err
+}
+
+// escapeJSONControls escapes those beyond ASCII, which JSON itself does not.
+// The value stays the same.
+func escapeJSONControls(encoded string) string {
+	var safe strings.Builder
+	for _, r := range encoded {
 		if r != '\n' && steersTerminal(r) {
 			fmt.Fprintf(&safe, `\u%04x`, r)
 		} else {
 			safe.WriteRune(r)
 		}
 	}
-	_, err := io.WriteString(w, safe.String())
-	return err
+	return safe.String()
 }
 
 func steersTerminal(r rune) bool {

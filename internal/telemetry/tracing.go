@@ -3,9 +3,12 @@ package telemetry
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"os"
+	"strings"
 	"time"
 
+	"github.com/go-logr/logr/funcr"
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -20,14 +23,24 @@ import (
 // variables say, or one that does nothing if they name no endpoint. stop sends
 // the last spans.
 func Tracing(ctx context.Context, version string, log zerolog.Logger) (provider trace.TracerProvider, stop func(), err error) {
-	if os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT") == "" && os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
+	variable, endpoint := otlpSetting("ENDPOINT")
+	if endpoint == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return noop.NewTracerProvider(), func() {}, nil
 	}
+	// The exporter would fall back to its default address.
+	if u, err := url.Parse(endpoint); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return nil, nil, fmt.Errorf("%s must be a URL such as http://collector:4318", variable)
+	}
+	if variable, protocol := otlpSetting("PROTOCOL"); protocol == "grpc" {
+		return nil, nil, fmt.Errorf("%s must be http/protobuf, whose usual port is 4318", variable)
+	}
+	// The SDK's own log quotes what it can't parse, which may be a key.
+	otel.SetLogger(funcr.New(func(_, _ string) { log.Warn().Msg("an OTEL_ variable is malformed; it is ignored") }, funcr.Options{}))
 	warn := func(err error) { log.Warn().Err(err).Msg("can't export traces") }
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(warn))
 	exporter, err := otlptracehttp.New(ctx)
 	if err != nil {
-		return nil, nil, fmt.Errorf("OTEL_EXPORTER_OTLP_ENDPOINT: %w", err)
+		return nil, nil, fmt.Errorf("%s: %w", variable, err)
 	}
 	service, err := resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", "retaind"), attribute.String("service.version", version)),
@@ -43,4 +56,13 @@ func Tracing(ctx context.Context, version string, log zerolog.Logger) (provider 
 			warn(err)
 		}
 	}, nil
+}
+
+// otlpSetting reads the variable for traces, or else the one for all signals.
+func otlpSetting(suffix string) (variable, value string) {
+	variable = "OTEL_EXPORTER_OTLP_TRACES_" + suffix
+	if os.Getenv(variable) == "" {
+		variable = "OTEL_EXPORTER_OTLP_" + suffix
+	}
+	return variable, strings.TrimSpace(os.Getenv(variable))
 }
