@@ -8,6 +8,10 @@ import (
 	"github.com/retaind/retaind/internal/view"
 )
 
+// taskFailed holds if the row of tasks named t is given up or awaits a retry.
+// Any other's cause is that of a call which may still be under way.
+const taskFailed = `(t.gave_up_at IS NOT NULL OR t.not_before > now())`
+
 // eventViews shapes the events and rejections whose ids the query "picked"
 // gives. The two draw their ids from one sequence, so they sort as one list.
 func eventViews(picked string) string {
@@ -33,7 +37,7 @@ func eventViews(picked string) string {
 		) content ON true
 		LEFT JOIN LATERAL (
 			SELECT t.cause, t.error, t.attempts, t.gave_up_at
-			FROM chunks c JOIN tasks t ON t.id = c.id AND t.kind = 'extract' WHERE c.event = e.id
+			FROM chunks c JOIN tasks t ON t.id = c.id AND t.kind = 'extract' WHERE c.event = e.id AND ` + taskFailed + `
 			ORDER BY t.gave_up_at DESC NULLS LAST, t.attempts DESC, t.id LIMIT 1
 		) worst ON true
 		ORDER BY picked.id DESC`
@@ -55,7 +59,7 @@ func (s *Store) ListEvents(ctx context.Context, f view.Filter) (view.List[view.E
 	)
 	// Few of a large bank's events have tasks, so those lead to them fastest.
 	hasTask := `id IN (SELECT c.event FROM tasks t JOIN chunks c USING (id) WHERE t.bank = @bank AND t.kind = 'extract'` +
-		andIf(f.Cause != "", "t.cause = @cause") +
+		andIf(f.Cause != "", "t.cause = @cause AND "+taskFailed) +
 		andIf(f.State == "pending", "t.gave_up_at IS NULL") +
 		andIf(gaveUp, "t.gave_up_at IS NOT NULL") +
 		andIf(gaveUp && since, "t.gave_up_at >= @since") + `)`

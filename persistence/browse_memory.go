@@ -66,7 +66,8 @@ func (s *Store) ListObservations(ctx context.Context, f view.Filter) (view.List[
 }
 
 var mentalModelViews = `
-	SELECT m.bank AS bank_id, m.name, m.question, m.answer, m.evidence AS observations, m.refreshed_at, t.cause, t.error,
+	SELECT m.bank AS bank_id, m.name, m.question, m.answer, m.evidence AS observations, m.refreshed_at,
+		CASE WHEN ` + taskFailed + ` THEN t.cause END AS cause, CASE WHEN ` + taskFailed + ` THEN t.error END AS error,
 		CASE WHEN t.id IS NULL THEN 'fresh' WHEN t.gave_up_at IS NULL THEN 'refreshing' ELSE 'failed' END AS state,
 		` + cursorColumn("0", "m.bank", "m.name") + `
 	FROM mental_models m LEFT JOIN tasks t ON t.id = m.id AND t.kind = 'refresh'`

@@ -39,7 +39,7 @@ const browseScene = `
 	INSERT INTO tasks (id, kind, bank, cause, attempts, gave_up_at, not_before, created_at, payload) VALUES
 		(14, 'extract', 'ana', 'refused', 1, now() - interval '2 hours', now(), now() - interval '9 hours', NULL),
 		(15, 'extract', 'ana', 'unavailable', 1, NULL, now() + interval '1 hour', now() - interval '1 hour', NULL),
-		(16, 'extract', 'bob', '', 0, NULL, now(), now() - interval '3 hours', NULL),
+		(16, 'extract', 'bob', 'unavailable', 1, NULL, now(), now() - interval '3 hours', NULL),
 		(22, 'consolidate', 'ana', '', 0, NULL, now(), now(), NULL),
 		(23, 'consolidate', 'ana', 'bad_output', 2, now(), now(), now(), NULL),
 		(23, 'embed', 'ana', 'refused', 1, now(), now(), now(), NULL),
@@ -230,6 +230,9 @@ func TestEventShowsItsContentAndWhatWasSkipped(t *testing.T) {
 		}
 		browseSame(t, got, want, cmpopts.IgnoreTypes(time.Time{}))
 		browseSame(t, !got.RetryAt.IsZero(), want.State == "pending")
+	}
+	if event, err := store.GetEvent(t.Context(), "bob", "done"); err != nil || event.Cause != "" {
+		t.Errorf("an event whose call is under way has the cause %q, %v", event.Cause, err)
 	}
 	if _, err := store.GetEvent(t.Context(), "bob", "partly"); !errors.Is(err, ErrNotFound) {
 		t.Errorf("another bank's event: %v", err)

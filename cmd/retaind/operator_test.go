@@ -119,7 +119,7 @@ func TestCommandsSayWhyTheyCannotReachAWorker(t *testing.T) {
 
 func TestForgetGoesAheadOnlyOnAYes(t *testing.T) {
 	t.Parallel()
-	for typed, want := range map[string]bool{"y\n": true, " YES\n": true, "\n": false, "": false, "no\n": false} {
+	for typed, want := range map[string]bool{"y\n": true, "YES\r\n": true, "\n": false, "": false, "no\n": false} {
 		var cmd cobra.Command
 		cmd.SetContext(t.Context())
 		cmd.SetIn(strings.NewReader(typed))

@@ -51,7 +51,7 @@ func showStatus(w io.Writer, s view.Status) {
 	}
 	fmt.Fprintln(w)
 
-	line("Backlog", view.Plural(int64(s.Backlog), "message")+" not yet stored") //nolint:gosec // no stream holds 2^63
+	line("Backlog", view.Plural(int64(s.Backlog), "message")+" not yet stored")
 	pending := count(s.Events.Pending, "pending")
 	if s.Events.Pending > 0 {
 		pending += " (oldest " + s.OldestPending() + ")"

@@ -546,7 +546,7 @@ components:
         id: {type: string}
         state: {type: string, enum: [pending, ingested, duplicate, rejected]}
         extraction: {type: string, enum: [ok, gave_up]}
-        cause: {type: string, description: "Why it was rejected or given up, or else why its last attempt failed."}
+        cause: {type: string, description: "Why it was rejected or given up, or else why it awaits a retry."}
         error: {type: string}
         attempts: {type: integer, format: int64}
         retry_at: {type: string, format: date-time}

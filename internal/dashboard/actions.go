@@ -28,7 +28,7 @@ func (d *dashboard) act(run action) http.HandlerFunc {
 			d.fail(w, r, err)
 			return
 		}
-		http.Redirect(w, r, link(bankURL(bank), "done", r.URL.Path[1:], "n", strconv.Itoa(n)), http.StatusSeeOther)
+		redirect(w, r, link(bankURL(bank), "done", r.URL.Path[1:], "n", strconv.Itoa(n)))
 	}
 }
 

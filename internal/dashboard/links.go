@@ -54,5 +54,14 @@ func withQuery(path string, query url.Values, pairs []string) string {
 }
 
 func openBank(w http.ResponseWriter, r *http.Request) {
-	http.Redirect(w, r, bankURL(r.FormValue("name")), http.StatusSeeOther)
+	redirect(w, r, bankURL(r.FormValue("name")))
+}
+
+// redirect goes to the overview if a browser could read address as that of another site.
+func redirect(w http.ResponseWriter, r *http.Request, address string) {
+	odd := func(r rune) bool { return r <= ' ' || r == '\\' }
+	if !strings.HasPrefix(address, "/") || strings.HasPrefix(address, "//") || strings.ContainsFunc(address, odd) {
+		address = "/"
+	}
+	http.Redirect(w, r, address, http.StatusSeeOther) //nolint:gosec // checked above
 }

@@ -60,18 +60,18 @@ func (d *dashboard) askForToken(w http.ResponseWriter, r *http.Request, next, pr
 }
 
 func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
-	next := ownPage(r.FormValue("next"))
+	next := r.FormValue("next")
 	if d.Token != "" && !d.isToken(r.PostFormValue("token")) {
 		d.askForToken(w, r, next, "That is not the token.")
 		return
 	}
 	setSession(w, r, sign(d.Token, strconv.FormatInt(time.Now().Add(sessionLength).Unix(), 10)), sessionLength)
-	http.Redirect(w, r, next, http.StatusSeeOther)
+	redirect(w, r, next)
 }
 
 func signOut(w http.ResponseWriter, r *http.Request) {
 	setSession(w, r, "", -time.Second)
-	http.Redirect(w, r, "/", http.StatusSeeOther)
+	redirect(w, r, "/")
 }
 
 func setSession(w http.ResponseWriter, r *http.Request, value string, age time.Duration) {
@@ -80,13 +80,4 @@ func setSession(w http.ResponseWriter, r *http.Request, value string, age time.D
 		HttpOnly: true, SameSite: http.SameSiteLaxMode,
 		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https:"),
 	})
-}
-
-// ownPage is address if no browser could read it as that of another site.
-func ownPage(address string) string {
-	odd := func(r rune) bool { return r <= ' ' || r == '\\' }
-	if !strings.HasPrefix(address, "/") || strings.HasPrefix(address, "//") || strings.ContainsFunc(address, odd) {
-		return "/"
-	}
-	return address
 }

@@ -21,8 +21,8 @@ type Event struct {
 	ID         string `json:"id"`
 	State      string `json:"state"`
 	Extraction string `json:"extraction,omitempty"`
-	// Cause and Error say why it was rejected or given up, or else why its last
-	// attempt failed.
+	// Cause and Error say why it was rejected or given up, or else why it
+	// awaits a retry.
 	Cause    string    `json:"cause,omitempty"`
 	Error    string    `json:"error,omitempty"`
 	Attempts int       `json:"attempts,omitempty"`

@@ -21,7 +21,7 @@ import (
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/api"
 	"github.com/retaind/retaind/internal/builtin"
-	"github.com/retaind/retaind/internal/testenv"
+	"github.com/retaind/retaind/internal/testenv" //nolint:depguard // only tests import this package
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
