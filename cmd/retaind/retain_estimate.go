@@ -2,21 +2,17 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/kelseyhightower/envconfig"
 
 	"github.com/retaind/retaind/internal/llm"
 	"github.com/retaind/retaind/internal/records"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
 )
 
-// What an estimate assumes of the workers and the model.
 const (
-	assumedBatch     = 40
-	assumedRelated   = 48
+	// assumedFactBytes is how much text an estimate takes to hold one fact.
 	assumedFactBytes = 150
 	// maxHeldBytes bounds the unfinished batches of files that mix many banks.
 	maxHeldBytes = 32 << 20
@@ -30,6 +26,8 @@ type estimate struct {
 	ConsolidationCalls int64 `json:"consolidation_calls"`
 	InputTokens        int64 `json:"input_tokens"`
 	OutputTokens       int64 `json:"output_tokens"`
+	// Cost is 0 unless prices are set.
+	Cost float64 `json:"cost,omitempty"`
 	// The budgets are 0 for no limit, and Days is 0 if there is neither.
 	DailyTokens     int64    `json:"daily_tokens"`
 	BankDailyTokens int64    `json:"bank_daily_tokens"`
@@ -42,32 +40,29 @@ func (e *estimate) String() string {
 	if e.DailyTokens+e.BankDailyTokens > 0 {
 		days = fmt.Sprintf("%.2f days (RETAIND_DAILY_TOKENS=%d, RETAIND_BANK_DAILY_TOKENS=%d)", e.Days, e.DailyTokens, e.BankDailyTokens)
 	}
-	return fmt.Sprintf("Calls:   about %d (%d to extract, %d to consolidate)\nTokens:  up to %d (%d in, %d out)\nBudget:  %s\nThis assumes:\n  - %s\n",
+	cost := ""
+	if e.Cost > 0 {
+		cost = fmt.Sprintf(", which cost %.2f", e.Cost)
+	}
+	return fmt.Sprintf("Calls:   about %d (%d to extract, %d to consolidate)\nTokens:  up to %d (%d in, %d out)%s\nBudget:  %s\nThis assumes:\n  - %s\n",
 		e.ExtractionCalls+e.ConsolidationCalls, e.ExtractionCalls, e.ConsolidationCalls,
-		e.InputTokens+e.OutputTokens, e.InputTokens, e.OutputTokens, days, strings.Join(e.Assumptions, "\n  - "))
+		e.InputTokens+e.OutputTokens, e.InputTokens, e.OutputTokens, cost, days, strings.Join(e.Assumptions, "\n  - "))
 }
 
 func (r *retainRun) estimate(ctx context.Context) error {
-	var s struct {
-		DailyTokens     int64 `envconfig:"RETAIND_DAILY_TOKENS" default:"20000000"`
-		BankDailyTokens int64 `envconfig:"RETAIND_BANK_DAILY_TOKENS"`
-		ContextTokens   int   `envconfig:"RETAIND_LLM_CONTEXT_TOKENS" default:"16384"`
-		MaxOutputTokens int   `envconfig:"RETAIND_LLM_MAX_OUTPUT_TOKENS" default:"4096"`
-	}
-	if err := envconfig.Process("", &s); err != nil {
+	s, err := loadSettings()
+	if err != nil {
 		return err
-	}
-	if min(s.DailyTokens, s.BankDailyTokens) < 0 {
-		return errors.New("RETAIND_DAILY_TOKENS and RETAIND_BANK_DAILY_TOKENS must be 0, for no limit, or more")
 	}
 	model := llm.New(llm.Config{ContextTokens: s.ContextTokens, MaxOutputTokens: s.MaxOutputTokens})
 	defer model.Close()
-	e := estimator{model: model, banks: map[string]*bankEstimate{}}
+	e := estimator{model: model, batch: s.Batch, banks: map[string]*bankEstimate{}}
 	if err := r.read(ctx, e.add); err != nil {
 		return err
 	}
 	e.flush()
 
+	e.Cost = (float64(e.InputTokens)*s.InputPrice + float64(e.OutputTokens)*s.OutputPrice) / 1e6
 	e.DailyTokens, e.BankDailyTokens = s.DailyTokens, s.BankDailyTokens
 	if s.DailyTokens > 0 {
 		e.Days = float64(e.InputTokens+e.OutputTokens) / float64(s.DailyTokens)
@@ -79,8 +74,8 @@ func (r *retainRun) estimate(ctx context.Context) error {
 	}
 	e.Assumptions = []string{
 		"every event is new, and no call fails",
-		fmt.Sprintf("a call takes up to %d chunks or facts of one bank, within a context of %d tokens", assumedBatch, s.ContextTokens),
-		fmt.Sprintf("every %d bytes of text give a fact, and consolidation is shown up to %d observations", assumedFactBytes, assumedRelated),
+		fmt.Sprintf("a call takes up to %d chunks or facts of one bank, within a context of %d tokens", s.Batch, s.ContextTokens),
+		fmt.Sprintf("every %d bytes of text give a fact, and consolidation is shown up to %d observations", assumedFactBytes, persistence.MaxRelated),
 		"every answer is as long as it may be; most are far shorter, but a model that reasons can use more",
 		"no embeddings and no mental models",
 	}
@@ -92,6 +87,7 @@ func (r *retainRun) estimate(ctx context.Context) error {
 type estimator struct {
 	estimate
 	model memory.Model
+	batch int
 	banks map[string]*bankEstimate
 	held  int
 }
@@ -116,7 +112,7 @@ func (e *estimator) add(_ int, m records.Message) error {
 			bank.chunks = append(bank.chunks, memory.Chunk{
 				ID: e.Chunks, Text: text, Role: event.Role, Name: event.Name, Context: event.Context, Time: event.Time,
 			})
-			e.drain(bank, assumedBatch)
+			e.drain(bank, e.batch)
 		}
 	}
 	if e.held > maxHeldBytes {
@@ -150,7 +146,7 @@ func (e *estimator) drain(bank *bankEstimate, least int) {
 		bank.chunks = bank.chunks[n:]
 	}
 	for len(bank.facts) >= least {
-		related := make([]memory.Observation, min(bank.observations, assumedRelated))
+		related := make([]memory.Observation, min(bank.observations, persistence.MaxRelated))
 		for i := range related {
 			related[i] = memory.Observation{ID: int64(i + 1), Text: bank.facts[i%len(bank.facts)].Text}
 		}
@@ -167,7 +163,7 @@ func (e *estimator) drain(bank *bankEstimate, least int) {
 
 // call counts the tokens of a prompt that fits, and returns how many items it takes.
 func (e *estimator) call(bank *bankEstimate, waiting int, prompt func(n int) memory.Prompt) int {
-	n := min(waiting, assumedBatch)
+	n := min(waiting, e.batch)
 	most, fits := e.model.Size(prompt(n))
 	for !fits && n > 1 {
 		n = n * 3 / 4

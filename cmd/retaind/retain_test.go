@@ -97,6 +97,7 @@ func TestRetainPublishesNothingAfterASlipOnTheCommandLine(t *testing.T) {
 func TestADryRunCountsCallsByBankAndPublishesNothing(t *testing.T) {
 	stored := bareRetainStream(t)
 	t.Setenv("RETAIND_DAILY_TOKENS", "1000")
+	t.Setenv("RETAIND_LLM_INPUT_PRICE", "1000000")
 	var file strings.Builder
 	for i := range 100 {
 		fmt.Fprintf(&file, `{"bank_id":%d,"content":"Note %d."}`, i%2, i)
@@ -107,7 +108,8 @@ func TestADryRunCountsCallsByBankAndPublishesNothing(t *testing.T) {
 	}
 	e := result.Estimate
 	tokens := float64(e.InputTokens + e.OutputTokens)
-	if e.ExtractionCalls != 4 || e.ConsolidationCalls != 4 || tokens == 0 || e.Days != tokens/1000 || stored() != 0 {
+	if e.ExtractionCalls != 4 || e.ConsolidationCalls != 4 || tokens == 0 || e.Days != tokens/1000 ||
+		e.Cost != float64(e.InputTokens) || stored() != 0 {
 		t.Errorf("two banks of 50 events: %+v, and %d messages", e, stored())
 	}
 	t.Setenv("RETAIND_BANK_DAILY_TOKENS", "100")
