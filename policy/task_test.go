@@ -1,0 +1,114 @@
+package policy_test
+
+import (
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/retaind/retaind/policy"
+)
+
+const crash policy.Class = "crash"
+
+// A task is put through any failures at all, beside a naive count of those that
+// the documentation says are held against it.
+func TestNoRunOfFailuresPassesTheCap(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := policy.Default()
+		p.ExtractAttempts, p.TaskRetries = rapid.IntRange(1, 4).Draw(t, "attempts"), rapid.IntRange(0, 3).Draw(t, "retries")
+		kind := rapid.SampledFrom([]policy.Kind{policy.Extract, policy.Consolidate, policy.Refresh}).Draw(t, "kind")
+		limit := map[policy.Kind]int{policy.Extract: p.ExtractAttempts, policy.Consolidate: p.ExtractAttempts, policy.Refresh: p.TaskRetries + 1}[kind]
+		task, fleet, charged := policy.Task{MaxRelated: -1}, policy.Fleet{Now: noon, Breaker: policy.Closed}, 0
+
+		for range 40 {
+			fleet.Now = fleet.Now.Add(time.Hour)
+			if !task.GaveUp {
+				var decided bool
+				if task, decided = p.Review(kind, task, fleet); !decided {
+					t.Fatal("undecided with no probe out")
+				}
+			}
+			if task.GaveUp != (charged >= limit) {
+				t.Fatalf("gave up is %t after %d of %d attempts", task.GaveUp, charged, limit)
+			}
+			if task.GaveUp {
+				return
+			}
+			size := 40
+			if most := p.MaxBatch(kind, task); most > 0 {
+				size = most
+			}
+			size = rapid.IntRange(1, size).Draw(t, "size")
+			if charged == limit-1 && size > 1 {
+				t.Fatal("the last attempt is not alone")
+			}
+			class := rapid.SampledFrom([]policy.Class{
+				policy.BadOutput, policy.Refused, policy.TooLarge, policy.Unavailable, policy.Throttled, policy.Misconfigured, policy.Interrupted, crash,
+			}).Draw(t, "class")
+
+			probePasses := class == policy.Misconfigured && rapid.Bool().Draw(t, "probe passes")
+			switch {
+			case size == 1 && (class == policy.Refused || class == policy.TooLarge):
+				charged = limit
+			case class == policy.BadOutput, class == policy.Refused, probePasses:
+				charged++
+			case (class == policy.Unavailable || class == crash) && kind != policy.Consolidate:
+				charged++
+			}
+
+			if class == crash {
+				task, _ = p.Begin(kind, task)
+				continue
+			}
+			failure := policy.Failure{Class: class}
+			p.Observe(&fleet, failure)
+			task = p.Judge(kind, task, policy.Call{Failure: failure, Tasks: size}, fleet)
+			if class == policy.TooLarge && size > 1 && p.MaxBatch(kind, task) >= size {
+				t.Fatal("too large, and may be sent again unchanged")
+			}
+			if class == policy.Misconfigured {
+				if _, decided := p.Review(kind, task, fleet); decided {
+					t.Fatal("decided before the probe")
+				}
+				if !probePasses {
+					p.ObserveProbe(&fleet, failure, fleet.Now)
+				}
+			}
+			p.ObserveProbe(&fleet, policy.Failure{Class: policy.OK}, fleet.Now)
+		}
+	})
+}
+
+func TestOnlyAnOutageEarnsAnAutomaticReplay(t *testing.T) {
+	p := policy.Default()
+	for _, c := range []struct {
+		kind policy.Kind
+		task policy.Task
+		want bool
+	}{
+		{policy.Extract, policy.Task{GaveUp: true, Cause: policy.Unavailable, Replays: 1}, true},
+		{policy.Extract, policy.Task{GaveUp: true, Cause: policy.Unavailable, Replays: 2}, false},
+		{policy.Extract, policy.Task{GaveUp: true, Cause: policy.BadOutput}, false},
+		{policy.Extract, policy.Task{Cause: policy.Unavailable}, false},
+		{policy.Webhook, policy.Task{GaveUp: true, Cause: policy.Unavailable}, false},
+	} {
+		if got := p.ReplayAt(c.kind, c.task, noon); got.Equal(noon.Add(p.BackoffCap)) != c.want || got.IsZero() == c.want {
+			t.Errorf("%s %+v: got %s", c.kind, c.task, got)
+		}
+	}
+}
+
+func TestWithNoBreakerABadKeySetsNoFactAside(t *testing.T) {
+	p := policy.Default()
+	p.BreakerFailures = 0
+	task, fleet := policy.Task{}, policy.Fleet{Now: noon, Breaker: policy.Closed}
+	failure := policy.Failure{Class: policy.Misconfigured}
+	for range 10 {
+		p.Observe(&fleet, failure)
+		task = p.Judge(policy.Consolidate, task, policy.Call{Failure: failure, Tasks: 1}, fleet)
+	}
+	if task.Attempts != 0 || !fleet.Ready() {
+		t.Errorf("got %+v and %+v", task, fleet)
+	}
+}
