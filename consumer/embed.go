@@ -22,6 +22,8 @@ type Embedding struct {
 // queryTimeout bounds the wait for a vector that a search can do without.
 const queryTimeout = 5 * time.Second
 
+const startOver = "; to change models, stop the workers and run `retaind migrate --drop-vectors`"
+
 // joinEmbedder refuses an embedder that doesn't match the stored vectors, and
 // owes the vectors that are missing. One that is merely down stops nothing.
 func (w *Worker) joinEmbedder(ctx context.Context) error {
@@ -32,7 +34,6 @@ func (w *Worker) joinEmbedder(ctx context.Context) error {
 	if err := w.store.EnableVectors(ctx); err != nil {
 		return err
 	}
-	const startOver = "; to change models, stop the workers and run `retaind migrate --drop-vectors`"
 	model, dimensions, err := w.store.Embedder(ctx, e.Model, 0)
 	switch {
 	case err != nil:
@@ -68,8 +69,12 @@ func (w *Worker) vectors(ctx context.Context, texts []string) ([][]float32, erro
 	}
 	want := int(w.dimensions.Load())
 	if want == 0 && (e.Dimensions == 0 || e.Dimensions == len(vectors[0])) {
-		if _, want, err = w.store.Embedder(ctx, e.Model, len(vectors[0])); err != nil {
+		var model string
+		if model, want, err = w.store.Embedder(ctx, e.Model, len(vectors[0])); err != nil {
 			return nil, err
+		}
+		if model != e.Model { // another worker's answered first
+			return nil, &policy.Failure{Class: policy.Integrity, Detail: fmt.Sprintf("the stored vectors are from %q%s", model, startOver)}
 		}
 		w.dimensions.Store(int64(want))
 	} else if want == 0 {

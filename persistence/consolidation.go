@@ -12,9 +12,10 @@ import (
 // A consolidation is what a commit saves of its consolidate rounds.
 type consolidation struct {
 	observations []observationRow
-	evidence     []link // observation, fact
-	retired      []link // observation, its successor
-	merged       []link // observation, the one that takes over its facts
+	evidence     []link  // observation, fact
+	retired      []link  // observation, its successor
+	merged       []link  // observation, the one that takes over its facts
+	unembedded   []int64 // reworded while there is no embedder
 	changedBanks []string
 	refreshing   []string // those of them with mental models
 }
@@ -106,6 +107,8 @@ func (s *saving) addChanges(bank string, call *Call) {
 			row.Terms = terms.Vector(bank, row.Text)
 			if reworded && s.rules.Embeddings {
 				s.owed.add(s.tx, policy.Embed, bank, row.ID)
+			} else if _, existed := shown[row.ID]; reworded && existed {
+				s.unembedded = append(s.unembedded, row.ID)
 			}
 		}
 		s.observations = append(s.observations, row)
@@ -130,7 +133,11 @@ func (s *saving) writeChanges() {
 			u (id, superseded_by, bank, text, terms, time, stated_at, tags)
 		ON CONFLICT (id) DO UPDATE SET text = excluded.text, terms = excluded.terms, time = excluded.time,
 			stated_at = excluded.stated_at, tags = excluded.tags, updated_at = now()`)
-	execRows(s.tx, s.retired, `WITH unused AS (DELETE FROM embeddings WHERE id = ANY($1))
+	if len(s.unembedded) > 0 {
+		s.exec(`DELETE FROM embeddings WHERE id = ANY($1)`, s.unembedded)
+	}
+	execRows(s.tx, s.retired, `WITH unused AS (DELETE FROM embeddings WHERE id = ANY($1)),
+			unowed AS (DELETE FROM tasks WHERE id = ANY($1))
 		UPDATE observations SET superseded_by = ($2::bigint[])[array_position($1::bigint[], id)], terms = '', updated_at = now()
 		WHERE id = ANY($1)`)
 	execRows(s.tx, s.merged, `WITH moved AS (DELETE FROM evidence WHERE observation = ANY($1) RETURNING *)

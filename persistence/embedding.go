@@ -34,18 +34,23 @@ func (s *Store) Embedder(ctx context.Context, model string, dimensions int) (str
 	return model, dimensions, err
 }
 
-// DropVectors deletes every vector, so that another model can make them anew.
+// DropVectors deletes every vector, and owes none, so that another model or none
+// can take over. No worker may be running.
 func (s *Store) DropVectors(ctx context.Context) error {
-	_, err := s.pool.Exec(ctx, `TRUNCATE embeddings; UPDATE installation SET embed_model = NULL, embed_dimensions = NULL`)
+	_, err := s.pool.Exec(ctx, `TRUNCATE embeddings;
+		DELETE FROM tasks WHERE kind = 'embed'; DELETE FROM operations WHERE kind = 'embed';
+		UPDATE installation SET embed_model = NULL, embed_dimensions = NULL`)
 	return err
 }
 
 // OweVectors owes a vector for each fact and current observation that has none.
+// Those that failed start afresh, since the embedder may have been mended.
 func (w *Writer) OweVectors(ctx context.Context) ([]Request, error) {
 	const lacking = `(SELECT id, bank FROM facts UNION ALL SELECT id, bank FROM observations WHERE superseded_by IS NULL) s
-		WHERE NOT EXISTS (SELECT FROM embeddings WHERE id = s.id) AND NOT EXISTS (SELECT FROM tasks WHERE id = s.id AND kind = 'embed')`
+		WHERE NOT EXISTS (SELECT FROM embeddings WHERE id = s.id)`
 	return w.eachBank(ctx, func(t *tx, banks []string) error {
-		t.exec(`INSERT INTO tasks (id, kind, bank) SELECT id, 'embed', bank FROM `+lacking+` AND bank = ANY($1)`, banks)
+		t.exec(`INSERT INTO tasks AS t (id, kind, bank) SELECT id, 'embed', bank FROM `+lacking+` AND bank = ANY($1)
+			ON CONFLICT (id, kind) DO UPDATE SET gave_up_at = NULL, attempts = 0 WHERE t.attempts > 0`, banks)
 		for _, bank := range banks {
 			t.owe(policy.Embed, bank)
 		}

@@ -37,14 +37,21 @@ func (s *saving) addFacts(bank string, call *Call) {
 			s.chunks = append(s.chunks, task.ID)
 		}
 	}
+	erased := func(id int64) bool { return chunks[id] == nil }
 	for _, fact := range call.Answer.Facts {
-		if slices.ContainsFunc(fact.Sources, func(id int64) bool { return chunks[id] == nil }) {
+		if slices.ContainsFunc(fact.Sources, erased) {
 			// A source was erased during the call. The others are read again, without it.
 			for _, id := range fact.Sources {
-				if chunks[id] != nil {
+				if !erased(id) {
 					s.revisions[taskKey{id, string(policy.Extract)}] = -1
 				}
 			}
+		}
+	}
+	done := func(id int64) bool { return s.revisions[taskKey{id, string(policy.Extract)}] == chunks[id].revision }
+	for _, fact := range call.Answer.Facts {
+		// If none of its sources is done, reading them again yields it again.
+		if slices.ContainsFunc(fact.Sources, erased) || !slices.ContainsFunc(fact.Sources, done) {
 			continue
 		}
 		row := factRow{

@@ -18,8 +18,11 @@ type history struct {
 type eventKey struct{ Bank, Key string }
 
 type knownEvent struct {
-	hash      []byte
-	published int64
+	id, published int64
+	hash          []byte
+	replaced      bool
+	// place is its place in its message, if this transaction stored it, or else -1.
+	place int
 }
 
 // A sighting is the latest event with some fingerprint.
@@ -59,7 +62,9 @@ func (in *intake) loadCutoffs(deliveries []Delivery) {
 			in.cutoffs[documentKey{d.Bank, e.DocumentID}] = cutoff{}
 		}
 		for _, r := range d.Rejections {
-			in.cutoffs[documentKey{d.Bank, r.DocumentID}] = cutoff{}
+			for _, document := range documentsOf(r.DocumentID, r.Body) {
+				in.cutoffs[documentKey{d.Bank, document}] = cutoff{}
+			}
 		}
 	}
 	keys := slices.Collect(maps.Keys(in.cutoffs))
@@ -96,14 +101,14 @@ func (in *intake) loadKnown(arrivals []arrival) {
 	in.reserveIDs(rows)
 	in.each(func(rows pgx.Rows) error {
 		var i int
-		var e knownEvent
-		if err := rows.Scan(&i, &e.hash, &e.published); err != nil {
+		e := knownEvent{place: -1}
+		if err := rows.Scan(&i, &e.id, &e.hash, &e.published, &e.replaced); err != nil {
 			return err
 		}
 		in.known[keys[i-1]] = e
 		return nil
 	}, `SELECT u.i, e.* FROM unnest($1::text[], $2::text[]) WITH ORDINALITY u (bank, key, i),
-		LATERAL (SELECT content_hash, published FROM events WHERE bank = u.bank AND key = u.key LIMIT 1) e`, columns(keys)...)
+		LATERAL (SELECT id, content_hash, published, replaced FROM events WHERE bank = u.bank AND key = u.key LIMIT 1) e`, columns(keys)...)
 	in.each(func(rows pgx.Rows) error {
 		var fingerprint []byte
 		s := new(sighting)

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/policy"
 )
@@ -79,6 +77,7 @@ type intake struct {
 	chunks     []chunkRow
 	owed       owed
 	sightings  []*sighting
+	revived    []int64 // replaced events whose ids are taken again
 	rejections []rejectionRow
 	duplicates map[string]int // by bank
 }
@@ -137,7 +136,8 @@ func (in *intake) store(ctx context.Context, deliveries []Delivery) error {
 	} else {
 		in.append(arrivals)
 	}
-	return in.finish(ctx)
+	in.writeDuplicates()
+	return in.writeRejections(ctx)
 }
 
 func (in *intake) append(arrivals []arrival) {
@@ -149,77 +149,6 @@ func (in *intake) append(arrivals []arrival) {
 		}
 	}
 	in.writeEvents()
-}
-
-// add decides about an event, and returns the id of its row if its content is
-// to be stored. A stale one was overtaken by a later version of its document.
-func (in *intake) add(a arrival, stale bool) int64 {
-	published := a.Published.UnixNano()
-	if in.forgotten(a.Bank, a.DocumentID, published) {
-		return 0
-	}
-	key, hash := eventKey{a.Bank, a.ID}, digest(a.Content)
-	known, taken := in.known[key]
-	namedByText := a.Turn && a.Windowed
-	switch {
-	case !taken || namedByText:
-	case !slices.Equal(known.hash, hash):
-		in.reject(a.Delivery, "e"+strconv.Itoa(a.place), memory.Rejection{
-			ID: a.ID, DocumentID: a.DocumentID, Body: a.Raw, Cause: "id_conflict",
-			Detail: "the bank has an event with this id and other content; send new content under a new id",
-		})
-		return 0
-	default:
-		in.countDuplicate(a.Bank, known.published != published)
-		return 0
-	}
-
-	at := a.Time
-	if at.IsZero() {
-		at = a.Published.UTC()
-	}
-	_, offset := at.Zone()
-	row := eventRow{
-		ID: in.nextID(), Published: published, Bank: a.Bank, Key: a.ID, State: "pending", Role: a.Role, Name: a.Name, Context: a.Context,
-		Document: a.DocumentID, Trace: a.Trace, Time: at, UTCOffset: offset, Tags: tagsJSON(a.Tags), Metadata: a.Metadata, ContentHash: hash,
-	}
-	first := in.seen[string(a.fingerprint)]
-	switch {
-	case stale:
-		row.State, row.Replaced = "ok", true
-	case first != nil && (!a.Windowed || published-first.LastSeen <= int64(in.rules.DedupWindow)):
-		in.countDuplicate(a.Bank, !namedByText || published != first.LastSeen)
-		if a.Windowed && published > first.LastSeen {
-			first.LastSeen = published
-			in.sightings = append(in.sightings, first)
-		}
-		if namedByText {
-			return 0 // its id is the first one's already
-		}
-		row.State, row.DuplicateOf = "duplicate", first.Key
-	default:
-		if taken {
-			row.Key += "@" + strconv.FormatInt(published, 36)
-		}
-		if row.Fingerprint = a.fingerprint; a.fingerprint != nil {
-			in.seen[string(a.fingerprint)] = &sighting{row.ID, published, row.Key}
-		}
-		in.counts.Events++
-	}
-	in.known[key] = knownEvent{hash, published}
-	in.events = append(in.events, row)
-	if row.State != "pending" {
-		return 0
-	}
-	return row.ID
-}
-
-// countDuplicate counts a duplicate if it was sent again, not just delivered again.
-func (in *intake) countDuplicate(bank string, resent bool) {
-	if resent {
-		in.duplicates[bank]++
-		in.counts.Duplicates++
-	}
 }
 
 // chunkHash is equal for chunks of a document that would yield the same facts.
@@ -237,6 +166,9 @@ func (in *intake) addChunk(a arrival, event int64, position int) {
 }
 
 func (in *intake) writeEvents() {
+	if len(in.revived) > 0 {
+		in.exec(`DELETE FROM events WHERE id = ANY($1)`, in.revived)
+	}
 	execRows(in.tx, in.events, `INSERT INTO events (id, published, last_seen, bank, key, state, duplicate_of, role, name, context, document,
 			traceparent, replaced, time, utc_offset, tags, metadata, content_hash, fingerprint)
 		SELECT id, published, published, bank, key, state, nullif(duplicate_of, ''), role, name, context, document,
@@ -254,54 +186,7 @@ func (in *intake) writeEvents() {
 		seen[i] = link{s.ID, s.LastSeen}
 	}
 	execRows(in.tx, seen, `UPDATE events t SET last_seen = u.at FROM unnest($1::bigint[], $2::bigint[]) u (id, at)`+byKey("events", "k.id = u.id"))
-	in.events, in.chunks, in.owed, in.sightings = nil, nil, nil, nil
-}
-
-type rejectionRow struct {
-	Bank, Origin, Key, Document, Cause, Detail string
-	Body                                       []byte
-	Published                                  int64
-}
-
-func (in *intake) reject(d *Delivery, place string, r memory.Rejection) {
-	if published := d.Published.UnixNano(); !in.forgotten(d.Bank, r.DocumentID, published) {
-		in.rejections = append(in.rejections, rejectionRow{d.Bank, d.Identity + "/" + place, r.ID, r.DocumentID, r.Cause, r.Detail, r.Body, published})
-	}
-}
-
-// finish stores the counts and the rejections, and reports those that are new.
-func (in *intake) finish(ctx context.Context) error {
-	type count struct {
-		Bank string
-		N    int
-	}
-	var counts []count
-	for bank, n := range in.duplicates {
-		counts = append(counts, count{bank, n})
-	}
-	execRows(in.tx, counts, `INSERT INTO banks AS b (bank, duplicate) SELECT * FROM unnest($1::text[], $2::bigint[])
-		ON CONFLICT (bank) DO UPDATE SET duplicate = b.duplicate + excluded.duplicate`)
-	if len(in.rejections) == 0 {
-		return nil
-	}
-	in.each(func(rows pgx.Rows) error {
-		var bank, key, cause, detail string
-		if err := rows.Scan(&bank, &key, &cause, &detail); err != nil {
-			return err
-		}
-		ids := []string{}
-		if key != "" {
-			ids = append(ids, key)
-		}
-		in.counts.Rejected++
-		in.emit(bank, "retain.rejected", map[string]any{"event_ids": ids, "cause": cause, "error": detail})
-		return nil
-	}, `INSERT INTO rejections (bank, origin, key, document, cause, detail, body, published)
-		SELECT bank, origin, key, document, cause, detail, coalesce(body, ''), published
-		FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bytea[], $8::bigint[])
-			u (bank, origin, key, document, cause, detail, body, published)
-		ON CONFLICT DO NOTHING RETURNING bank, key, cause, detail`, columns(in.rejections)...)
-	return in.flush(ctx)
+	in.events, in.chunks, in.owed, in.sightings, in.revived = nil, nil, nil, nil, nil
 }
 
 // digest hashes parts so that no two different lists of them collide.
