@@ -1,9 +1,19 @@
 package main
 
 import (
+	"os"
 	"testing"
 
 	"github.com/retaind/retaind/internal/testenv"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+// beRetaind makes the test binary run as the program, so that tests need no build.
+const beRetaind = "TEST_BE_RETAIND"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(beRetaind) != "" {
+		main()
+		return
+	}
+	testenv.Main(m)
+}

@@ -1,0 +1,165 @@
+package consumer_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/testenv"
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// A webhookEndpoint verifies and records what it is sent.
+type webhookEndpoint struct {
+	*httptest.Server
+	mu     sync.Mutex
+	bodies []string
+}
+
+// webhookEndpoint gives the next workers an endpoint. It answers 200 if respond is nil.
+func (r *rig) webhookEndpoint(respond http.HandlerFunc) *webhookEndpoint {
+	const secret = "whsec_c2VjcmV0IGZvciB0aGUgdGVzdHMgYWxvbmU="
+	verifier, e := must(standardwebhooks.NewWebhook(secret))(r.t), new(webhookEndpoint)
+	e.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, err := io.ReadAll(request.Body)
+		if err != nil {
+			return // the worker is stopping
+		}
+		var outcome struct{ ID string }
+		if err := verifier.Verify(body, request.Header); err != nil {
+			r.t.Errorf("the signature of %s: %v", body, err)
+		}
+		if err := json.Unmarshal(body, &outcome); err != nil || outcome.ID != request.Header.Get("webhook-id") {
+			r.t.Errorf("%s came with the id %q", body, request.Header.Get("webhook-id"))
+		}
+		e.mu.Lock()
+		e.bodies = append(e.bodies, string(body))
+		e.mu.Unlock()
+		if respond != nil {
+			respond(w, request)
+		}
+	}))
+	r.t.Cleanup(e.Close)
+	r.config.Webhook = consumer.Webhook{URL: e.URL + "/hook?key=hush", Secret: secret}
+	return e
+}
+
+func (e *webhookEndpoint) received() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Sorted(slices.Values(e.bodies))
+}
+
+func (r *rig) failedWebhooks(n int64) []view.Failure {
+	r.t.Helper()
+	r.until(fmt.Sprint(n, " failed webhooks"), func(s view.Status) bool { return s.Failed.Webhooks == n })
+	return must(r.store.ListFailures(r.t.Context(), view.Filter{Kind: "webhook", Limit: 100}))(r.t).Items
+}
+
+func TestEachOutcomeIsPostedSignedAsItWasPublished(t *testing.T) {
+	r := newRig(t)
+	endpoint := r.webhookEndpoint(nil)
+	r.start()
+	r.retain("<ana>", "I live in Porto.", "{")
+	r.settle()
+	testenv.Eventually(t, "three outcomes", func() bool { return len(r.publishedOutcomes()) == 3 })
+	var want []string
+	for _, o := range r.publishedOutcomes() {
+		want = append(want, string(o.RawStreamMsg.Data))
+	}
+	if slices.Sort(want); !slices.Equal(endpoint.received(), want) {
+		t.Errorf("posted %q, and published %q", endpoint.received(), want)
+	}
+}
+
+func TestAWebhookIsRetriedThriceAMinuteApartThenFailsAndCanBeReplayed(t *testing.T) {
+	r := newRig(t)
+	r.config.Rules.Policy = policy.Default()
+	var healthy atomic.Bool
+	endpoint := r.webhookEndpoint(func(w http.ResponseWriter, _ *http.Request) {
+		if !healthy.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	})
+	w := r.start()
+	r.retain("ana", "{")
+	for retry := range 3 {
+		if delay := r.await(retry+1, "webhook", "-NAK")[retry].delay; delay.Round(10*time.Second) != time.Minute {
+			t.Errorf("retry %d waits %s", retry+1, delay)
+		}
+		must(w.Wake(t.Context(), "ana"))(t)
+	}
+	failure := r.failedWebhooks(1)[0]
+	if failure.Subject != r.awaitOutcome("retain.rejected").ID || !strings.Contains(failure.Error, "502") || len(endpoint.received()) != 4 {
+		t.Errorf("after %d posts, the failure is %+v", len(endpoint.received()), failure)
+	}
+
+	healthy.Store(true)
+	must(w.Replay(t.Context(), persistence.Replay{Kind: policy.Webhook}))(t)
+	s, posts := r.settle(), endpoint.received()
+	if s.Failed.Webhooks != 0 || len(posts) != 5 || len(slices.Compact(posts)) != 1 {
+		t.Errorf("after the replay, %d have failed, and the posts are %q", s.Failed.Webhooks, endpoint.received())
+	}
+}
+
+func TestAWebhookFollowsNoRedirect(t *testing.T) {
+	r := newRig(t)
+	r.webhookEndpoint(func(w http.ResponseWriter, request *http.Request) {
+		if request.URL.Path != "/hook" {
+			t.Errorf("the worker went to %s", request.URL)
+		}
+		http.Redirect(w, request, "/elsewhere", http.StatusTemporaryRedirect)
+	})
+	r.start()
+	r.retain("ana", "{")
+	if failure := r.failedWebhooks(1)[0]; !strings.Contains(failure.Error, "307") {
+		t.Errorf("the failure is %+v", failure)
+	}
+}
+
+func TestAHangingWebhookHoldsUpNoMemory(t *testing.T) {
+	r := newRig(t)
+	r.config.Slots = 1
+	endpoint := r.webhookEndpoint(func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() })
+	r.start()
+	r.retain("first", "{")
+	testenv.Eventually(t, "a post hangs", func() bool { return len(endpoint.received()) > 0 })
+	for i := range 5 {
+		r.retain(fmt.Sprint("bank", i), "I live in Porto.")
+	}
+	// Had they shared the one slot, a hanging post would have had to time out first.
+	r.untilObservations(5)
+	if n := r.number(`SELECT count(*) FROM tasks WHERE kind = 'webhook' AND error <> ''`); n > 0 {
+		t.Errorf("memory waited for %d posts to fail", n)
+	}
+}
+
+func TestADeadWebhookHoldsUpNoMemoryAndItsURLStaysSecret(t *testing.T) {
+	r := newRig(t)
+	endpoint := r.webhookEndpoint(nil)
+	proxy := testenv.Proxy(t, endpoint.Listener.Addr().String())
+	proxy.Cut()
+	r.config.Webhook.URL = "http://me:hush@" + proxy.Addr() + "/hush?key=hush"
+	r.start()
+	r.retain("ana", "I live in Porto.")
+	r.untilObservations(1)
+	if told := fmt.Sprint(r.failedWebhooks(2), r.logs.String()); strings.Contains(told, "hush") || !strings.Contains(told, "did not answer") {
+		t.Errorf("the failures and logs say %s", told)
+	}
+	if state := r.status("").Model.State; state != "ok" {
+		t.Errorf("the model is %s", state)
+	}
+}

@@ -1,0 +1,81 @@
+# Prometheus alert rules. docs/operations.md has the runbooks.
+# They tell fleets apart by job. RetaindAbsent expects a job whose name starts with "retaind".
+groups:
+  - name: retaind
+    rules:
+      - alert: RetaindAbsent
+        expr: absent(up{job=~"retaind.*"} == 1)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No worker answers. Events wait in NATS.
+
+      - alert: RetaindDependencyDown
+        expr: max by (job, server) (retaind_dependency_up) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No worker reaches {{ $labels.server }}.
+
+      - alert: RetaindIntakeStalled
+        expr: max by (job) (retaind_backlog_messages) > 0 and sum by (job) (rate(retaind_intake_events_total[5m])) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Messages wait in NATS, and none is being stored.
+
+      - alert: RetaindModelMisconfigured
+        expr: max by (job) (retaind_model_state{state="misconfigured"}) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The provider refuses the key, the credit or the model. See `retaind status`.
+
+      - alert: RetaindModelUnavailable
+        expr: max by (job) (retaind_model_state{state="unavailable"}) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The model is down. Work is held, and resumes by itself.
+
+      - alert: RetaindBudgetNearlySpent
+        expr: max by (job) (retaind_tokens_today) / (max by (job) (retaind_daily_token_budget) > 0) > 0.8
+        labels: { severity: warning }
+        annotations:
+          summary: Over 80% of today's tokens are used.
+
+      - alert: RetaindBudgetSpent
+        expr: max by (job) (retaind_model_state{state="over_budget"}) == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Work is held until midnight UTC, or until RETAIND_DAILY_TOKENS is raised.
+
+      - alert: RetaindEventsWaiting
+        expr: max by (job) (retaind_oldest_pending_event_seconds) > 3600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An event has waited over an hour for extraction.
+
+      - alert: RetaindWorkGivenUp
+        # A gauge, so that a replay which clears them ends the alert.
+        expr: max by (job) (retaind_events{state="gave_up"}) > max by (job) (retaind_events{state="gave_up"} offset 1h)
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Extraction gave up on events in the last hour. See /v1/failures.
+
+      - alert: RetaindOperationsFailed
+        expr: max by (job) (retaind_operations{state="failed"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An operation failed for good, and waits for `retaind wake`.
+
+      - alert: RetaindWebhooksFailed
+        expr: max by (job) (retaind_failed_tasks{kind="webhook"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Webhooks were given up. Send them again with `retaind replay --all --kind webhook`.
