@@ -16,6 +16,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/persistence"
@@ -135,16 +136,15 @@ func TestAHangingWebhookHoldsUpNoMemory(t *testing.T) {
 	r.config.Slots = 1
 	endpoint := r.webhookEndpoint(func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() })
 	r.start()
-	r.retain("first", "{")
+	// The model's call holds the worker's one slot, and yet a post goes out beside it.
+	r.sim.Set(sim.Config{Fault: sim.Hang})
+	r.retain("ana", "I live in Porto.")
+	testenv.Eventually(t, "a call hangs", func() bool { return r.sim.Stats().InFlight > 0 })
+	r.retain("ana", "{")
 	testenv.Eventually(t, "a post hangs", func() bool { return len(endpoint.received()) > 0 })
-	for i := range 5 {
-		r.retain(fmt.Sprint("bank", i), "I live in Porto.")
-	}
-	// Had they shared the one slot, a hanging post would have had to time out first.
-	r.untilObservations(5)
-	if n := r.number(`SELECT count(*) FROM tasks WHERE kind = 'webhook' AND error <> ''`); n > 0 {
-		t.Errorf("memory waited for %d posts to fail", n)
-	}
+	r.sim.Set(sim.Config{})
+	r.retain("rui", "I live in Faro.")
+	r.untilObservations(2)
 }
 
 func TestADeadWebhookHoldsUpNoMemoryAndItsURLStaysSecret(t *testing.T) {

@@ -31,6 +31,12 @@ func TestDevKeepsItsDataThroughAKillAndLeavesNoServer(t *testing.T) {
 		}
 		return p, env
 	}
+	// Postgres removes its file as the last thing that it does.
+	pidFiles := func() []string {
+		found, err := filepath.Glob(filepath.Join(dir, "postgres", "*", "data", "postmaster.pid"))
+		mustNotFail(t, err)
+		return found
+	}
 	noServerIsLeft := func(env variables) {
 		for name, url := range env {
 			testenv.Eventually(t, name+" is closed", func() bool {
@@ -38,18 +44,14 @@ func TestDevKeepsItsDataThroughAKillAndLeavesNoServer(t *testing.T) {
 				return err != nil || conn.Close() != nil
 			})
 		}
-		// Postgres removes this as the last thing that it does.
-		testenv.Eventually(t, "Postgres has ended", func() bool {
-			found, err := filepath.Glob(filepath.Join(dir, "postgres", "data", "postmaster.pid"))
-			return err == nil && len(found) == 0
-		})
+		testenv.Eventually(t, "Postgres has ended", func() bool { return len(pidFiles()) == 0 })
 	}
 
 	p, env := start()
 	p.remembers("ana", "Porto")
 	spawn(t, variables{"RETAIND_HTTP_ADDR": "127.0.0.1:0"}, "dev", "--dir", dir, "--nats-port", "0").exit(1, "in use")
-	if _, err := os.Stat(filepath.Join(dir, "postgres", "data", "postmaster.pid")); err != nil {
-		t.Fatal(err)
+	if _, err := os.Stat(envFile(dir)); err != nil || len(pidFiles()) != 1 {
+		t.Fatalf("a second dev disturbed the first: %v, %v", err, pidFiles())
 	}
 	mustNotFail(t, p.cmd.Process.Kill())
 	noServerIsLeft(env)

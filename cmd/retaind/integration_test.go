@@ -59,7 +59,7 @@ log_disconnections = 0
 
 func TestAFleetMigratesAndWorksThroughPgBouncer(t *testing.T) {
 	t.Parallel()
-	env := workerVariables(t).with(simulatorVariables(t, sim.Config{})).with(variables{"RETAIND_EMBED_MODEL": "sim"})
+	env := workerVariables(t).with(simulatorVariables(t, sim.Config{}))
 	env["DATABASE_URL"] = behindPgBouncer(t, env["DATABASE_URL"])
 	var fleet []*process
 	for range 5 { // more than the pool has connections

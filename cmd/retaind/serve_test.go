@@ -17,6 +17,7 @@ import (
 
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/testenv"
+	"github.com/retaind/retaind/persistence"
 )
 
 func parseTestURL(t *testing.T, s string) *url.URL {
@@ -101,7 +102,7 @@ func TestLogsHoldNoSecretNoMemoryAndNoTerminalControl(t *testing.T) {
 			p := spawn(t, env, "serve")
 			p.url = p.says(`url(?:=|":")(http://[\d.:]+)`)
 			p.remembers(bank, "Porto")
-			p.post(bankPath(bank)+"/retain", `{"items": [{"content": "I saw Zagreb."}, {"content": ["Zambia"]}]}`)
+			p.post(bankPath(bank)+"/retain", `{"items": [{"content": "I saw Zagreb."}, {"content": "Zambia", "update_mode": "swap"}]}`)
 			p.shows("/v1/failures", "bad_output")
 			p.terminate().neverSaid("hush", "Porto", "Zagreb", "Zambia", "\x1b", "\u009b", "\u202e", "\nforged")
 			p.says("RETAIND_LLM_APIKEY")
@@ -130,15 +131,18 @@ func TestFailLoudlyExitsAndLeavesTheEventPending(t *testing.T) {
 	p.post("/v1/banks/ana/retain", `{"content": "I live in Zagreb."}`)
 	p.exit(1, "RETAIND_FAIL_LOUDLY.*bad_output").neverSaid("Zagreb")
 
-	p = spawn(t, env, "serve").ready()
-	p.post("/v1/wake", "")
-	p.shows("/v1/banks/ana/observations", "Zagreb")
+	store, err := persistence.Open(t.Context(), env["DATABASE_URL"])
+	mustNotFail(t, err)
+	defer store.Close()
+	if s, err := store.Status(t.Context(), "ana"); err != nil || s.Events.Pending != 1 {
+		t.Errorf("got %+v, %v; want the event pending", s.Events, err)
+	}
 }
 
 func TestMigratePreparesForAWorkerThatMayCreateNothing(t *testing.T) {
 	t.Parallel()
-	env := workerVariables(t).with(simulatorVariables(t, sim.Config{})).with(variables{
-		"RETAIND_MIGRATE": "false", "RETAIND_CREATE_STREAMS": "false", "RETAIND_NAMESPACE": "blue", "RETAIND_EMBED_MODEL": "sim",
+	env := workerVariables(t).with(variables{
+		"RETAIND_MIGRATE": "false", "RETAIND_CREATE_STREAMS": "false", "RETAIND_NAMESPACE": "blue",
 	})
 	spawn(t, env, "serve").exit(1, "run `retaind migrate`")
 	spawn(t, variables{"DATABASE_URL": env["DATABASE_URL"]}, "migrate", "--json").exit(0, `"applied": [1-9]`)
@@ -153,7 +157,7 @@ func TestMigratePreparesForAWorkerThatMayCreateNothing(t *testing.T) {
 // The permissions are those of docs/operations.md.
 func TestAWorkerNeedsOnlyTheDocumentedNATSPermissions(t *testing.T) {
 	t.Parallel()
-	broker := natsFixture{t}.serve(&server.Options{Users: []*server.User{
+	broker := natsFixture{t}.serve(&server.Options{JetStream: true, StoreDir: t.TempDir(), Users: []*server.User{
 		{Username: "admin", Password: "admin"},
 		{Username: "worker", Password: "worker", Permissions: &server.Permissions{
 			Subscribe: &server.SubjectPermission{Allow: []string{"_INBOX.>"}},
