@@ -137,14 +137,16 @@ func TestOutcomesOfEveryTypeAreAsDocumentedAndHoldNoRememberedText(t *testing.T)
 func TestWhatAsyncAPITellsPublishersWorks(t *testing.T) {
 	r := newRig(t)
 	spec := readAsyncAPI(t)
-	subject := func(channel string) string { return strings.ReplaceAll(spec.Channels[channel].Address, "{bank}", "ana") }
+	subject := func(channel string) string {
+		return strings.ReplaceAll(spec.Channels[channel].Address, "{bank}", "ana")
+	}
 	r.start()
 	for body, valid := range map[string]bool{
 		`{"id": "1", "content": "I live in Porto.", "role": "user", "name": "Ana", "timestamp": "2026-05-30T09:00:00Z", "context": "chat",
 		  "document_id": "d", "update_mode": "replace", "bank_id": "ana", "tags": ["a"], "metadata": {"app": "web"}}`: true,
 		`{"messages": [{"role": "user", "content": "I play the cello."}]}`: true,
 		`{"items": [{"content": "I have a cat."}]}`:                        true,
-		`{"id": "2"}`:                               false,
+		`{"id": "2"}`: false,
 		`{"content": "Hi.", "update_mode": "swap"}`: false,
 	} {
 		if err := spec.validate(t, "retain", "event", []byte(body)); (err == nil) != valid {
