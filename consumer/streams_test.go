@@ -14,8 +14,8 @@ import (
 	"github.com/retaind/retaind/persistence"
 )
 
-// refusesToStart expects a worker to end by itself, with an error that mentions the text.
-func (r *rig) refusesToStart(mention string) {
+// startIsRefused expects a worker to end by itself, with an error that mentions the text.
+func (r *rig) startIsRefused(mention string) {
 	r.t.Helper()
 	w := r.launch()
 	select {
@@ -113,10 +113,10 @@ func TestAConsumerThatCannotBeMendedIsRefused(t *testing.T) {
 	r.config.Streams.Source = "THEIRS"
 	must(r.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "THEIRS", Subjects: []string{"retain.>"}}))(t)
 	must(r.js.CreateConsumer(t.Context(), "THEIRS", jetstream.ConsumerConfig{Durable: "retaind_intake", AckPolicy: jetstream.AckNonePolicy}))(t)
-	r.refusesToStart("lacks explicit acks")
+	r.startIsRefused("lacks explicit acks")
 	r.check(r.js.DeleteConsumer(t.Context(), "THEIRS", "retaind_intake"))
 	must(r.js.CreatePushConsumer(t.Context(), "THEIRS", jetstream.ConsumerConfig{Durable: "retaind_intake", DeliverSubject: "pushed"}))(t)
-	r.refusesToStart("push consumer")
+	r.startIsRefused("push consumer")
 }
 
 func TestAStreamThatCouldLoseEventsIsRefused(t *testing.T) {
@@ -137,7 +137,7 @@ func TestAStreamThatCouldLoseEventsIsRefused(t *testing.T) {
 			config := jetstream.StreamConfig{Name: name, Subjects: []string{subject}, Retention: jetstream.WorkQueuePolicy, Discard: jetstream.DiscardNew}
 			c.harm(&config)
 			must(r.js.CreateStream(t.Context(), config))(t)
-			r.refusesToStart(c.mention)
+			r.startIsRefused(c.mention)
 			r.check(r.js.DeleteStream(t.Context(), name))
 			if name == "RETAIN" {
 				r.check(r.js.DeleteStream(t.Context(), "RETAIND_WORK"))
@@ -150,7 +150,7 @@ func TestADatabaseServesOneNamespace(t *testing.T) {
 	r := newRig(t)
 	r.prepare()
 	r.config.Streams.Namespace = "blue"
-	r.refusesToStart(`it serves the namespace "", not "blue"`)
+	r.startIsRefused(`it serves the namespace "", not "blue"`)
 	if _, err := r.js.Stream(t.Context(), "blue_RETAIND_WORK"); !errors.Is(err, jetstream.ErrStreamNotFound) {
 		t.Errorf("the refused worker left a stream: %v", err)
 	}
@@ -160,7 +160,7 @@ func TestASecondDatabaseNeedsANamespaceAndThenSeesOnlyItsOwnEvents(t *testing.T)
 	r := newRig(t)
 	r.start()
 	blue := r.useEmptyDatabase()
-	r.refusesToStart("belongs to another database")
+	r.startIsRefused("belongs to another database")
 	r.config.Streams.Namespace = "blue"
 	r.start()
 
@@ -181,12 +181,12 @@ func TestASecondDatabaseNeedsANamespaceAndThenSeesOnlyItsOwnEvents(t *testing.T)
 func TestAForeignStreamIsReadUnderItsPrefixAndLeftAsItIs(t *testing.T) {
 	r := newRig(t)
 	r.config.Streams.Source, r.config.Streams.Prefix, r.config.Streams.MaxBytes = "AGENTS", "other.", 1<<20
-	r.refusesToStart("RETAIND_SOURCE_STREAM")
+	r.startIsRefused("RETAIND_SOURCE_STREAM")
 	must(r.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "AGENTS", Subjects: []string{"agents.>"}, MaxAge: time.Hour}))(t)
 	before := r.streamInfo("AGENTS").Config
-	r.refusesToStart("RETAIND_SOURCE_PREFIX")
+	r.startIsRefused("RETAIND_SOURCE_PREFIX")
 	r.config.Streams.Prefix = "agents.memory."
-	r.refusesToStart("RETAIND_SOURCE_ACCEPT_LOSS")
+	r.startIsRefused("RETAIND_SOURCE_ACCEPT_LOSS")
 	r.config.Streams.AcceptLoss = true
 
 	r.publishTo("agents.billing.ana", "I owe ten euros.")
@@ -207,7 +207,7 @@ func TestAForeignStreamIsReadUnderItsPrefixAndLeftAsItIs(t *testing.T) {
 func TestAWorkerThatMayCreateNothingOnlyChecks(t *testing.T) {
 	r := newRig(t)
 	r.config.Streams.Existing = true
-	r.refusesToStart("retaind migrate --streams")
+	r.startIsRefused("retaind migrate --streams")
 	if n := must(r.js.AccountInfo(t.Context()))(t).Streams; n != 0 {
 		t.Errorf("it made %d streams", n)
 	}
@@ -223,7 +223,7 @@ func TestAWorkerThatMayCreateNothingOnlyChecks(t *testing.T) {
 	}
 	r.check(w.stop())
 	r.check(r.js.DeleteConsumer(t.Context(), "RETAIN", "retaind_intake"))
-	r.refusesToStart("needs a pull consumer retaind_intake")
+	r.startIsRefused("needs a pull consumer retaind_intake")
 }
 
 func TestAFullStreamRefusesPublishersAndALowerLimitDeletesNothing(t *testing.T) {
@@ -252,11 +252,11 @@ func TestAFullStreamRefusesPublishersAndALowerLimitDeletesNothing(t *testing.T) 
 func TestReplicasOnASingleServerAreRefused(t *testing.T) {
 	r := newRig(t)
 	r.config.Streams.Replicas = 3
-	r.refusesToStart("RETAIND_STREAM_REPLICAS")
+	r.startIsRefused("RETAIND_STREAM_REPLICAS")
 	r.config.Streams.Replicas = 1
 	r.prepare()
 	r.config.Streams.Replicas = 3
-	r.refusesToStart("RETAIND_STREAM_REPLICAS")
+	r.startIsRefused("RETAIND_STREAM_REPLICAS")
 }
 
 func TestWorkersStartAndMigrateAtOnce(t *testing.T) {
@@ -283,8 +283,8 @@ func TestWorkersStartAndMigrateAtOnce(t *testing.T) {
 func TestASchemaOfAnotherReleaseIsRefused(t *testing.T) {
 	r := newRig(t)
 	r.exec(`UPDATE installation SET oldest_worker = 1000`)
-	r.refusesToStart("upgrade retaind")
+	r.startIsRefused("upgrade retaind")
 	r.useEmptyDatabase()
 	r.config.Migrate = false
-	r.refusesToStart("run `retaind migrate`")
+	r.startIsRefused("run `retaind migrate`")
 }
