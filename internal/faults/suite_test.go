@@ -1,0 +1,220 @@
+//go:build integration && unix
+
+package faults
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/internal/view"
+)
+
+// A size is how much a run does.
+type size struct{ events, banks, faults int }
+
+var (
+	shortRun = size{events: 2500, banks: 25, faults: len(faults)}
+	longRun  = size{events: 100_000, banks: 1000, faults: 200}
+
+	long   = flag.Bool("long", false, "make the long run, with no race detector")
+	seed   = flag.Uint64("seed", 0, "the seed of the events and faults; 0 draws one")
+	custom size
+)
+
+func TestMain(m *testing.M) {
+	flag.IntVar(&custom.events, "events", 0, "how many events, in place of the run's own number")
+	flag.IntVar(&custom.banks, "banks", 0, "how many banks")
+	flag.IntVar(&custom.faults, "faults", 0, "how many faults")
+	flag.Parse()
+	var err error
+	if programs, err = os.MkdirTemp("", "retaind-programs-"); err == nil {
+		defer os.RemoveAll(programs)
+		err = build(!*long)
+	}
+	if err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+// hurried is the default policy with its waits scaled down.
+var hurried = rules{
+	lease: 2 * time.Second, backoff: 300 * time.Millisecond, backoffCap: 1200 * time.Millisecond,
+	timeout: 5 * time.Second, drain: 300 * time.Millisecond, attempts: 2, autoReplays: 2, maxInFlight: 16,
+}
+
+const (
+	// faultEvery is the pace of a run, if the machine keeps up.
+	faultEvery = time.Second
+	// bankBudget is enough for a bank with a hundred events, and not for the greedy one.
+	bankBudget = 80_000
+	// lastTokens is what the fleet is left when its own budget is tried.
+	lastTokens = 8000
+)
+
+// A run is a cluster under a workload and faults.
+type run struct {
+	*cluster
+	size     size
+	messages []message
+	// sent counts the messages that publishers have taken up, and over the faults that have ended.
+	sent, over atomic.Int64
+	aside      sync.WaitGroup
+	journal    *os.File
+}
+
+func TestPromisesHoldUnderFaults(t *testing.T) {
+	t.Parallel()
+	s := shortRun
+	if *long {
+		s = longRun
+	}
+	s = size{cmp.Or(custom.events, s.events), cmp.Or(custom.banks, s.banks), cmp.Or(custom.faults, s.faults)}
+	seed := cmp.Or(*seed, 1+rand.Uint64N(1e9))
+	// Not t.Log, which a timeout would swallow.
+	fmt.Printf("seed %d: %d events, %d banks, %d faults\n", seed, s.events, s.banks, s.faults)
+	random := rand.New(rand.NewPCG(seed, 0))
+
+	began := time.Now()
+	r := &run{cluster: newCluster(t, hurried, 3), size: s}
+	var err error
+	r.journal, err = os.Create(filepath.Join(r.logs, "faults.log"))
+	r.must(err)
+	defer r.journal.Close()
+	r.bankTokens = bankBudget
+	for seat := range r.links {
+		r.startReady(seat)
+	}
+	r.messages = r.workload(random, s.events, s.banks)
+	started := time.Now()
+	r.storm(random)
+	stormed := time.Now()
+	r.raiseBudgets(began)
+	h := r.finish()
+	h.check(t)
+	t.Logf("start %.0f s, faults %.0f s, recovery %.0f s, reading and checks %.0f s", started.Sub(began).Seconds(),
+		stormed.Sub(started).Seconds(), h.end.rested.Sub(stormed).Seconds(), time.Since(h.end.rested).Seconds())
+	t.Log(h.summary())
+}
+
+// schedule draws n faults, with every kind among them if there is room.
+func schedule(random *rand.Rand, n int) []fault {
+	var weighted []fault
+	for _, f := range faults {
+		weighted = append(weighted, slices.Repeat([]fault{f}, f.weight)...)
+	}
+	plan := slices.Clone(faults)
+	for len(plan) < n {
+		plan = append(plan, weighted[random.IntN(len(weighted))])
+	}
+	random.Shuffle(len(plan), func(i, j int) { plan[i], plan[j] = plan[j], plan[i] })
+	return plan[:n]
+}
+
+// storm publishes every message while it injects every fault.
+func (r *run) storm(random *rand.Rand) {
+	began := time.Now()
+	lanes := map[string][]func(){}
+	for i, f := range schedule(random, r.size.faults) {
+		s := &strike{r, rand.New(rand.NewPCG(random.Uint64(), 0))}
+		lanes[f.lane] = append(lanes[f.lane], func() {
+			r.sleep(time.Until(began.Add(time.Duration(i+1) * faultEvery)))
+			from := time.Now()
+			f.inject(s)
+			r.over.Add(1)
+			fmt.Fprintf(r.journal, "%s for %s: %s\n", from.Format("15:04:05.000"), time.Since(from).Round(time.Millisecond), f.name)
+		})
+	}
+	var all sync.WaitGroup
+	for _, lane := range lanes {
+		all.Go(func() {
+			for _, inject := range lane {
+				inject()
+			}
+		})
+	}
+	for range 8 {
+		all.Go(func() { r.publisher(began) })
+	}
+	all.Wait()
+	r.aside.Wait()
+	r.sleep(0) // ends the test if any of them failed
+}
+
+// publisher spreads messages over the faults. It keeps some back when those run
+// late, so that the last one still meets traffic.
+func (r *run) publisher(began time.Time) {
+	const slack = 3 // faults
+	for {
+		due := min(float64(time.Since(began))/float64(faultEvery), float64(r.over.Load()+slack)) / float64(r.size.faults+slack)
+		switch next := r.sent.Load(); {
+		case int(next) == len(r.messages):
+			return
+		case float64(next) > due*float64(len(r.messages)):
+			r.sleep(20 * time.Millisecond)
+		case r.sent.CompareAndSwap(next, next+1):
+			r.publish(r.messages[next])
+		}
+	}
+}
+
+// raiseBudgets waits until all that is left is held by the banks' budget, trades
+// that for a small one of the fleet's, and when that is spent too, lifts it.
+func (r *run) raiseBudgets(began time.Time) {
+	r.watch(func(s view.Status) bool {
+		return s.Backlog == 0 && !slices.ContainsFunc(list[view.Operation](r.cluster, "/v1/operations", ""),
+			func(op view.Operation) bool { return op.Cause != "over_budget" })
+	})
+	traded := time.Now()
+	before := get[view.Status](r.cluster, "/v1/status")
+	r.setBudgets(before.Model.TokensToday+lastTokens, 0)
+	after, _ := r.watch(func(s view.Status) bool { return s.Model.State == "over_budget" || r.atRest(s) })
+	lifted := time.Now()
+	r.budgets = []budget{{span: span{began, traded}, bank: bankBudget}, {span: span{traded, lifted}, fleet: lastTokens}}
+	if after.Model.State != "over_budget" && days(span{began, lifted}) == 1 && r.size.events >= shortRun.events {
+		r.t.Errorf("no budget held any work back, so none was tried: the model is %+v", after.Model)
+	}
+	r.setBudgets(0, 0)
+}
+
+// setBudgets restarts a worker, since the one that started last sets the fleet's.
+func (r *run) setBudgets(fleet, bank int64) {
+	r.mu.Lock()
+	r.dailyTokens, r.bankTokens = fleet, bank
+	r.mu.Unlock()
+	for seat := range r.links {
+		r.await(r.seated(seat), "/readyz") // or one that is still starting could undo it
+	}
+	r.restart(0)
+}
+
+// summary says what the run came to, and so how much the checks had to look at.
+func (h *history) summary() string {
+	results := map[string]int{}
+	for _, c := range h.calls {
+		result := cmp.Or(string(c.fault), "ok")
+		if c.abandoned && c.fault == "" {
+			result = "abandoned"
+		}
+		results[result]++
+	}
+	forgotten := 0
+	h.each(func(_ *event, stored []view.Event, _ []view.Fact) {
+		if len(stored) == 0 {
+			forgotten++
+		}
+	})
+	undisturbed := len(slices.DeleteFunc(slices.Clone(h.calls), h.mayBeLost))
+	return fmt.Sprintf("%d events acked, %d forgotten, %+v; %d calls, %d of them far from any worker's trouble: %s",
+		len(h.events), forgotten, h.end.status.Counts, len(h.calls), undisturbed, strings.TrimPrefix(fmt.Sprint(results), "map"))
+}
