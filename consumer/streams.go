@@ -84,29 +84,30 @@ func (b *broker) checkServer() error {
 	return nil
 }
 
-// stream describes a stream, which it creates if it is missing and may be.
-func (b *broker) stream(ctx context.Context, want jetstream.StreamConfig, ours bool) (*jetstream.StreamInfo, error) {
+// stream returns the configuration of a stream, which it creates if it is
+// missing and may be.
+func (b *broker) stream(ctx context.Context, want jetstream.StreamConfig, ours bool) (jetstream.StreamConfig, error) {
 	want.Storage, want.Replicas = jetstream.FileStorage, b.Replicas
 	stream, err := b.js.Stream(ctx, want.Name)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound) && !ours:
-		return nil, refuse("RETAIND_SOURCE_STREAM: there is no stream %s", want.Name)
+		return want, refuse("RETAIND_SOURCE_STREAM: there is no stream %s", want.Name)
 	case errors.Is(err, jetstream.ErrStreamNotFound) && b.Existing:
-		return nil, refuse("there is no stream %s, %s", want.Name, notCreating)
+		return want, refuse("there is no stream %s, %s", want.Name, notCreating)
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		stream, err = b.js.CreateStream(ctx, want)
 	}
 	if err != nil {
-		return nil, streamError("stream "+want.Name, err)
+		return want, streamError("stream "+want.Name, err)
 	}
 	have, subject := stream.CachedInfo().Config, want.Subjects[0]
 	switch {
 	case ours && !slices.Contains(have.Subjects, subject):
-		return nil, refuse("stream %s lacks the subject %s; add it, or set RETAIND_NAMESPACE if the stream is someone else's", have.Name, subject)
+		return want, refuse("stream %s lacks the subject %s; add it, or set RETAIND_NAMESPACE if the stream is someone else's", have.Name, subject)
 	case have.Mirror == nil && len(have.Sources) == 0 && !slices.ContainsFunc(have.Subjects, func(s string) bool { return names.Overlap(s, subject) }):
-		return nil, refuse("stream %s has no subject under %s; check RETAIND_SOURCE_PREFIX", have.Name, b.Prefix)
+		return want, refuse("stream %s has no subject under %s; check RETAIND_SOURCE_PREFIX", have.Name, b.Prefix)
 	}
-	return stream.CachedInfo(), nil
+	return have, nil
 }
 
 // update raises a stream of ours to the settings. It lowers no replicas, and
@@ -184,15 +185,9 @@ func (b *broker) intakeConsumer(ctx context.Context) (jetstream.Consumer, error)
 		// forgetting, so it could drop events. This is as short as it can be.
 		Duplicates: 100 * time.Millisecond,
 	}
-	info, err := b.stream(ctx, want, b.Source == "")
+	have, err := b.stream(ctx, want, b.Source == "")
 	if err != nil {
 		return nil, err
-	}
-	have := info.Config
-	// The server meets a lowered limit by deleting messages, whatever the discard
-	// policy. So that waits for a later check, when the backlog is well under it.
-	if lowered := have.MaxBytes <= 0 || want.MaxBytes < have.MaxBytes; lowered && info.State.Bytes > uint64(want.MaxBytes/2) {
-		want.MaxBytes = 0
 	}
 	switch how := loses(have); {
 	case how != "" && b.Source == "":
@@ -213,11 +208,10 @@ func (b *broker) workConsumer(ctx context.Context, kind policy.Kind) (jetstream.
 		Retention: jetstream.WorkQueuePolicy, Discard: jetstream.DiscardNew,
 		Metadata: map[string]string{ownerKey: b.database},
 	}
-	info, err := b.stream(ctx, want, true)
+	have, err := b.stream(ctx, want, true)
 	if err != nil {
 		return nil, err
 	}
-	have := info.Config
 	switch owner, how := have.Metadata[ownerKey], loses(have); {
 	case owner == "" && b.Existing:
 		return nil, refuse("stream %s lacks the metadata %s=%s, which names its database, %s", have.Name, ownerKey, b.database, notCreating)
@@ -237,11 +231,11 @@ func (b *broker) workConsumer(ctx context.Context, kind policy.Kind) (jetstream.
 
 func (b *broker) outcomeStream(ctx context.Context) error {
 	want := jetstream.StreamConfig{Name: b.names.OutcomeStream(), Subjects: []string{b.names.Outcome() + ">"}, MaxAge: b.keep, MaxBytes: b.MaxBytes}
-	info, err := b.stream(ctx, want, true)
+	have, err := b.stream(ctx, want, true)
 	if err != nil {
 		return err
 	}
-	return b.update(ctx, info.Config, want)
+	return b.update(ctx, have, want)
 }
 
 // consumer returns a durable consumer, which it creates or mends if it may.

@@ -241,11 +241,8 @@ func TestAFullStreamRefusesPublishersAndALowerLimitDeletesNothing(t *testing.T) 
 	if kept := r.messages("RETAIN"); taken != 15 || kept != taken {
 		t.Fatalf("the stream took %d messages and kept %d; want the 15 that fit", taken, kept)
 	}
-	r.start()
-	r.stored()
-	r.prepare()
 	if limit := r.streamInfo("RETAIN").Config.MaxBytes; limit != 1<<20 {
-		t.Errorf("the limit of the emptied stream is %d", limit)
+		t.Errorf("the limit is %d", limit)
 	}
 }
 

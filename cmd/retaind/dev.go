@@ -72,7 +72,7 @@ func withLocalServers(ctx context.Context, dir string, natsPort int, s settings,
 func envFile(dir string) string { return filepath.Join(dir, "env") }
 
 func runDev(ctx context.Context, v *service, dir string) error {
-	defer os.Remove(envFile(dir)) //nolint:errcheck // it is not there if the start failed
+	defer os.Remove(envFile(dir)) // it is not there if the start failed
 	return v.run(ctx, func(_ context.Context, url string) error {
 		env := fmt.Sprintf("NATS_URL=%s\nDATABASE_URL=%s\nRETAIND_URL=%s\n", v.settings.NATS.URL, v.settings.DatabaseURL, url)
 		// Whoever waits for the file must never see half of it.
