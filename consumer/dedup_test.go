@@ -63,8 +63,8 @@ func TestTheSameContentIsADuplicateWithinTheWindowOrAtTheSameTime(t *testing.T) 
 		"dated":   {fields{"content": "I like tea.", "timestamp": "2026-01-01"}, 1},
 	} {
 		// Each sighting renews the window of a day, until the gap before the fourth.
-		for _, hours := range []time.Duration{0, 20, 40, 70, 71} {
-			r.handIn(delivery(bank, began.Add(hours*time.Hour), c.event))
+		for _, hours := range []int{0, 20, 40, 70, 71} {
+			r.handIn(delivery(bank, began.Add(time.Duration(hours)*time.Hour), c.event))
 		}
 		r.settle()
 		r.same("the events of "+bank, r.status(bank).Events, view.EventCounts{Ingested: c.kept, Duplicate: 5 - c.kept})
