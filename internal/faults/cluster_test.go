@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -92,7 +91,7 @@ func newCluster(t *testing.T, r rules, nodes int) *cluster {
 	}
 	// With no buffer, a publish that has failed can't be sent after all.
 	conn, err := nats.Connect(c.natsURL(), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
-		nats.ReconnectWait(100*time.Millisecond), nats.ReconnectBufSize(-1))
+		nats.ReconnectWait(100*time.Millisecond), nats.ReconnectBufSize(-1), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	c.must(err)
 	c.js, err = jetstream.New(conn)
 	c.must(err)
@@ -142,14 +141,13 @@ func (c *cluster) close() {
 	}
 }
 
-// must ends the run on an error. Unlike t.Fatal, it is for any goroutine.
+// must ends its goroutine on an error, and the others at their next sleep.
 func (c *cluster) must(err error) {
 	if err == nil {
 		return
 	}
 	c.abort(err)
-	c.t.Fail()
-	runtime.Goexit()
+	c.t.FailNow()
 }
 
 func (c *cluster) sleep(d time.Duration) {
