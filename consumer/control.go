@@ -31,12 +31,21 @@ func (w *Worker) Ready(ctx context.Context) error {
 // Backlog returns how many retain messages are not yet stored, and the stream
 // sequence up to which all are.
 func (w *Worker) Backlog(ctx context.Context) (waiting, storedThrough uint64, err error) {
+	ctx, cancel := w.broker.briefly(ctx)
+	defer cancel()
 	consumer, err := w.broker.js.Consumer(ctx, w.broker.retainStream(), w.broker.names.Consumer("intake"))
 	if err != nil {
 		return 0, 0, fmt.Errorf("ask NATS for the backlog: %w", err)
 	}
 	info := consumer.CachedInfo()
 	return info.NumPending + uint64(info.NumAckPending), info.AckFloor.Stream, nil
+}
+
+// briefly bounds a request to NATS on a caller's behalf. The client applies its
+// timeout only where there is no deadline, and a request that is lost with a
+// node, or in an election, is never answered.
+func (b *broker) briefly(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, b.js.Options().DefaultTimeout)
 }
 
 // Recall searches a bank's memory, by meaning too if there is an embedder.
@@ -93,7 +102,9 @@ func (w *Worker) Define(ctx context.Context, bank, name, question string) error 
 // has been published for it and not yet stored.
 func (w *Worker) Forget(ctx context.Context, bank, document string) (persistence.Forgotten, error) {
 	// Messages bear the broker's time, so the cutoff must too.
-	stream, err := w.broker.js.Stream(ctx, w.broker.retainStream())
+	ask, cancel := w.broker.briefly(ctx)
+	defer cancel()
+	stream, err := w.broker.js.Stream(ask, w.broker.retainStream())
 	if err != nil {
 		return persistence.Forgotten{}, fmt.Errorf("ask NATS what has been published: %w", err)
 	}
