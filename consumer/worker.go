@@ -163,7 +163,7 @@ func (w *Worker) Run(parent context.Context) error {
 	<-ctx.Done()
 	defer time.AfterFunc(w.config.DrainTimeout, interrupt).Stop()
 	loops.Wait()
-	w.relayLast(work)
+	w.relayLast(context.WithoutCancel(work))
 
 	if fatal, ok := errors.AsType[*policy.Failure](context.Cause(ctx)); ok {
 		return fmt.Errorf("an extraction would have been given up, and RETAIND_FAIL_LOUDLY is set; its event stays pending: %w", fatal)
