@@ -134,7 +134,7 @@ func (c *cluster) close() {
 			c.t.Errorf("worker %d:\n%.4000s", w.number, log[i:])
 		}
 	}
-	if c.t.Failed() {
+	if c.t.Failed() || *keep {
 		c.t.Logf("the logs are in %s", c.logs)
 	} else if err := os.RemoveAll(c.logs); err != nil {
 		c.t.Error(err)

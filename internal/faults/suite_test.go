@@ -28,6 +28,7 @@ var (
 
 	long   = flag.Bool("long", false, "make the long run, with no race detector")
 	seed   = flag.Uint64("seed", 0, "the seed of the events and faults; 0 draws one")
+	keep   = flag.Bool("keep", false, "keep the logs even of a run that passes")
 	custom size
 )
 
