@@ -238,3 +238,18 @@ func TestAChunkThatSharedAFactWithARemovedOneIsReadAgainWithoutDoublingItsFacts(
 	r.same("the extractions", len(p.asked(memory.Extract)), 4)
 	r.leavesNoTrace("quince")
 }
+
+func TestThePartsOfOneVersionReplaceADocumentTogether(t *testing.T) {
+	r := newAuditedRig(t)
+	r.start()
+	const replace = `{"document_id": "d", "update_mode": "replace", `
+	r.retain("ana", replace+`"items": ["The roof is red.", "The door is blue."]}`)
+	r.settle()
+	r.hasFacts("ana", "The roof is red.", "The door is blue.")
+
+	// Dropping its latest turn does not make a conversation an older version.
+	const turns = `"messages": [{"content": "The gate is old.", "timestamp": "2026-01-01"}, {"content": "The path is wet.", "timestamp": "2026-01-02"}`
+	r.retain("ana", replace+turns+`, {"content": "The pond is dry.", "timestamp": "2026-01-03"}]}`, replace+turns+`]}`)
+	r.settle()
+	r.hasFacts("ana", "The gate is old.", "The path is wet.")
+}

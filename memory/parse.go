@@ -63,6 +63,7 @@ func (p *parser) open(m Message, root *draft) *flaw {
 func (p *parser) event(d *draft, v gjson.Result, raw []byte, place string) *flaw {
 	var o object
 	var wrapping *flaw
+	envelope := *d
 	if o.read(v); o.cloudEvent && !o.content.Exists() {
 		v, wrapping = d.unwrapCloudEvent(v)
 		o = object{}
@@ -81,13 +82,16 @@ func (p *parser) event(d *draft, v gjson.Result, raw []byte, place string) *flaw
 		return invalidField("send only one of content, messages and items")
 	case hasItems && place != "":
 		return invalidField("an item cannot hold items")
-	case hasItems:
-		return p.items(d, o.items)
-	case d.replace && d.DocumentID == "":
+	case envelope.Version > 0 && (!d.replace || d.DocumentID != envelope.DocumentID):
+		return invalidField("these items replace one document as a whole; send this one in another message")
+	case d.replace && d.DocumentID == "" && !hasItems:
 		return invalidField(`update_mode "replace" needs a document_id`)
-	case d.replace:
+	case d.replace && d.DocumentID != "" && d.Version == 0:
 		p.versions++
 		d.Version = p.versions
+	}
+	if hasItems {
+		return p.items(d, o.items)
 	}
 	if hasMessages {
 		return p.conversation(d, o.messages, place)

@@ -99,8 +99,12 @@ var validMessages = map[string]struct {
 		},
 	},
 	"only skipped turns": {message(`{"messages":[{"role":"system","content":"x"}]}`), nil},
+	"one version": {
+		message(`{"update_mode":"replace","document_id":"d","items":["A",{"messages":["B"]}]}`),
+		[]memory.Event{{Content: "A", DocumentID: "d", Version: 1}, {Content: "B", DocumentID: "d", Version: 1, Turn: true}},
+	},
 	"versions": {
-		message(`{"update_mode":"replace","document_id":"d","items":["A",{"messages":["B","C"]},{"content":"D","update_mode":"append"}]}`),
+		message(`{"document_id":"d","items":[{"content":"A","update_mode":"replace"},{"messages":["B","C"],"update_mode":"replace"},"D"]}`),
 		[]memory.Event{
 			{Content: "A", DocumentID: "d", Version: 1},
 			{Content: "B", DocumentID: "d", Version: 2, Turn: true},
@@ -242,4 +246,13 @@ func ExampleParse() {
 	// ana@example.org
 	// b#0 I moved to Lisbon.
 	// b#1 invalid_timestamp
+}
+
+func TestAnItemCannotLeaveTheVersionThatItsEnvelopeBegan(t *testing.T) {
+	t.Parallel()
+	got := memory.Parse(message(`{"update_mode":"replace","document_id":"d",
+		"items":["A",{"content":"B","document_id":"e"},{"content":"C","update_mode":"append"}]}`))
+	if len(got.Events) != 1 || len(got.Rejections) != 2 || got.Rejections[0].Cause != "invalid_field" {
+		t.Errorf("got %+v", got)
+	}
 }

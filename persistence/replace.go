@@ -47,10 +47,16 @@ func (c cutoff) supersededBy(stated time.Time, published int64) bool {
 func (in *intake) replace(ctx context.Context, version []arrival) error {
 	first := version[0]
 	document, published := documentKey{first.Bank, first.DocumentID}, first.Published.UnixNano()
-	stated := slices.MaxFunc(version, func(a, b arrival) int { return a.Time.Compare(b.Time) }).Time
-	current := in.cutoffs[document]
-	_, known := in.known[eventKey{first.Bank, first.ID}]
-	if known && !first.Turn || in.forgotten(first.Bank, first.DocumentID, published) || !current.supersededBy(stated, published) {
+	stated, current := first.Time, in.cutoffs[document]
+	if slices.ContainsFunc(version, func(a arrival) bool { return !a.Time.Equal(first.Time) }) {
+		stated = time.Time{} // these date the parts, and not the version
+	}
+	// Ids are idempotent for good, but a conversation may return to earlier turns.
+	isNew := slices.ContainsFunc(version, func(a arrival) bool {
+		_, known := in.known[eventKey{a.Bank, a.ID}]
+		return !known || a.Turn
+	})
+	if !isNew || in.forgotten(first.Bank, first.DocumentID, published) || !current.supersededBy(stated, published) {
 		for _, a := range version {
 			in.add(a, true)
 		}
@@ -107,7 +113,7 @@ func (in *intake) replace(ctx context.Context, version []arrival) error {
 }
 
 // retire marks as replaced the document's events that were published by the
-// given time, and deletes the turns that the new version repeats, as it will
+// given time, and deletes those that the new version repeats, as it will
 // store them again. After the next flush, the result has the old chunks by hash,
 // each as the ids of its pieces.
 func (in *intake) retire(document documentKey, published int64, version []arrival) map[string][][]int64 {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +20,7 @@ import (
 
 // A Message is a valid retain message in which every event states its id, so
 // that publishing it again adds nothing, however much later. It holds one
-// event, or all the turns of a conversation that replaces its document.
+// event, or all those that together replace a document.
 type Message struct {
 	Line   int
 	Bank   string
@@ -90,6 +91,7 @@ type wireEvent struct {
 	Tags       []string        `json:"tags,omitempty"`
 	Metadata   json.RawMessage `json:"metadata,omitempty"`
 	Messages   []wireEvent     `json:"messages,omitempty"`
+	Items      []wireEvent     `json:"items,omitempty"`
 }
 
 // encode gives events their lasting ids, and writes them as one message.
@@ -107,8 +109,12 @@ func encode(events []memory.Event) ([]byte, error) {
 			DocumentID: e.DocumentID, Time: e.Time, Tags: e.Tags, Metadata: e.Metadata,
 		})
 	}
-	if !events[0].Turn {
+	switch {
+	case slices.ContainsFunc(events, func(e memory.Event) bool { return e.Turn }):
+	case len(events) == 1:
 		wire = wire.Messages[0]
+	default:
+		wire.Items, wire.Messages = wire.Messages, nil
 	}
 	if events[0].Version > 0 {
 		wire.DocumentID, wire.UpdateMode = events[0].DocumentID, "replace"
