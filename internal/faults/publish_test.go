@@ -38,20 +38,21 @@ func (c *cluster) compose(bank, document string, natures ...nature) (m message) 
 func (c *cluster) workload(random *rand.Rand, events, banks int) (messages []message) {
 	odd := []nature{invalid, junk, garbled, banned, cursed, bitter}
 	// A short run has enough of each oddity, and a long one is not all retries.
-	rarity := min(max(events/40, 20), 200)
+	rarity := min(max(events/30, 20), 200)
 	for left, greed := events, min(events/3, 900); left > 0; {
 		natures := make([]nature, min(left, 1+random.IntN(20)))
+		bank := bankName(random.IntN(banks))
+		if random.IntN(left) < greed {
+			bank, greed = greedy, greed-len(natures)
+		}
 		for i := range natures {
 			switch natures[i] = sound; {
+			case bank == greedy: // a poison would have its large batches retried one by one, at length
 			case random.IntN(rarity) == 0:
 				natures[i], odd = odd[0], append(odd[1:], odd[0])
 			case i > 0 && natures[i-1] == sound && random.IntN(50) == 0:
 				natures[i] = twin
 			}
-		}
-		bank := bankName(random.IntN(banks))
-		if random.IntN(left) < greed {
-			bank, greed = greedy, greed-len(natures)
 		}
 		messages = append(messages, c.compose(bank, []string{"", "diary", "chat"}[random.IntN(3)], natures...))
 		left -= len(natures)
