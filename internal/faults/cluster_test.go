@@ -43,6 +43,7 @@ type cluster struct {
 	// links are the workers' ways to Postgres, by seat.
 	links      []*testenv.TCPProxy
 	stopPulses func()
+	stuck      bool // a watch has been given up
 
 	mu sync.Mutex
 	history

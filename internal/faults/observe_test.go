@@ -114,16 +114,19 @@ func (c *cluster) takePulse(ctx context.Context, seat int) {
 }
 
 // watch waits for the status to meet a condition. It gives up, and leaves the
-// verdict to the checks, when no work has been finished for too long.
+// verdict to the checks, once no work has been finished for too long.
 func (c *cluster) watch(met func(view.Status) bool) (view.Status, bool) {
 	var counts view.Counts
 	for moved := time.Now(); ; c.sleep(200 * time.Millisecond) {
 		s := get[view.Status](c, "/v1/status")
-		if ok := met(s); ok || time.Since(moved) > patience {
-			return s, ok
-		}
 		if s.Counts != counts {
 			counts, moved = s.Counts, time.Now()
+		}
+		if met(s) {
+			return s, true
+		}
+		if c.stuck = c.stuck || time.Since(moved) > patience; c.stuck {
+			return s, false
 		}
 	}
 }
@@ -144,7 +147,7 @@ func (c *cluster) atRest(s view.Status) bool {
 // finish waits for the fleet to come to rest, and completes the history.
 func (c *cluster) finish() *history {
 	c.provider.disarm(func(bait) bool { return true })
-	if _, ok := c.watch(c.atRest); !ok {
+	if _, ok := c.watch(c.atRest); !ok || c.stuck {
 		c.t.Errorf("the fleet did not come to rest; it has the operations %.2000s", fmt.Sprintf("%+v", list[view.Operation](c, "/v1/operations", "")))
 	}
 	c.end.rested = time.Now()
