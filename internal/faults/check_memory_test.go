@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
 )
@@ -93,7 +94,7 @@ func checkStored(h *history, complain complain) {
 		listed -= len(held.events)
 	}
 	if listed != 0 {
-		complain("%d events are in banks that they were not sent to", -listed)
+		complain("the banks list %d events or rejections that were not sent to them", -listed)
 	}
 }
 
@@ -114,10 +115,21 @@ func checkAttempts(h *history, complain complain) {
 		case e.nature.poison() || !gaveUp:
 		case stored[0].Cause == "unavailable" && len(attempts) >= h.attempts*(1+h.autoReplays):
 			// The limit of the promise: faults struck it in every automatic replay too.
+		case stored[0].Cause == "misconfigured" && len(calls) > 0 && h.blamed(calls[len(calls)-1]):
 		default:
 			complain("%v was given up as %s, after %v", e, stored[0].Cause, calls)
 		}
 	})
+}
+
+// blamed reports whether a call that met a bad key or no credit may rightly
+// count as an attempt: that was mended before a probe could be seen to fail too.
+func (h *history) blamed(c call) bool {
+	if c.fault != sim.BadKey && c.fault != sim.NoCredit {
+		return false
+	}
+	i := slices.IndexFunc(h.calls, func(probe call) bool { return probe.task == memory.Probe && probe.from.After(c.to) })
+	return i >= 0 && (h.calls[i].answered() || h.mayBeLost(h.calls[i]) || h.mayBeLost(c))
 }
 
 // mostAttempts is an event's bound: a set of attempts for each time that it was

@@ -79,6 +79,12 @@ func TestEveryCheckCanFail(t *testing.T) {
 			h.orders = []order{{span: between(50, 51), verb: "forget", bank: "a", lastTry: between(50, 51).from, tries: 1}}
 		}},
 		{2, "an innocent given up", edit("a", func(a *holdings) { a.events[0].Extraction, a.events[0].Cause = "gave_up", "unavailable" })},
+		{2, "an innocent given up for a key that the probe found bad too", func(h *history) {
+			h.add(memory.Extract, sim.BadKey, 0, between(30, 31), 0)
+			h.add(memory.Probe, sim.BadKey, 0, between(32, 33))
+			e := &h.banks["a"].events[0]
+			e.Extraction, e.Cause = "gave_up", "misconfigured"
+		}},
 		{2, "a third call for junk", func(h *history) { h.add(memory.Extract, sim.Junk, 0, between(30, 31), 1) }},
 		{2, "a seventh call in an outage", func(h *history) {
 			for i := range 5 {

@@ -41,7 +41,7 @@ var faults = []fault{
 	{"Postgres crash", "postgres", 1, func(s *strike) { s.stopPostgres(syscall.SIGQUIT) }},
 	{"cut Postgres connections", "postgres", 5, (*strike).cutLink},
 	{"model outage", "model", 2, func(s *strike) { s.failAll(sim.Unavailable, sim.ServerError, sim.Reset) }},
-	{"model misconfigured", "model", 1, func(s *strike) { s.failAll(sim.BadKey, sim.NoCredit) }},
+	{"model misconfigured", "model", 1, (*strike).misconfigure},
 	{"throttling", "model", 2, func(s *strike) { s.failAll(sim.Throttled) }},
 	{"hangs", "model", 2, (*strike).hang},
 	{"junk", "model", 2, (*strike).spoilBatches},
@@ -222,6 +222,24 @@ func (s *strike) spell(pick func(call) sim.Fault, meanwhile func()) {
 func (s *strike) failAll(kinds ...sim.Fault) {
 	kind := kinds[s.random.IntN(len(kinds))]
 	s.spell(func(call) sim.Fault { return kind }, func() { s.linger(1500 * time.Millisecond) })
+}
+
+// misconfigure lasts until a probe has met it, since only that tells a bad key from a bad event.
+func (s *strike) misconfigure() {
+	kind := []sim.Fault{sim.BadKey, sim.NoCredit}[s.random.IntN(2)]
+	probed := make(chan struct{}, 1)
+	s.spell(func(c call) sim.Fault {
+		if c.task == memory.Probe && len(probed) == 0 {
+			probed <- struct{}{}
+		}
+		return kind
+	}, func() {
+		select {
+		case <-probed:
+		case <-time.After(2 * s.lease):
+		}
+		s.linger(time.Second)
+	})
 }
 
 // hang leaves a few calls unanswered until their workers give up on them.
