@@ -36,6 +36,7 @@ func TestMain(m *testing.M) {
 	flag.IntVar(&custom.events, "events", 0, "how many events, in place of the run's own number")
 	flag.IntVar(&custom.banks, "banks", 0, "how many banks")
 	flag.IntVar(&custom.faults, "faults", 0, "how many faults")
+	_ = flag.Set("test.parallel", "8") // the tests mostly wait; the flag exists, and can still be given
 	flag.Parse()
 	var err error
 	if programs, err = os.MkdirTemp("", "retaind-programs-"); err == nil {
