@@ -70,7 +70,7 @@ func (w *Worker) admit(t *turn, calls []*persistence.Call) (int, policy.Admissio
 			w.waiting.Add(1)
 			defer w.waiting.Add(-1)
 			if w.line.Acquire(t.patience, 1) != nil {
-				return 0, policy.Held, nil //nolint:nilerr // the worker is stopping, and the round yields
+				return 0, policy.Held, nil
 			}
 			head = true
 			defer w.line.Release(1)

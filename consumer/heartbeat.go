@@ -14,7 +14,7 @@ import (
 // keeps that round's lease.
 type heartbeat struct {
 	round  atomic.Pointer[persistence.Round]
-	ctx    context.Context //nolint:containedctx // it is what the heartbeat controls
+	ctx    context.Context
 	cancel context.CancelFunc
 	done   chan struct{}
 }

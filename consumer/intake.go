@@ -105,7 +105,8 @@ func (w *Worker) keep(ctx context.Context, messages []jetstream.Msg, deliveries 
 		for _, message := range messages {
 			w.answered(message.NakWithDelay(w.policy.GuardDelay()))
 		}
-		for retry := newRetry(); w.store.Ping(ctx) != nil && retry.wait(ctx); {
+		for retry := newRetry(); ctx.Err() == nil && w.store.Ping(ctx) != nil; {
+			retry.wait(ctx)
 		}
 	}
 }

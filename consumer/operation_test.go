@@ -78,8 +78,8 @@ func TestNATSRedeliversOnTheSchedule(t *testing.T) {
 	r.retain("ana", "I live in Porto.")
 	naks := r.await(7, "consolidate", "-NAK")
 	calls := r.calls(memory.Consolidate, "")
-	for i, want := range []time.Duration{20, 40, 80, 160, 320, 600, 600} {
-		want *= time.Millisecond
+	for i, ms := range []int{20, 40, 80, 160, 320, 600, 600} {
+		want := time.Duration(ms) * time.Millisecond
 		if nak := naks[i]; nak.delay != want || nak.sequence != naks[0].sequence || nak.delivery != i+1 {
 			t.Errorf("nak %d: got %+v, want delivery %d of one message, delayed by %s", i, nak, i+1, want)
 		}
@@ -255,7 +255,8 @@ func TestSameSequenceInANewStreamIsAnotherMessage(t *testing.T) {
 	owner := r.await(1, "consolidate", "-NAK")[0].sequence
 	r.check(r.js.DeleteStream(t.Context(), "RETAIND_WORK"))
 	r.prepare()
-	for r.request(policy.Consolidate, "ana") < owner {
+	for range owner {
+		r.request(policy.Consolidate, "ana")
 	}
 	r.start()
 	// Taken for the owner, it would be parked in its place.

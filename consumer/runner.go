@@ -20,7 +20,7 @@ type turn struct {
 	slots *slots
 	// ctx ends when the round is fenced off or the drain times out, and patience
 	// as soon as the worker is told to stop.
-	ctx, patience context.Context //nolint:containedctx // a turn lives within one call of run
+	ctx, patience context.Context
 }
 
 // serve runs the operations of one kind until ctx ends and its rounds are over.

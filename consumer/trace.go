@@ -44,7 +44,7 @@ func (w *Worker) traceIntake(ctx context.Context, deliveries []persistence.Deliv
 	var spans []trace.Span
 	for i, d := range deliveries {
 		if d.Trace != "" {
-			ctx, span := w.tracer.Start(parseTrace(ctx, d.Trace), "intake", trace.WithSpanKind(trace.SpanKindConsumer), //nolint:spancheck // see end
+			ctx, span := w.tracer.Start(parseTrace(ctx, d.Trace), "intake", trace.WithSpanKind(trace.SpanKindConsumer),
 				trace.WithAttributes(attribute.String("retaind.bank", d.Bank), attribute.Int("retaind.events", len(d.Events))))
 			deliveries[i].Trace, spans = formatTrace(ctx), append(spans, span)
 		}

@@ -35,7 +35,7 @@ type retry struct{ next, most time.Duration }
 func newRetry() *retry { return &retry{50 * time.Millisecond, 3 * time.Second} }
 
 func (r *retry) wait(ctx context.Context) bool {
-	d := r.next/2 + rand.N(r.next/2) //nolint:gosec // jitter
+	d := r.next/2 + rand.N(r.next/2)
 	r.next = min(2*r.next, r.most)
 	return sleep(ctx, d, nil)
 }

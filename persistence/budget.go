@@ -76,7 +76,7 @@ func (b *budget) reserve(bank, kind string, fence int64, most memory.Usage, smal
 	if answer != policy.Admitted {
 		return nil, answer
 	}
-	r := &reservation{ID: rand.Int64(), Fence: fence, Bank: bank, Kind: kind, Day: b.day, Input: most.Input, Output: most.Output} //nolint:gosec // not a secret
+	r := &reservation{ID: rand.Int64(), Fence: fence, Bank: bank, Kind: kind, Day: b.day, Input: most.Input, Output: most.Output}
 	b.reserved = append(b.reserved, r)
 	b.add(bank, policy.Spend{Reserved: most.Total(), InFlight: 1})
 	return r, answer

@@ -177,7 +177,8 @@ func (t *tx) loadTasks(kind policy.Kind, claims []*claim) {
 			return err
 		}
 		then()
-		round, decided := claims[i-1].round, false
+		round := claims[i-1].round
+		var decided bool
 		switch task.Task, decided = t.rules.Policy.Review(kind, task.Task, round.Fleet); {
 		case task.GaveUp:
 			round.spent = append(round.spent, task)
