@@ -177,8 +177,16 @@ func (r *rig) show() map[string]shown {
 			must(r.store.ListObservations(ctx, history))(r.t).Items, must(r.store.ListMentalModels(ctx, f))(r.t).Items,
 			must(r.store.ListFailures(ctx, f))(r.t).Items,
 		}
+		// What is shown of a retry depends on whether it is due by now.
 		for i := range s.Events {
-			s.Events[i].RetryAt = time.Time{} // it depends on when one looks
+			if e := &s.Events[i]; e.State == "pending" {
+				e.RetryAt, e.Cause, e.Error, e.Attempts = time.Time{}, "", "", 0
+			}
+		}
+		for i := range s.Facts {
+			if f := &s.Facts[i]; f.State == "unconsolidated" {
+				f.Cause, f.Error = "", ""
+			}
 		}
 		banks[bank.Bank] = s
 	}

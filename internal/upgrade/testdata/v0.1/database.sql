@@ -372,7 +372,7 @@ CREATE TABLE public.usage (
 )
 WITH (fillfactor='70');
 INSERT INTO public.activity (minute, extracted, consolidated, calls, input, output) VALUES
-	('2026-12-25 03:57:00+00', 14, 10, 28, 0, 0);
+	('2026-12-25 04:14:00+00', 14, 10, 28, 0, 0);
 INSERT INTO public.banks (bank, pending, ingested, gave_up, duplicate, rejected, facts, unconsolidated, set_aside, observations) VALUES
 	('parked', 1, 1, 0, 0, 0, 1, 1, 0, 0),
 	('failed', 0, 1, 0, 0, 0, 1, 1, 0, 0),
@@ -383,130 +383,130 @@ INSERT INTO public.banks (bank, pending, ingested, gave_up, duplicate, rejected,
 	('bo', 0, 0, 0, 0, 0, 0, 0, 0, 0),
 	('cy', 0, 1, 0, 0, 0, 1, 0, 0, 1);
 INSERT INTO public.calls (id, bank, kind, fence, day, input, output, expires_at) VALUES
-	(4638536814920526527, 'leased', 'extract', 143, '2026-12-25', 0, 0, NULL);
+	(3741981642166583020, 'leased', 'extract', 146, '2026-12-25', 0, 0, NULL);
 INSERT INTO public.chunks (id, event, "position", start, hash, text) VALUES
 	(2, 1, 0, 0, NULL, 'I live in Paris.'),
 	(12, 11, 0, 0, NULL, 'I moved to Lisbon.'),
-	(33, 32, 0, 0, '\x065c67d9c2b6b0b53aa0e16d149e7d5f', 'The shed is blue.'),
-	(53, 52, 0, 0, NULL, 'I know a forbidden word.'),
-	(58, 57, 0, 0, NULL, 'I drink bitter tea.'),
-	(67, 66, 0, 0, NULL, '7'),
-	(80, 79, 0, 0, '\x6c663f5d606a4391edf706655fad2a1d', '我住在北京。'),
-	(82, 81, 0, 0, '\xdc167201b30bcb015c2f28f6e0ca3770', 'It''s Li''s \ desk.'),
-	(94, 93, 0, 0, NULL, 'I have a secret cat.'),
-	(114, 113, 0, 0, NULL, 'I keep a stubborn donkey.'),
-	(123, 122, 0, 0, NULL, 'I bake flaky pastry.'),
-	(126, 125, 0, 0, NULL, 'I have a broken clock.'),
-	(141, 140, 0, 0, NULL, 'I read an endless book.');
+	(34, 33, 0, 0, '\x065c67d9c2b6b0b53aa0e16d149e7d5f', 'The shed is blue.'),
+	(54, 53, 0, 0, NULL, 'I know a forbidden word.'),
+	(59, 58, 0, 0, NULL, 'I drink bitter tea.'),
+	(68, 67, 0, 0, NULL, '7'),
+	(81, 80, 0, 0, '\x6c663f5d606a4391edf706655fad2a1d', '我住在北京。'),
+	(83, 82, 0, 0, '\xdc167201b30bcb015c2f28f6e0ca3770', 'It''s Li''s \ desk.'),
+	(95, 94, 0, 0, NULL, 'I have a secret cat.'),
+	(115, 114, 0, 0, NULL, 'I keep a stubborn donkey.'),
+	(124, 123, 0, 0, NULL, 'I bake flaky pastry.'),
+	(127, 126, 0, 0, NULL, 'I have a broken clock.'),
+	(142, 141, 0, 0, NULL, 'I read an endless book.');
 INSERT INTO public.cutoffs (bank, document, forgotten, replaced, stated) VALUES
-	('ana', '\x07e95bb56a11e1fa04fa468ebe7e997f', 0, 1798171022878928937, NULL),
-	('gone', '\x', 1798171024331357049, 0, NULL),
-	('bo', '\x3814cd5f61841c6fab7a8605240046ae', 1798171024496483521, 0, NULL);
+	('ana', '\x07e95bb56a11e1fa04fa468ebe7e997f', 0, 1798172071259114048, NULL),
+	('gone', '\x', 1798172072961280996, 0, NULL),
+	('bo', '\x3814cd5f61841c6fab7a8605240046ae', 1798172073132044967, 0, NULL);
 INSERT INTO public.embeddings (id, bank, fact, vector) VALUES
 	(14, 'ana', true, '{0.6,0.8}');
 INSERT INTO public.events (id, bank, key, state, replaced, duplicate_of, role, name, context, document, "time", utc_offset, tags, metadata, content_hash, fingerprint, published, last_seen, traceparent) VALUES
-	(1, 'ana', 'paris', 'ok', false, NULL, 'user', 'Ana', 'support chat', '', '2024-01-05 08:00:00+00', 3600, '["profile"]', '{"app":"web"}', '\x96c2ede261f862a293c7ddb20a4d0e37', '\xc4a104118ac407ed763f72ab17f6a09e', 1798171022522848943, 1798171022522848943, NULL),
-	(11, 'ana', 'lisbon', 'ok', false, NULL, 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', '\x57273b6b7749a28578e7c628deb2b439', 1798171022681769198, 1798171022681769198, NULL),
-	(21, 'ana', 'twin', 'duplicate', false, 'lisbon', 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', NULL, 1798171022796432568, 1798171022796432568, NULL),
-	(23, 'ana', 'notes-1', 'ok', true, NULL, '', '', '', 'notes', '2026-12-25 03:57:02.821161+00', 0, NULL, NULL, '\x1c08798ea4e561eb3e74dfb0157c3735', NULL, 1798171022821161021, 1798171022821161021, NULL),
-	(32, 'ana', 'notes-2', 'ok', false, NULL, '', '', '', 'notes', '2026-12-25 03:57:02.878928+00', 0, NULL, NULL, '\xf625b7ea63ec9e8d09235bb6ff545caf', NULL, 1798171022878928937, 1798171022878928937, NULL),
-	(52, 'ana', 'refused', 'gave_up', false, NULL, '', '', '', '', '2026-12-25 03:57:03.151381+00', 0, NULL, NULL, '\x175cbdf0e08545058795c1d0b4d582e0', '\xd8dc5aa6dcba0c6483b03319b70c5f65', 1798171023151381711, 1798171023151381711, NULL),
-	(57, 'ana', 'bitter', 'ok', false, NULL, '', '', '', '', '2026-12-25 03:57:03.213128+00', 0, NULL, NULL, '\x4ff1a8ba340a37d895dceeb6f9937394', '\xe30812462536641781d6a4b7a4524037', 1798171023213128964, 1798171023213128964, NULL),
-	(66, 'ana', 'wrong', 'ok', false, NULL, '', '', '', '', '2026-12-25 03:57:03.293524+00', 0, NULL, NULL, '\x06f647b157b8557a12979ba04cf5ba22', '\x4bc025fc17baffca5a0f8da4ea63f7af', 1798171023293524591, 1798171023293524591, NULL),
-	(79, 'team/李', 'turn-5296c8b3fa0c6bd5328c5163830989ed', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 03:57:03.605664+00', 0, NULL, NULL, '\xe15a7fb531583aad49ee1a8036d8dac8', NULL, 1798171023605664673, 1798171023605664673, NULL),
-	(81, 'team/李', 'turn-1a92e3ee534410d2bf259f2e38af49b6', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 03:57:03.605664+00', 0, NULL, NULL, '\xe0982d910946dac3f34f187baa0f92cc', NULL, 1798171023605664673, 1798171023605664673, NULL),
-	(93, 'cy', 'cat', 'ok', false, NULL, '', '', '', '', '2026-12-25 03:57:03.690345+00', 0, NULL, NULL, '\x7a29e44f7b9240390cc78bac3f51d2cd', '\xa0574bc4899f236302e475fe24ab13cc', 1798171023690345148, 1798171023690345148, NULL),
-	(113, 'parked', 'stubborn', 'ok', false, NULL, '', '', '', '', '2026-12-25 03:57:03.868754+00', 0, NULL, NULL, '\xf5e6644d9c5eacd1a9a632d84e094ccc', '\x7fa893d808cb1cbd5a8470a4ba82c562', 1798171023868754535, 1798171023868754535, NULL),
-	(122, 'parked', 'flaky', 'pending', false, NULL, '', '', '', '', '2026-12-25 03:57:04.112905+00', 0, NULL, NULL, '\xe989137c30ba0f735ce835cf7c282198', '\xd1ab61cf3f028fdc30451033249e1c77', 1798171024112905700, 1798171024112905700, NULL),
-	(125, 'failed', 'broken', 'ok', false, NULL, '', '', '', '', '2026-12-25 03:57:04.169287+00', 0, NULL, NULL, '\x9dee0a5a31bc03f6ced35d6d596f7e8c', '\x29fdf1f0cc1849040390cc61def20a90', 1798171024169287865, 1798171024169287865, NULL),
-	(140, 'leased', 'endless', 'pending', false, NULL, '', '', '', '', '2026-12-25 03:57:04.351884+00', 0, NULL, NULL, '\xf22342cbc51ebc35c93245add956a54d', '\x737281fcc8e5048a121d34c2e039b69b', 1798171024351884079, 1798171024351884079, NULL);
+	(1, 'ana', 'paris', 'ok', false, NULL, 'user', 'Ana', 'support chat', '', '2024-01-05 08:00:00+00', 3600, '["profile"]', '{"app":"web"}', '\x96c2ede261f862a293c7ddb20a4d0e37', '\xc4a104118ac407ed763f72ab17f6a09e', 1798172070712760740, 1798172070712760740, NULL),
+	(11, 'ana', 'lisbon', 'ok', false, NULL, 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', '\x57273b6b7749a28578e7c628deb2b439', 1798172070924465242, 1798172070924465242, NULL),
+	(21, 'ana', 'twin', 'duplicate', false, 'lisbon', 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', NULL, 1798172071116126194, 1798172071116126194, NULL),
+	(23, 'ana', 'notes-1', 'ok', true, NULL, '', '', '', 'notes', '2026-12-25 04:14:31.155925+00', 0, NULL, NULL, '\x1c08798ea4e561eb3e74dfb0157c3735', NULL, 1798172071155925804, 1798172071155925804, NULL),
+	(33, 'ana', 'notes-2', 'ok', false, NULL, '', '', '', 'notes', '2026-12-25 04:14:31.259114+00', 0, NULL, NULL, '\xf625b7ea63ec9e8d09235bb6ff545caf', NULL, 1798172071259114048, 1798172071259114048, NULL),
+	(53, 'ana', 'refused', 'gave_up', false, NULL, '', '', '', '', '2026-12-25 04:14:31.585189+00', 0, NULL, NULL, '\x175cbdf0e08545058795c1d0b4d582e0', '\xd8dc5aa6dcba0c6483b03319b70c5f65', 1798172071585189043, 1798172071585189043, NULL),
+	(58, 'ana', 'bitter', 'ok', false, NULL, '', '', '', '', '2026-12-25 04:14:31.788336+00', 0, NULL, NULL, '\x4ff1a8ba340a37d895dceeb6f9937394', '\xe30812462536641781d6a4b7a4524037', 1798172071788336680, 1798172071788336680, NULL),
+	(67, 'ana', 'wrong', 'ok', false, NULL, '', '', '', '', '2026-12-25 04:14:31.871445+00', 0, NULL, NULL, '\x06f647b157b8557a12979ba04cf5ba22', '\x4bc025fc17baffca5a0f8da4ea63f7af', 1798172071871445511, 1798172071871445511, NULL),
+	(80, 'team/李', 'turn-5296c8b3fa0c6bd5328c5163830989ed', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 04:14:32.046869+00', 0, NULL, NULL, '\xe15a7fb531583aad49ee1a8036d8dac8', NULL, 1798172072046869689, 1798172072046869689, NULL),
+	(82, 'team/李', 'turn-1a92e3ee534410d2bf259f2e38af49b6', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 04:14:32.046869+00', 0, NULL, NULL, '\xe0982d910946dac3f34f187baa0f92cc', NULL, 1798172072046869689, 1798172072046869689, NULL),
+	(94, 'cy', 'cat', 'ok', false, NULL, '', '', '', '', '2026-12-25 04:14:32.241372+00', 0, NULL, NULL, '\x7a29e44f7b9240390cc78bac3f51d2cd', '\xa0574bc4899f236302e475fe24ab13cc', 1798172072241372217, 1798172072241372217, NULL),
+	(114, 'parked', 'stubborn', 'ok', false, NULL, '', '', '', '', '2026-12-25 04:14:32.528173+00', 0, NULL, NULL, '\xf5e6644d9c5eacd1a9a632d84e094ccc', '\x7fa893d808cb1cbd5a8470a4ba82c562', 1798172072528173876, 1798172072528173876, NULL),
+	(123, 'parked', 'flaky', 'pending', false, NULL, '', '', '', '', '2026-12-25 04:14:32.760686+00', 0, NULL, NULL, '\xe989137c30ba0f735ce835cf7c282198', '\xd1ab61cf3f028fdc30451033249e1c77', 1798172072760686446, 1798172072760686446, NULL),
+	(126, 'failed', 'broken', 'ok', false, NULL, '', '', '', '', '2026-12-25 04:14:32.857821+00', 0, NULL, NULL, '\x9dee0a5a31bc03f6ced35d6d596f7e8c', '\x29fdf1f0cc1849040390cc61def20a90', 1798172072857821687, 1798172072857821687, NULL),
+	(141, 'leased', 'endless', 'pending', false, NULL, '', '', '', '', '2026-12-25 04:14:32.985507+00', 0, NULL, NULL, '\xf22342cbc51ebc35c93245add956a54d', '\x737281fcc8e5048a121d34c2e039b69b', 1798172072985507401, 1798172072985507401, NULL);
 INSERT INTO public.evidence (observation, fact) VALUES
 	(8, 4),
 	(18, 14),
-	(39, 35),
-	(73, 69),
-	(89, 84),
+	(40, 36),
+	(74, 70),
 	(90, 85),
-	(100, 96);
+	(91, 86),
+	(101, 97);
 INSERT INTO public.facts (id, bank, text, speaker, "time", stated_at, sources, in_document, tags, traceparent, terms) VALUES
 	(4, 'ana', 'Ana: I live in Paris.', 'Ana', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '{2}', false, '["profile"]', NULL, '''JNS5=YiPZLo_Ng1'' ''JNS5ana'' ''JNS5live'' ''JNS5pari'''),
 	(14, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', 'Ana', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', '{12}', false, NULL, NULL, '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
-	(35, 'ana', 'The shed is blue.', '', '2026-12-25 03:57:02.878928+00', '2026-12-25 03:57:02.878928+00', '{33}', true, NULL, NULL, '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
-	(60, 'ana', 'I drink bitter tea.', '', '2026-12-25 03:57:03.213128+00', '2026-12-25 03:57:03.213128+00', '{58}', false, NULL, NULL, '''JNS5=LOPjp8axAE'' ''JNS5bitter'' ''JNS5drink'' ''JNS5tea'''),
-	(69, 'ana', '7', '', '2026-12-25 03:57:03.293524+00', '2026-12-25 03:57:03.293524+00', '{67}', false, NULL, NULL, '''JNS57'' ''JNS5=xpszNm6gvP'''),
-	(84, 'team/李', 'user: 我住在北京。', 'user', '2026-12-25 03:57:03.605664+00', '2026-12-25 03:57:03.605664+00', '{80}', true, NULL, NULL, '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
-	(85, 'team/李', 'user: It''s Li''s \ desk.', 'user', '2026-12-25 03:57:03.605664+00', '2026-12-25 03:57:03.605664+00', '{82}', true, NULL, NULL, '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
-	(96, 'cy', 'I have a secret cat.', '', '2026-12-25 03:57:03.690345+00', '2026-12-25 03:57:03.690345+00', '{94}', false, NULL, NULL, '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret'''),
-	(116, 'parked', 'I keep a stubborn donkey.', '', '2026-12-25 03:57:03.868754+00', '2026-12-25 03:57:03.868754+00', '{114}', false, NULL, NULL, '''u-fT=FicgWj7bGJ'' ''u-fTdonkey'' ''u-fTkeep'' ''u-fTstubborn'''),
-	(128, 'failed', 'I have a broken clock.', '', '2026-12-25 03:57:04.169287+00', '2026-12-25 03:57:04.169287+00', '{126}', false, NULL, NULL, '''XSip=bbZ5WrRycC'' ''XSipbroken'' ''XSipclock''');
+	(36, 'ana', 'The shed is blue.', '', '2026-12-25 04:14:31.259114+00', '2026-12-25 04:14:31.259114+00', '{34}', true, NULL, NULL, '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
+	(61, 'ana', 'I drink bitter tea.', '', '2026-12-25 04:14:31.788336+00', '2026-12-25 04:14:31.788336+00', '{59}', false, NULL, NULL, '''JNS5=LOPjp8axAE'' ''JNS5bitter'' ''JNS5drink'' ''JNS5tea'''),
+	(70, 'ana', '7', '', '2026-12-25 04:14:31.871445+00', '2026-12-25 04:14:31.871445+00', '{68}', false, NULL, NULL, '''JNS57'' ''JNS5=xpszNm6gvP'''),
+	(85, 'team/李', 'user: 我住在北京。', 'user', '2026-12-25 04:14:32.046869+00', '2026-12-25 04:14:32.046869+00', '{81}', true, NULL, NULL, '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
+	(86, 'team/李', 'user: It''s Li''s \ desk.', 'user', '2026-12-25 04:14:32.046869+00', '2026-12-25 04:14:32.046869+00', '{83}', true, NULL, NULL, '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
+	(97, 'cy', 'I have a secret cat.', '', '2026-12-25 04:14:32.241372+00', '2026-12-25 04:14:32.241372+00', '{95}', false, NULL, NULL, '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret'''),
+	(117, 'parked', 'I keep a stubborn donkey.', '', '2026-12-25 04:14:32.528173+00', '2026-12-25 04:14:32.528173+00', '{115}', false, NULL, NULL, '''u-fT=FicgWj7bGJ'' ''u-fTdonkey'' ''u-fTkeep'' ''u-fTstubborn'''),
+	(129, 'failed', 'I have a broken clock.', '', '2026-12-25 04:14:32.857821+00', '2026-12-25 04:14:32.857821+00', '{127}', false, NULL, NULL, '''XSip=bbZ5WrRycC'' ''XSipbroken'' ''XSipclock''');
 INSERT INTO public.fleet (only_row, paused, breaker, failures, cause, last_error, last_error_at, next_probe, probe_passed_at, probe_failed_at, throttled_until, spent_until, daily_tokens, bank_daily_tokens, max_in_flight) VALUES
-	(true, false, 'closed', 0, 'unavailable', '503 overloaded', '2026-12-25 03:57:04.150478+00', NULL, NULL, NULL, NULL, NULL, 0, 0, 0);
+	(true, false, 'closed', 0, 'unavailable', '503 overloaded', '2026-12-25 04:14:32.842986+00', NULL, NULL, NULL, NULL, NULL, 0, 0, 0);
 INSERT INTO public.installation (only_row, id, oldest_worker, namespace, embed_model, embed_dimensions) VALUES
-	(true, 'c52e0f8f-025b-4687-a059-e8fdfaaf9f9b', 1, '', 'sim', 2);
+	(true, '6bd9b415-17f5-4d8a-986a-d55ee030cb3f', 1, '', 'sim', 2);
 INSERT INTO public.mental_models (id, bank, name, question, answer, evidence, evidence_hash, refreshed_at) VALUES
-	(135, 'cy', 'hidden', 'What is the secret?', NULL, '{}', NULL, NULL),
-	(134, 'ana', 'home', 'Where does Ana live?', '- Ana: I moved to Lisbon. (lives in Lisbon)
+	(136, 'cy', 'hidden', 'What is the secret?', NULL, '{}', NULL, NULL),
+	(135, 'ana', 'home', 'Where does Ana live?', '- Ana: I moved to Lisbon. (lives in Lisbon)
 - 7
-- The shed is blue.', '{73,39,18}', '\xe31babbd4badd8cfcc9df97b479ded80cabdc8f9154793a1a00da1a868842984', '2026-12-25 03:57:04.355567+00');
+- The shed is blue.', '{74,40,18}', '\x71a8345643a526f18e8bbe832b2ba458690e3c25ab9abc1e334b5bdfee5035e4', '2026-12-25 04:14:32.980475+00');
 INSERT INTO public.observations (id, bank, text, "time", stated_at, tags, superseded_by, updated_at, terms) VALUES
-	(18, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', NULL, NULL, '2026-12-25 03:57:02.745708+00', '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
-	(8, 'ana', 'Ana: I live in Paris.', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '["profile"]', 18, '2026-12-25 03:57:02.745708+00', ''),
-	(39, 'ana', 'The shed is blue.', '2026-12-25 03:57:02.878928+00', '2026-12-25 03:57:02.878928+00', NULL, NULL, '2026-12-25 03:57:02.936383+00', '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
-	(73, 'ana', '7', '2026-12-25 03:57:03.293524+00', '2026-12-25 03:57:03.293524+00', NULL, NULL, '2026-12-25 03:57:03.482128+00', '''JNS57'' ''JNS5=xpszNm6gvP'''),
-	(89, 'team/李', 'user: 我住在北京。', '2026-12-25 03:57:03.605664+00', '2026-12-25 03:57:03.605664+00', NULL, NULL, '2026-12-25 03:57:03.65886+00', '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
-	(90, 'team/李', 'user: It''s Li''s \ desk.', '2026-12-25 03:57:03.605664+00', '2026-12-25 03:57:03.605664+00', NULL, NULL, '2026-12-25 03:57:03.65886+00', '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
-	(100, 'cy', 'I have a secret cat.', '2026-12-25 03:57:03.690345+00', '2026-12-25 03:57:03.690345+00', NULL, NULL, '2026-12-25 03:57:03.769376+00', '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret''');
+	(18, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', NULL, NULL, '2026-12-25 04:14:31.040773+00', '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
+	(8, 'ana', 'Ana: I live in Paris.', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '["profile"]', 18, '2026-12-25 04:14:31.040773+00', ''),
+	(40, 'ana', 'The shed is blue.', '2026-12-25 04:14:31.259114+00', '2026-12-25 04:14:31.259114+00', NULL, NULL, '2026-12-25 04:14:31.365842+00', '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
+	(74, 'ana', '7', '2026-12-25 04:14:31.871445+00', '2026-12-25 04:14:31.871445+00', NULL, NULL, '2026-12-25 04:14:31.948142+00', '''JNS57'' ''JNS5=xpszNm6gvP'''),
+	(90, 'team/李', 'user: 我住在北京。', '2026-12-25 04:14:32.046869+00', '2026-12-25 04:14:32.046869+00', NULL, NULL, '2026-12-25 04:14:32.132433+00', '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
+	(91, 'team/李', 'user: It''s Li''s \ desk.', '2026-12-25 04:14:32.046869+00', '2026-12-25 04:14:32.046869+00', NULL, NULL, '2026-12-25 04:14:32.132433+00', '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
+	(101, 'cy', 'I have a secret cat.', '2026-12-25 04:14:32.241372+00', '2026-12-25 04:14:32.241372+00', NULL, NULL, '2026-12-25 04:14:32.362944+00', '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret''');
 INSERT INTO public.operations (bank, kind, owner, fence, lease_until, retries, not_before, woken, failed, cause, last_error, sweeps, sweep_at, updated_at) VALUES
-	('parked', 'consolidate', '44-dntifgezduu3', 0, NULL, 1, '2026-12-25 04:07:04.017729+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 04:08:04.017729+00', '2026-12-25 03:57:04.009543+00'),
-	('parked', 'extract', '47-dntifgh8lz6n', 0, NULL, 1, '2026-12-25 04:07:04.150478+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 04:08:04.150478+00', '2026-12-25 03:57:04.150341+00'),
-	('failed', 'consolidate', '', 0, NULL, 0, NULL, false, true, 'integrity', 'a vector of the wrong length', 0, NULL, '2026-12-25 03:57:04.236015+00'),
-	('leased', 'extract', '55-dntifglk44mu', 143, '2026-12-25 03:57:34.389302+00', 0, NULL, false, false, '', '', 0, '2026-12-25 03:58:34.389302+00', '2026-12-25 03:57:04.388956+00'),
-	('bo', 'webhook', '', 0, NULL, 0, NULL, false, false, '', '', 0, '2026-12-25 03:58:04.498473+00', '2026-12-25 03:57:04.498122+00');
+	('parked', 'consolidate', '45-dntisu5eo8tv', 0, NULL, 1, '2026-12-25 04:24:32.652771+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 04:25:32.652771+00', '2026-12-25 04:14:32.652681+00'),
+	('parked', 'extract', '48-dntisu7zy8dt', 0, NULL, 1, '2026-12-25 04:24:32.842986+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 04:25:32.842986+00', '2026-12-25 04:14:32.84279+00'),
+	('failed', 'consolidate', '', 0, NULL, 0, NULL, false, true, 'integrity', 'a vector of the wrong length', 0, NULL, '2026-12-25 04:14:32.9075+00'),
+	('leased', 'extract', '57-dntisubpj8bi', 146, '2026-12-25 04:15:03.014636+00', 0, NULL, false, false, '', '', 0, '2026-12-25 04:16:03.014636+00', '2026-12-25 04:14:33.014438+00'),
+	('bo', 'webhook', '', 0, NULL, 0, NULL, false, false, '', '', 0, '2026-12-25 04:15:33.134251+00', '2026-12-25 04:14:33.133887+00');
 INSERT INTO public.outbox (id, bank, type, body) VALUES
-	(147, 'bo', 'document.deleted', '{"id":"HCO3VF463TWJNCPPCZNSXG675T","type":"document.deleted","bank_id":"bo","time":"2026-12-25T03:57:04.498473Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
+	(148, 'bo', 'document.deleted', '{"id":"VDUO3KXGG42KGFGHK2VQEGBUGJ","type":"document.deleted","bank_id":"bo","time":"2026-12-25T04:14:33.134251Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
 INSERT INTO public.rejections (id, bank, origin, key, document, cause, detail, body, published, created_at) VALUES
-	(76, 'ana', '10-dntifg7rby25/r0', 'msg-368460e4d94c246897bb08a81dc198d0', '', 'invalid_json', 'not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain', '\x7b22636f6e74656e74223a202263757420ff', 1798171023552788525, '2026-12-25 03:57:03.563101+00');
+	(77, 'ana', '10-dntistvdsiux/r0', 'msg-17fc68310f2d38f1b493799d183175fa', '', 'invalid_json', 'not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain', '\x7b22636f6e74656e74223a202263757420ff', 1798172072013539193, '2026-12-25 04:14:32.024012+00');
 INSERT INTO public.retaind_migrations (id, version_id, is_applied, tstamp) VALUES
-	(1, 0, true, '2026-12-25 03:57:02.374358'),
-	(2, 1, true, '2026-12-25 03:57:02.385173');
+	(1, 0, true, '2026-12-25 04:14:30.540793'),
+	(2, 1, true, '2026-12-25 04:14:30.553439');
 INSERT INTO public.tasks (id, kind, bank, created_at, not_before, revision, attempts, strikes, replays, max_batch, max_related, cause, error, doubted_at, gave_up_at, replay_at, payload) VALUES
-	(5, 'webhook', 'ana', '2026-12-25 03:57:02.576558+00', '2026-12-25 03:57:02.576558+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:02.609176+00', NULL, '{"id":"TU5EX4BQ355ESBZSYZXJW4T2FD","type":"retain.completed","bank_id":"ana","time":"2026-12-25T03:57:02.577215Z","data":{"event_ids":["paris"]}}'),
-	(9, 'webhook', 'ana', '2026-12-25 03:57:02.617829+00', '2026-12-25 03:57:02.617829+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:02.639939+00', NULL, '{"id":"JL26RIVLYUOPF3FHXSVPIZDSGK","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T03:57:02.618471Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[8],"superseded":0,"updated":0}}'),
-	(15, 'webhook', 'ana', '2026-12-25 03:57:02.71757+00', '2026-12-25 03:57:02.71757+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:02.732826+00', NULL, '{"id":"RWEDSBOOCBCZGTAYF7XKBIUNZZ","type":"retain.completed","bank_id":"ana","time":"2026-12-25T03:57:02.717782Z","data":{"event_ids":["lisbon"]}}'),
-	(19, 'webhook', 'ana', '2026-12-25 03:57:02.745708+00', '2026-12-25 03:57:02.745708+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:02.762847+00', NULL, '{"id":"C4WBWCP5OBDRJCW2CFT6SVFGBC","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T03:57:02.745865Z","data":{"created":0,"facts":1,"merged":0,"observation_ids":[18],"superseded":1,"updated":0}}'),
-	(27, 'webhook', 'ana', '2026-12-25 03:57:02.83631+00', '2026-12-25 03:57:02.83631+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:02.865236+00', NULL, '{"id":"457CM5D6M4S2NHHEBQEONCSM4K","type":"retain.completed","bank_id":"ana","time":"2026-12-25T03:57:02.836496Z","data":{"event_ids":["notes-1"]}}'),
-	(30, 'webhook', 'ana', '2026-12-25 03:57:02.859225+00', '2026-12-25 03:57:02.859225+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:02.865236+00', NULL, '{"id":"62LA7OXQ5QBFIMYMPATXU7EOAS","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T03:57:02.859338Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[29],"superseded":0,"updated":0}}'),
-	(36, 'webhook', 'ana', '2026-12-25 03:57:02.919206+00', '2026-12-25 03:57:02.919206+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:02.934269+00', NULL, '{"id":"WC5UGPXWNEUXEPCO56EVRFITWF","type":"retain.completed","bank_id":"ana","time":"2026-12-25T03:57:02.919321Z","data":{"event_ids":["notes-2"]}}'),
-	(40, 'webhook', 'ana', '2026-12-25 03:57:02.936383+00', '2026-12-25 03:57:02.936383+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:02.94564+00', NULL, '{"id":"SZKKFWE2LBCR5SFO6LSPC2NP4B","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T03:57:02.936525Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[39],"superseded":0,"updated":0}}'),
-	(46, 'webhook', 'bo', '2026-12-25 03:57:03.022668+00', '2026-12-25 03:57:03.022668+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.049736+00', NULL, '{"id":"PIDA3M7N4ZA2NWEDYH5VLHTFXK","type":"retain.completed","bank_id":"bo","time":"2026-12-25T03:57:03.022836Z","data":{"event_ids":["diary-1"]}}'),
-	(50, 'webhook', 'bo', '2026-12-25 03:57:03.06297+00', '2026-12-25 03:57:03.06297+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.084111+00', NULL, '{"id":"7AWBJGUCZKQPROLFECHESLBZD2","type":"consolidation.completed","bank_id":"bo","time":"2026-12-25T03:57:03.063103Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[49],"superseded":0,"updated":0}}'),
-	(53, 'extract', 'ana', '2026-12-25 03:57:03.159426+00', '2026-12-25 03:57:03.159426+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 03:57:03.168929+00', NULL, NULL),
-	(61, 'webhook', 'ana', '2026-12-25 03:57:03.234807+00', '2026-12-25 03:57:03.234807+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.247546+00', NULL, '{"id":"7YIOV6YEMQRQ6WYHKIXV3ADINV","type":"retain.completed","bank_id":"ana","time":"2026-12-25T03:57:03.234923Z","data":{"event_ids":["bitter"]}}'),
-	(60, 'consolidate', 'ana', '2026-12-25 03:57:03.234807+00', '2026-12-25 03:57:03.234807+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 03:57:03.255409+00', NULL, NULL),
-	(70, 'webhook', 'ana', '2026-12-25 03:57:03.442427+00', '2026-12-25 03:57:03.442427+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.471875+00', NULL, '{"id":"NCYRR22OSOQS7C3OHVJDFEFAJW","type":"retain.completed","bank_id":"ana","time":"2026-12-25T03:57:03.442566Z","data":{"event_ids":["wrong"]}}'),
-	(55, 'webhook', 'ana', '2026-12-25 03:57:03.168823+00', '2026-12-25 03:57:03.168823+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.19014+00', NULL, '{"id":"U64ELWHAP5ILOEERAYY2CDCL4B","type":"retain.gave_up","bank_id":"ana","time":"2026-12-25T03:57:03.168929Z","data":{"cause":"refused","event_ids":["refused"]}}'),
-	(64, 'webhook', 'ana', '2026-12-25 03:57:03.255223+00', '2026-12-25 03:57:03.255223+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.267676+00', NULL, '{"id":"6V5IJF6ZOA6VGBTCPYL7QJN273","type":"consolidation.failed","bank_id":"ana","time":"2026-12-25T03:57:03.255409Z","data":{"cause":"refused","error":"400 content_filter","facts":1,"retries":0,"set_aside":1}}'),
-	(74, 'webhook', 'ana', '2026-12-25 03:57:03.482128+00', '2026-12-25 03:57:03.482128+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.505651+00', NULL, '{"id":"LRZ3CEVIG2QMLIFIH3EGVV3523","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T03:57:03.482271Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[73],"superseded":0,"updated":0}}'),
-	(77, 'webhook', 'ana', '2026-12-25 03:57:03.563101+00', '2026-12-25 03:57:03.563101+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.586476+00', NULL, '{"id":"NT5I6PHDVKRVEKKDI3JIAHJ3EL","type":"retain.rejected","bank_id":"ana","time":"2026-12-25T03:57:03.56342Z","data":{"cause":"invalid_json","error":"not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain","event_ids":["msg-368460e4d94c246897bb08a81dc198d0"]}}'),
-	(86, 'webhook', 'team/李', '2026-12-25 03:57:03.638838+00', '2026-12-25 03:57:03.638838+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.652753+00', NULL, '{"id":"L7TA2HJGVQMZY52WVUAJY54U3U","type":"retain.completed","bank_id":"team/李","time":"2026-12-25T03:57:03.638982Z","data":{"event_ids":["turn-5296c8b3fa0c6bd5328c5163830989ed","turn-1a92e3ee534410d2bf259f2e38af49b6"]}}'),
-	(91, 'webhook', 'team/李', '2026-12-25 03:57:03.65886+00', '2026-12-25 03:57:03.65886+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.669451+00', NULL, '{"id":"B4X4P6YZTGP5SIMUYKTVQTXCUV","type":"consolidation.completed","bank_id":"team/李","time":"2026-12-25T03:57:03.658992Z","data":{"created":2,"facts":2,"merged":0,"observation_ids":[89,90],"superseded":0,"updated":0}}'),
-	(97, 'webhook', 'cy', '2026-12-25 03:57:03.720593+00', '2026-12-25 03:57:03.720593+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.762508+00', NULL, '{"id":"PSLIRYJQNANFKBEDYDDVNX6UKQ","type":"retain.completed","bank_id":"cy","time":"2026-12-25T03:57:03.720711Z","data":{"event_ids":["cat"]}}'),
-	(101, 'webhook', 'cy', '2026-12-25 03:57:03.769376+00', '2026-12-25 03:57:03.769376+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.778436+00', NULL, '{"id":"Z5GLVKEC5E4RJPU5LKI433GTI4","type":"consolidation.completed","bank_id":"cy","time":"2026-12-25T03:57:03.769742Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[100],"superseded":0,"updated":0}}'),
-	(107, 'webhook', 'gone', '2026-12-25 03:57:03.813474+00', '2026-12-25 03:57:03.813474+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.829184+00', NULL, '{"id":"456WWRNXCCWDCFQOPBXER3FA3G","type":"retain.completed","bank_id":"gone","time":"2026-12-25T03:57:03.813643Z","data":{"event_ids":["gone"]}}'),
-	(111, 'webhook', 'gone', '2026-12-25 03:57:03.832751+00', '2026-12-25 03:57:03.832751+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:03.84847+00', NULL, '{"id":"UWNVNLLHRQWALXTNZUC66P2QZ4","type":"consolidation.completed","bank_id":"gone","time":"2026-12-25T03:57:03.832867Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[110],"superseded":0,"updated":0}}'),
-	(132, 'webhook', 'failed', '2026-12-25 03:57:04.236015+00', '2026-12-25 03:57:04.236015+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:04.265408+00', NULL, '{"id":"F7RLU3T3RLIQ2334MHFXC546YN","type":"consolidation.failed","bank_id":"failed","time":"2026-12-25T03:57:04.236158Z","data":{"cause":"integrity","error":"a vector of the wrong length","facts":1,"retries":0,"set_aside":0}}'),
-	(116, 'consolidate', 'parked', '2026-12-25 03:57:03.973163+00', '2026-12-25 04:07:04.017729+00', 0, 0, 1, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
-	(117, 'webhook', 'parked', '2026-12-25 03:57:03.973163+00', '2026-12-25 03:57:03.973163+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:04.027858+00', NULL, '{"id":"CSCIFK563KLHGCLSVMMT33NGS2","type":"retain.completed","bank_id":"parked","time":"2026-12-25T03:57:03.973466Z","data":{"event_ids":["stubborn"]}}'),
-	(120, 'webhook', 'parked', '2026-12-25 03:57:04.009543+00', '2026-12-25 03:57:04.009543+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:04.06533+00', NULL, '{"id":"O4ALCBB7K2JL5EWJ33DLCUMFAA","type":"consolidation.failed","bank_id":"parked","time":"2026-12-25T03:57:04.017729Z","data":{"cause":"unavailable","error":"503 overloaded","facts":1,"retries":0,"set_aside":0}}'),
-	(123, 'extract', 'parked', '2026-12-25 03:57:04.119998+00', '2026-12-25 04:07:04.150478+00', 0, 1, 0, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
-	(128, 'consolidate', 'failed', '2026-12-25 03:57:04.197396+00', '2026-12-25 03:57:04.236158+00', 0, 1, 0, 0, 0, -1, 'integrity', 'a vector of the wrong length', NULL, NULL, NULL, NULL),
-	(129, 'webhook', 'failed', '2026-12-25 03:57:04.197396+00', '2026-12-25 03:57:04.197396+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:04.240273+00', NULL, '{"id":"4ETXLEKCCYM7S342SE5HF7LK6M","type":"retain.completed","bank_id":"failed","time":"2026-12-25T03:57:04.197491Z","data":{"event_ids":["broken"]}}'),
-	(142, 'webhook', 'ana', '2026-12-25 03:57:04.355567+00', '2026-12-25 03:57:04.355567+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:04.423831+00', NULL, '{"id":"QGR3MQM7UZPYNRJG6NZUKUL7K5","type":"mental_model.refreshed","bank_id":"ana","time":"2026-12-25T03:57:04.355782Z","data":{"name":"home","observations":3}}'),
-	(135, 'refresh', 'cy', '2026-12-25 03:57:04.323406+00', '2026-12-25 03:57:04.323406+00', 0, 1, 0, 0, 0, -1, 'bad_output', 'not JSON', NULL, '2026-12-25 03:57:04.382794+00', NULL, NULL),
-	(138, 'webhook', 'gone', '2026-12-25 03:57:04.337697+00', '2026-12-25 03:57:04.337697+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:04.382794+00', NULL, '{"id":"F3POZHPPEZRPWVYTW5FL76PUVP","type":"bank.deleted","bank_id":"gone","time":"2026-12-25T03:57:04.338036Z","data":{"events":1,"facts":1,"observations":1}}'),
-	(141, 'extract', 'leased', '2026-12-25 03:57:04.358759+00', '2026-12-25 03:57:04.358759+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the call''s result was never recorded', NULL, NULL, NULL, NULL),
-	(144, 'webhook', 'cy', '2026-12-25 03:57:04.382442+00', '2026-12-25 03:57:04.382442+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 03:57:04.435822+00', NULL, '{"id":"3W7YDJMMX5PW4U4BKYFSSV4PYC","type":"mental_model.failed","bank_id":"cy","time":"2026-12-25T03:57:04.382794Z","data":{"cause":"bad_output","error":"not JSON","name":"hidden"}}'),
-	(147, 'webhook', 'bo', '2026-12-25 03:57:04.498122+00', '2026-12-25 03:57:04.498122+00', 0, 0, 0, 0, 0, -1, '', '', NULL, NULL, NULL, '{"id":"HCO3VF463TWJNCPPCZNSXG675T","type":"document.deleted","bank_id":"bo","time":"2026-12-25T03:57:04.498473Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
+	(5, 'webhook', 'ana', '2026-12-25 04:14:30.75046+00', '2026-12-25 04:14:30.75046+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:30.840989+00', NULL, '{"id":"RPYAAU2HFDPRMJF3BEBRYNONCB","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:30.750601Z","data":{"event_ids":["paris"]}}'),
+	(9, 'webhook', 'ana', '2026-12-25 04:14:30.817552+00', '2026-12-25 04:14:30.817552+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:30.890515+00', NULL, '{"id":"JXHJOR6WXZCKC3SPJJD4TPGDJH","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T04:14:30.817759Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[8],"superseded":0,"updated":0}}'),
+	(15, 'webhook', 'ana', '2026-12-25 04:14:30.985612+00', '2026-12-25 04:14:30.985612+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.019563+00', NULL, '{"id":"N72PF3EIQYJH5Z6BLU6IH7567S","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:30.985782Z","data":{"event_ids":["lisbon"]}}'),
+	(19, 'webhook', 'ana', '2026-12-25 04:14:31.040773+00', '2026-12-25 04:14:31.040773+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.065012+00', NULL, '{"id":"5LGPLPSFGJV6JQWP37KKJ6DJDQ","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T04:14:31.04106Z","data":{"created":0,"facts":1,"merged":0,"observation_ids":[18],"superseded":1,"updated":0}}'),
+	(54, 'extract', 'ana', '2026-12-25 04:14:31.596928+00', '2026-12-25 04:14:31.596928+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 04:14:31.635899+00', NULL, NULL),
+	(27, 'webhook', 'ana', '2026-12-25 04:14:31.190973+00', '2026-12-25 04:14:31.190973+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.227033+00', NULL, '{"id":"QJVYHX7MZWWYHM4NRH73VBKRZF","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:31.191074Z","data":{"event_ids":["notes-1"]}}'),
+	(31, 'webhook', 'ana', '2026-12-25 04:14:31.224716+00', '2026-12-25 04:14:31.224716+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.228644+00', NULL, '{"id":"YOUUMBDEKNZSMWGE3LWA44MTGZ","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T04:14:31.225167Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[30],"superseded":0,"updated":0}}'),
+	(37, 'webhook', 'ana', '2026-12-25 04:14:31.306688+00', '2026-12-25 04:14:31.306688+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.349088+00', NULL, '{"id":"BKMAY2HFPMZYUFBISQQGTOX2VH","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:31.306825Z","data":{"event_ids":["notes-2"]}}'),
+	(41, 'webhook', 'ana', '2026-12-25 04:14:31.365842+00', '2026-12-25 04:14:31.365842+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.428378+00', NULL, '{"id":"Z7EDCG4NCFFV36I7SNOMQZCFQH","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T04:14:31.365972Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[40],"superseded":0,"updated":0}}'),
+	(47, 'webhook', 'bo', '2026-12-25 04:14:31.473084+00', '2026-12-25 04:14:31.473084+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.521124+00', NULL, '{"id":"QGYI5AFAA6XZM4WHL7H2JCDJSY","type":"retain.completed","bank_id":"bo","time":"2026-12-25T04:14:31.473187Z","data":{"event_ids":["diary-1"]}}'),
+	(51, 'webhook', 'bo', '2026-12-25 04:14:31.50253+00', '2026-12-25 04:14:31.50253+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.561109+00', NULL, '{"id":"OJWBKJWSD2EYP7LVQJEDGXYLI3","type":"consolidation.completed","bank_id":"bo","time":"2026-12-25T04:14:31.502624Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[50],"superseded":0,"updated":0}}'),
+	(56, 'webhook', 'ana', '2026-12-25 04:14:31.635735+00', '2026-12-25 04:14:31.635735+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.701243+00', NULL, '{"id":"4A67O2C6KSPTVWY5JNTXDFM6MV","type":"retain.gave_up","bank_id":"ana","time":"2026-12-25T04:14:31.635899Z","data":{"cause":"refused","event_ids":["refused"]}}'),
+	(61, 'consolidate', 'ana', '2026-12-25 04:14:31.830847+00', '2026-12-25 04:14:31.830847+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 04:14:31.855887+00', NULL, NULL),
+	(62, 'webhook', 'ana', '2026-12-25 04:14:31.830847+00', '2026-12-25 04:14:31.830847+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.853167+00', NULL, '{"id":"7XYOIZJM6KMRKVKRUDKWQA5QWW","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:31.830972Z","data":{"event_ids":["bitter"]}}'),
+	(65, 'webhook', 'ana', '2026-12-25 04:14:31.85574+00', '2026-12-25 04:14:31.85574+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.862477+00', NULL, '{"id":"OHB3CTR6A2FZIAQB3QXUYUN5AT","type":"consolidation.failed","bank_id":"ana","time":"2026-12-25T04:14:31.855887Z","data":{"cause":"refused","error":"400 content_filter","facts":1,"retries":0,"set_aside":1}}'),
+	(71, 'webhook', 'ana', '2026-12-25 04:14:31.891406+00', '2026-12-25 04:14:31.891406+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.947529+00', NULL, '{"id":"F6IPEAJQB6DVEHF74H266P3ZA7","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:31.891532Z","data":{"event_ids":["wrong"]}}'),
+	(75, 'webhook', 'ana', '2026-12-25 04:14:31.948142+00', '2026-12-25 04:14:31.948142+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.985824+00', NULL, '{"id":"6MXNVBWDFEQO3NI776GOVFHU55","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T04:14:31.948201Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[74],"superseded":0,"updated":0}}'),
+	(78, 'webhook', 'ana', '2026-12-25 04:14:32.024012+00', '2026-12-25 04:14:32.024012+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.034056+00', NULL, '{"id":"KJ4FUJIFJTFBMBROEGU7C3C7U6","type":"retain.rejected","bank_id":"ana","time":"2026-12-25T04:14:32.024198Z","data":{"cause":"invalid_json","error":"not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain","event_ids":["msg-17fc68310f2d38f1b493799d183175fa"]}}'),
+	(87, 'webhook', 'team/李', '2026-12-25 04:14:32.087105+00', '2026-12-25 04:14:32.087105+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.149561+00', NULL, '{"id":"SNR74HSJDPHZXPKQGHUPPHVGZP","type":"retain.completed","bank_id":"team/李","time":"2026-12-25T04:14:32.087393Z","data":{"event_ids":["turn-5296c8b3fa0c6bd5328c5163830989ed","turn-1a92e3ee534410d2bf259f2e38af49b6"]}}'),
+	(92, 'webhook', 'team/李', '2026-12-25 04:14:32.132433+00', '2026-12-25 04:14:32.132433+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.193689+00', NULL, '{"id":"A7DY6TL5PKY5R2FQEJPGMCCW7N","type":"consolidation.completed","bank_id":"team/李","time":"2026-12-25T04:14:32.132589Z","data":{"created":2,"facts":2,"merged":0,"observation_ids":[90,91],"superseded":0,"updated":0}}'),
+	(98, 'webhook', 'cy', '2026-12-25 04:14:32.307007+00', '2026-12-25 04:14:32.307007+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.348304+00', NULL, '{"id":"EL4C7BYGITAYPJBONBCZVSKQYT","type":"retain.completed","bank_id":"cy","time":"2026-12-25T04:14:32.307286Z","data":{"event_ids":["cat"]}}'),
+	(102, 'webhook', 'cy', '2026-12-25 04:14:32.362944+00', '2026-12-25 04:14:32.362944+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.386698+00', NULL, '{"id":"DZDKYQFTPMFWXSSXCBACB5F73D","type":"consolidation.completed","bank_id":"cy","time":"2026-12-25T04:14:32.363064Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[101],"superseded":0,"updated":0}}'),
+	(133, 'webhook', 'failed', '2026-12-25 04:14:32.9075+00', '2026-12-25 04:14:32.9075+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.929182+00', NULL, '{"id":"5COFB5DQIGCCLPBGRTBI336TRO","type":"consolidation.failed","bank_id":"failed","time":"2026-12-25T04:14:32.91041Z","data":{"cause":"integrity","error":"a vector of the wrong length","facts":1,"retries":0,"set_aside":0}}'),
+	(108, 'webhook', 'gone', '2026-12-25 04:14:32.446308+00', '2026-12-25 04:14:32.446308+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.482298+00', NULL, '{"id":"6OQNYGGXUG5TFAXJAV335H6KSD","type":"retain.completed","bank_id":"gone","time":"2026-12-25T04:14:32.446414Z","data":{"event_ids":["gone"]}}'),
+	(112, 'webhook', 'gone', '2026-12-25 04:14:32.487788+00', '2026-12-25 04:14:32.487788+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.490781+00', NULL, '{"id":"VTJ6V5HT34AN5TOQOMHL5T6D5Z","type":"consolidation.completed","bank_id":"gone","time":"2026-12-25T04:14:32.487925Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[111],"superseded":0,"updated":0}}'),
+	(117, 'consolidate', 'parked', '2026-12-25 04:14:32.585977+00', '2026-12-25 04:24:32.652771+00', 0, 0, 1, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
+	(118, 'webhook', 'parked', '2026-12-25 04:14:32.585977+00', '2026-12-25 04:14:32.585977+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.701556+00', NULL, '{"id":"LQ5QKE5FXAGROTASHO5PO3RGOI","type":"retain.completed","bank_id":"parked","time":"2026-12-25T04:14:32.586281Z","data":{"event_ids":["stubborn"]}}'),
+	(136, 'refresh', 'cy', '2026-12-25 04:14:32.958663+00', '2026-12-25 04:14:32.958663+00', 0, 1, 0, 0, 0, -1, 'bad_output', 'not JSON', NULL, '2026-12-25 04:14:32.998965+00', NULL, NULL),
+	(139, 'webhook', 'gone', '2026-12-25 04:14:32.964334+00', '2026-12-25 04:14:32.964334+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:33.009029+00', NULL, '{"id":"XMUBA5FQSAA2BGFPBH6SRMG6QZ","type":"bank.deleted","bank_id":"gone","time":"2026-12-25T04:14:32.964708Z","data":{"events":1,"facts":1,"observations":1}}'),
+	(142, 'extract', 'leased', '2026-12-25 04:14:32.993621+00', '2026-12-25 04:14:32.993621+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the call''s result was never recorded', NULL, NULL, NULL, NULL),
+	(143, 'webhook', 'ana', '2026-12-25 04:14:32.980475+00', '2026-12-25 04:14:32.980475+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:33.02933+00', NULL, '{"id":"XAGTH74ORPWCFRHNIRW2Z57FTX","type":"mental_model.refreshed","bank_id":"ana","time":"2026-12-25T04:14:32.980764Z","data":{"name":"home","observations":3}}'),
+	(145, 'webhook', 'cy', '2026-12-25 04:14:32.998744+00', '2026-12-25 04:14:32.998744+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:33.02933+00', NULL, '{"id":"UZTIZFAND35XIBZAOQTUXEV63I","type":"mental_model.failed","bank_id":"cy","time":"2026-12-25T04:14:32.998965Z","data":{"cause":"bad_output","error":"not JSON","name":"hidden"}}'),
+	(121, 'webhook', 'parked', '2026-12-25 04:14:32.652681+00', '2026-12-25 04:14:32.652681+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.736785+00', NULL, '{"id":"FC2FW3IRQPYWPYER5LJDDC7MDZ","type":"consolidation.failed","bank_id":"parked","time":"2026-12-25T04:14:32.652771Z","data":{"cause":"unavailable","error":"503 overloaded","facts":1,"retries":0,"set_aside":0}}'),
+	(124, 'extract', 'parked', '2026-12-25 04:14:32.774295+00', '2026-12-25 04:24:32.842986+00', 0, 1, 0, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
+	(129, 'consolidate', 'failed', '2026-12-25 04:14:32.888577+00', '2026-12-25 04:14:32.91041+00', 0, 1, 0, 0, 0, -1, 'integrity', 'a vector of the wrong length', NULL, NULL, NULL, NULL),
+	(130, 'webhook', 'failed', '2026-12-25 04:14:32.888577+00', '2026-12-25 04:14:32.888577+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.917081+00', NULL, '{"id":"JVUSZHDQOK5F3HSVMKSLLHVRJG","type":"retain.completed","bank_id":"failed","time":"2026-12-25T04:14:32.88872Z","data":{"event_ids":["broken"]}}'),
+	(148, 'webhook', 'bo', '2026-12-25 04:14:33.133887+00', '2026-12-25 04:14:33.133887+00', 0, 0, 0, 0, 0, -1, '', '', NULL, NULL, NULL, '{"id":"VDUO3KXGG42KGFGHK2VQEGBUGJ","type":"document.deleted","bank_id":"bo","time":"2026-12-25T04:14:33.134251Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
 INSERT INTO public.usage (day, bank, kind, result, calls, input, output, cost) VALUES
 	('2026-12-25', 'bo', 'extract', 'ok', 1, 0, 0, 0),
 	('2026-12-25', 'bo', 'consolidate', 'ok', 1, 0, 0, 0),
@@ -536,7 +536,7 @@ INSERT INTO public.usage (day, bank, kind, result, calls, input, output, cost) V
 	('2026-12-25', 'ana', 'refresh', 'ok', 1, 0, 0, 0),
 	('2026-12-25', '', 'refresh', 'bad_output', 1, 0, 0, 0),
 	('2026-12-25', 'cy', 'refresh', 'bad_output', 1, 0, 0, 0);
-SELECT pg_catalog.setval('public.ids', 147, true);
+SELECT pg_catalog.setval('public.ids', 148, true);
 SELECT pg_catalog.setval('public.retaind_migrations_id_seq', 2, true);
 ALTER TABLE ONLY public.activity
     ADD CONSTRAINT activity_pkey PRIMARY KEY (minute);
