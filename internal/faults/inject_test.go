@@ -212,9 +212,11 @@ func (s *strike) spell(pick func(call) sim.Fault, meanwhile func()) {
 		return fault
 	})
 	defer s.provider.misbehave(nil)
+	m := s.compose(bankName(s.random.IntN(s.size.banks)), "", sound, sound) // so that a call is sure to be owed
+	s.aside.Go(func() { s.publish(m) })
 	select {
 	case <-struck:
-	case <-time.After(2 * s.lease): // the other faults have stopped all calls
+	case <-time.After(8 * s.lease): // longer than an election in NATS, which stops all calls
 	}
 	meanwhile()
 }
