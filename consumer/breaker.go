@@ -17,14 +17,13 @@ const lookTimeout = 10 * time.Second
 func (w *Worker) watch(ctx context.Context) {
 	var probes sync.WaitGroup
 	defer probes.Wait()
-	most, _ := w.config.Model.Size(memory.Prompt{Task: memory.Probe})
 	for was := string(policy.OK); ; {
 		look, cancel := context.WithTimeout(ctx, lookTimeout)
 		f, err := w.store.Fleet(look)
 		w.gate.look(f, err == nil)
 		var probe *persistence.Probe
 		if err == nil {
-			probe, err = w.writer.StartProbe(look, f, most, w.config.ModelTimeout)
+			probe, err = w.writer.StartProbe(look, f, w.probeSize, w.config.ModelTimeout)
 		}
 		cancel()
 		if probe != nil {

@@ -215,3 +215,39 @@ func TestPauseHoldsCallsAndNotIntake(t *testing.T) {
 	r.check(w.SetPaused(t.Context(), false))
 	r.remembered(20)
 }
+
+func TestFactKnownToBreakConsolidationDelaysNoNewFact(t *testing.T) {
+	r := newRig(t)
+	r.config.Rules.Policy = plain()
+	r.sim.Set(poison(memory.Consolidate, sim.ServerError))
+	w := r.start()
+	r.retain("ana", bad)
+	r.await(1, "consolidate", "-NAK")
+	// As it stands once it has been singled out and its neighbours have gone through.
+	r.exec(`UPDATE tasks SET strikes = 8, max_batch = 1; UPDATE operations SET retries = 0`)
+	must(w.Wake(t.Context(), "ana"))(t)
+	if nak := r.await(2, "consolidate", "-NAK")[1]; nak.delay != 30*time.Minute {
+		t.Errorf("its next try is in %s", nak.delay)
+	}
+	for i, content := range numbered("Locker", 3) {
+		r.retain("ana", content)
+		r.until("the new fact is consolidated", func(s view.Status) bool { return s.Observations == int64(i+1) })
+	}
+	if n := len(r.calls(memory.Consolidate, "Atlantis")); n != 2 {
+		t.Errorf("the new facts brought its retry forward: %d calls", n)
+	}
+}
+
+func TestContextTooSmallForAnyCallOpensTheBreaker(t *testing.T) {
+	r := newRig(t)
+	r.config.Slots = 1
+	w := r.start()
+	r.check(w.SetPaused(t.Context(), true))
+	r.flood(400, 10)
+	r.stored()
+	r.sim.Set(sim.Config{Fault: sim.TooLarge})
+	r.check(w.SetPaused(t.Context(), false))
+	r.until("the breaker is open", func(s view.Status) bool { return s.Model.State == "misconfigured" })
+	r.sim.Set(sim.Config{})
+	r.remembered(400)
+}

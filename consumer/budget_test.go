@@ -2,11 +2,13 @@ package consumer_test
 
 import (
 	"math"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/memory"
 )
 
 // fleet starts workers that share nothing but the servers.
@@ -90,4 +92,14 @@ func TestLedgerCountsFailedCallsAndMoney(t *testing.T) {
 			t.Errorf("bank %q: got %+v, want 3 calls that cost %f", bank, s.Usage, cost)
 		}
 	}
+}
+
+func TestChunkLargerThanADaysBudgetIsCutAndNotHeldForGood(t *testing.T) {
+	r := newRig(t)
+	long := strings.Join(numbered("Drawer", 140), " ")
+	most, _ := r.config.Model.Size(memory.Prompt{Task: memory.Extract, Chunks: []memory.Chunk{{Text: long}}})
+	r.config.Limits.BankDailyTokens = most.Total() - 1
+	r.start()
+	r.retain("ana", long)
+	r.until("some of it is extracted", func(s view.Status) bool { return s.Facts.Total > 0 })
 }

@@ -24,6 +24,17 @@ func (w *Worker) batch(kind policy.Kind, tasks []*persistence.Task, limit int) [
 	return tasks[:n]
 }
 
+// size is [memory.Model.Size], where a call that even a whole day's budget could
+// not pay for does not fit either, so that it is made smaller and not held for good.
+func (w *Worker) size(t *turn, prompt memory.Prompt) (most memory.Usage, fits bool) {
+	most, fits = w.config.Model.Size(prompt)
+	for _, budget := range []int64{t.Fleet.Limits.DailyTokens, t.Fleet.Limits.BankDailyTokens} {
+		// Under twice a probe, cutting would not help.
+		fits = fits && (most.Total() <= budget || budget <= 2*w.probeSize.Total())
+	}
+	return most, fits
+}
+
 // ask makes those of a round's calls that are admitted. plan returns the calls,
 // given a limit on the tasks in each, or none if the round needs no model after all.
 func (w *Worker) ask(t *turn, plan func(limit int) ([]*persistence.Call, error)) error {

@@ -47,7 +47,7 @@ func (w *Worker) withRelated(t *turn, prompt memory.Prompt, n int, texts []strin
 				return nil, err
 			}
 		}
-		most, fits := w.config.Model.Size(prompt)
+		most, fits := w.size(t, prompt)
 		switch shown := len(prompt.Observations); {
 		case fits || n == 1 && shown == 0:
 			return &persistence.Call{Tasks: t.Tasks[:n], Prompt: prompt, Most: most}, nil

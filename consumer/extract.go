@@ -14,11 +14,11 @@ func (w *Worker) extract(t *turn) error {
 	return w.ask(t, func(limit int) ([]*persistence.Call, error) {
 		var calls []*persistence.Call
 		for tasks := t.Tasks; len(tasks) > 0 && len(calls) <= t.slots.spare(); {
-			call, fits := w.extraction(w.batch(policy.Extract, tasks, limit))
+			call, fits := w.extraction(t, w.batch(policy.Extract, tasks, limit))
 			tasks = tasks[len(call.Tasks):]
 			if _, _, splits := memory.Halve(call.Tasks[0].Chunk.Text); !fits && splits {
 				if len(calls) == 0 { // else it will be first in a later round
-					call.Failure = policy.Failure{Class: policy.TooLarge, Detail: "a chunk is larger than the model's context"}
+					call.Failure = policy.Failure{Class: policy.TooLarge, Detail: "a chunk is larger than the model's context or a day's budget"}
 					t.Calls = append(t.Calls, call)
 				}
 				break
@@ -31,14 +31,14 @@ func (w *Worker) extract(t *turn) error {
 
 // extraction is the call for as many of the tasks as fit the model's context,
 // or for the first alone if none does.
-func (w *Worker) extraction(tasks []*persistence.Task) (call *persistence.Call, fits bool) {
+func (w *Worker) extraction(t *turn, tasks []*persistence.Task) (call *persistence.Call, fits bool) {
 	chunks := make([]memory.Chunk, len(tasks))
 	for i, task := range tasks {
 		chunks[i] = task.Chunk
 	}
 	take := func(n int) bool {
 		call = &persistence.Call{Tasks: tasks[:n], Prompt: memory.Prompt{Task: memory.Extract, Chunks: chunks[:n]}}
-		call.Most, fits = w.config.Model.Size(call.Prompt)
+		call.Most, fits = w.size(t, call.Prompt)
 		return fits
 	}
 	if !take(len(tasks)) {

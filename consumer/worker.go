@@ -73,6 +73,7 @@ type Worker struct {
 	waiting   atomic.Int64
 	committed signal // there may be outcomes to relay
 
+	probeSize  memory.Usage
 	dimensions atomic.Int64 // of vectors; 0 until known
 	started    chan struct{}
 	abort      context.CancelCauseFunc
@@ -112,6 +113,7 @@ func New(c Config) (*Worker, error) {
 		tracer: c.Tracing.Tracer("github.com/retaind/retaind/consumer"),
 		gate:   newGate(), line: semaphore.NewWeighted(1), committed: newSignal(), started: make(chan struct{}),
 	}
+	w.probeSize, _ = c.Model.Size(memory.Prompt{Task: memory.Probe})
 	shared := newSlots(c.Slots)
 	w.metrics = newMetrics(c.Metrics, shared)
 	exactly := func(n int) func() int { return func() int { return n } }

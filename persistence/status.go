@@ -55,7 +55,7 @@ func (s *Store) Status(ctx context.Context, bank string) (view.Status, error) {
 						SELECT FROM operations o WHERE (o.bank, o.kind, o.fence) = (c.bank, c.kind, c.fence) AND lease_until > now()
 					))`+ofBank+`) live
 			) model) AS model,
-			(SELECT json_build_object('Now', now(), 'Paused', paused, 'Breaker', breaker, 'Cause', cause,
+			(SELECT json_build_object('Now', now(), 'Paused', paused, 'Breaker', breaker, 'Cause', cause, 'LastErrorAt', last_error_at,
 				'ThrottledUntil', throttled_until, 'SpentUntil', spent_until) FROM fleet) AS fleet,
 			EXISTS (SELECT FROM operations WHERE bank = @bank AND cause = 'over_budget') AS over_budget,
 			(SELECT coalesce(json_agg(line ORDER BY kind, result <> 'ok', result), '[]') FROM (

@@ -43,10 +43,11 @@ func (t *tx) hasten(requests []Request) {
 }
 
 // Wake makes all the work of a bank due now, or that of every bank if none is
-// named, and with it the probe of an open breaker. It returns how many
-// operations there are.
+// named. It also ends a throttle, and makes an open breaker's probe due. It
+// returns how many operations there are.
 func (w *Writer) Wake(ctx context.Context, bank string) (int, []Request, error) {
-	if _, err := w.store.pool.Exec(ctx, `UPDATE fleet SET next_probe = now() WHERE breaker = 'open'`); err != nil {
+	if _, err := w.store.pool.Exec(ctx, `UPDATE fleet SET next_probe = now(), throttled_until = NULL
+		WHERE breaker = 'open' OR throttled_until > now()`); err != nil {
 		return 0, nil, err
 	}
 	woken := 0

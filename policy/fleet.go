@@ -20,7 +20,7 @@ type Fleet struct {
 	Limits Limits
 
 	Breaker Breaker
-	// Failures counts unavailable calls in a row.
+	// Failures counts the calls in a row that the provider did not answer.
 	Failures int
 	// Cause and LastError describe the provider's last failure.
 	Cause       Class
@@ -36,6 +36,9 @@ type Fleet struct {
 	SpentUntil time.Time
 }
 
+// slowProbe is how long a probe may hold the fleet before its state says so.
+const slowProbe = 10 * time.Second
+
 // State is ok, unavailable, misconfigured, throttled, over_budget or paused.
 func (f Fleet) State() string {
 	switch {
@@ -45,7 +48,7 @@ func (f Fleet) State() string {
 		return OverBudget
 	case f.ThrottledUntil.After(f.Now):
 		return string(Throttled)
-	case f.Breaker == Open:
+	case f.Breaker == Open, f.Breaker == Probing && f.Now.Sub(f.LastErrorAt) > slowProbe:
 		return string(f.Cause)
 	default:
 		return string(OK)
@@ -67,11 +70,11 @@ func (f Fleet) ProbeDue() bool { return !f.held() && !f.NextProbe.After(f.Now) }
 func (p Policy) Observe(f *Fleet, result Failure) {
 	class := p.class(Extract, result.Class)
 	switch class {
-	case OK, BadOutput, Refused, TooLarge:
+	case OK, BadOutput, Refused:
 		f.Failures = 0 // whatever was wrong, the provider answered
 	case Throttled:
 		p.throttle(f, result)
-	case Unavailable, Misconfigured:
+	case Unavailable, Misconfigured, TooLarge: // a context may be too small for any call
 		if f.Breaker == Open {
 			return // the probe's account of the outage is the better one
 		}
@@ -112,11 +115,15 @@ func (p Policy) ObserveProbe(f *Fleet, result Failure, sent time.Time) (passed b
 	return false
 }
 
-// throttle makes the fleet wait as long as it was told to, within reason.
+// throttle makes the fleet wait as long as it was told to, within reason. Waits
+// that are too short to help are lengthened, by more each time.
 func (p Policy) throttle(f *Fleet, result Failure) {
 	wait := min(p.BackoffBase, 10*time.Second)
 	if result.RetryAfter > 0 {
-		wait = min(result.RetryAfter, p.BackoffCap)
+		wait = min(max(result.RetryAfter, min(wait, 10*time.Millisecond<<min(f.Failures, 10))), p.BackoffCap)
+	}
+	if !f.ThrottledUntil.After(f.Now) { // calls that were in flight together count once
+		f.Failures++
 	}
 	if until := f.Now.Add(wait); until.After(f.ThrottledUntil) {
 		f.ThrottledUntil = until

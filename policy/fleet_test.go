@@ -18,11 +18,11 @@ func TestOnlyAFailedProbeOpensTheBreaker(t *testing.T) {
 		p.BreakerFailures = rapid.IntRange(1, 5).Draw(t, "failures")
 		want, streak := policy.Closed, 0
 		for _, class := range rapid.SliceOfN(classes, 0, 60).Draw(t, "results") {
-			f.Now = f.Now.Add(time.Second)
-			failed := class == policy.Unavailable || class == policy.Misconfigured
+			f.Now = f.Now.Add(time.Millisecond)
+			failed := class == policy.Unavailable || class == policy.Misconfigured || class == policy.TooLarge
 			if want != policy.Closed && rapid.Bool().Draw(t, "probe") {
 				p.ObserveProbe(&f, policy.Failure{Class: class}, f.Now)
-				if want, streak = policy.Closed, 0; failed || class == policy.TooLarge {
+				if want, streak = policy.Closed, 0; failed {
 					want = policy.Open
 				}
 			} else {
@@ -86,4 +86,23 @@ func TestAdmittedCallsNeverPassALimit(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestUselesslyShortThrottlesGrow(t *testing.T) {
+	f := policy.Fleet{Now: noon, Breaker: policy.Closed}
+	for range 20 {
+		policy.Default().Observe(&f, policy.Failure{Class: policy.Throttled, RetryAfter: time.Millisecond})
+		f.Now = f.ThrottledUntil
+	}
+	if took := f.Now.Sub(noon); took < 100*time.Second || took > 200*time.Second {
+		t.Errorf("20 tries took %s, want about 10 s each from the tenth on", took)
+	}
+}
+
+func TestStateTellsOfAProbeThatHangs(t *testing.T) {
+	f := policy.Fleet{Now: noon, Breaker: policy.Closed}
+	policy.Default().Observe(&f, policy.Failure{Class: policy.Misconfigured})
+	if f.Now = noon.Add(time.Minute); f.State() != "misconfigured" {
+		t.Errorf("got %s", f.State())
+	}
 }

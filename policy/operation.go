@@ -115,8 +115,12 @@ func (p Policy) Finish(op *Operation, r Result, now time.Time) Reply {
 		op.Cause, op.LastError = OverBudget, "the bank has spent its tokens for today"
 		until = now.Add(min(midnight(now).Sub(now), p.BackoffCap))
 	case class == Unavailable && op.Kind.endless():
-		until = now.Add(p.Backoff(op.Retries))
-		op.Retries++
+		// If all that is owed waits even longer, it is a fact that has gone on
+		// failing while its bank made progress. That is no outage of the bank's.
+		if backoff := now.Add(p.Backoff(op.Retries)); !until.After(backoff) {
+			until = backoff
+			op.Retries++
+		}
 	case class == Unavailable || class == BadOutput || class == Refused:
 		op.Retries++
 	}
@@ -143,7 +147,8 @@ func (op *Operation) Wake(now time.Time) bool {
 // published. A new task does not cut short the backoff of an endless kind, or a
 // busy bank would hammer a provider that is down.
 func (op *Operation) Owe(now time.Time) bool {
-	if op.Failed || op.NotBefore.After(now) && !op.Kind.endless() {
+	backingOff := op.Kind.endless() && (op.Retries > 0 || op.Cause == OverBudget)
+	if op.Failed || op.NotBefore.After(now) && !backingOff {
 		return op.Wake(now)
 	}
 	return false

@@ -7,8 +7,8 @@ type Task struct {
 	NotBefore time.Time
 	// Attempts counts the failed calls that are held against it.
 	Attempts int
-	// Strikes counts the unavailable calls that it was in, which an endless
-	// kind never holds against it.
+	// Strikes counts the failed calls that it was in and that are not held
+	// against it, though it may have caused them.
 	Strikes int
 	// MaxBatch limits the tasks in its next call; 0 is no limit.
 	MaxBatch int
@@ -36,6 +36,9 @@ type Call struct {
 // patience is how many unavailable calls a fact sits through before its batch
 // is halved, in case one of the facts is what brings the provider down.
 const patience = 3
+
+// throttlePatience is higher, since a busy fleet is throttled all the time.
+const throttlePatience = 10
 
 // attempts is the cap for a task of kind k.
 func (p Policy) attempts(k Kind) int {
@@ -103,7 +106,17 @@ func (p Policy) Judge(k Kind, t Task, c Call, f Fleet) Task {
 	t.Cause, t.Error = class, c.Failure.Detail
 
 	switch {
-	case class == Throttled, class == Misconfigured && f.Breaker == Open:
+	case class == Throttled:
+		// Throttled time after time while others are answered, it may be the cause,
+		// and would stop the fleet with each try.
+		if f.Failures <= 1 {
+			t.Strikes++
+		}
+		if t.Strikes >= throttlePatience {
+			t.MaxBatch, t.NotBefore = (c.Tasks+1)/2, f.Now.Add(p.Backoff(t.Strikes-throttlePatience))
+		}
+		return t
+	case class == Misconfigured && f.Breaker == Open:
 		return t
 	case class == TooLarge && (!alone || c.Related > 0):
 		t.MaxBatch, t.MaxRelated = (c.Tasks+1)/2, c.Related/2

@@ -112,3 +112,20 @@ func TestWithNoBreakerABadKeySetsNoFactAside(t *testing.T) {
 		t.Errorf("got %+v and %+v", task, fleet)
 	}
 }
+
+func TestOnlyATaskThatIsThrottledWhileOthersAreAnsweredBacksOff(t *testing.T) {
+	for _, othersAnswered := range []bool{true, false} {
+		p, task, f := policy.Default(), policy.Task{}, policy.Fleet{Now: noon, Breaker: policy.Closed}
+		failure := policy.Failure{Class: policy.Throttled}
+		for range 30 {
+			if f.Now = f.Now.Add(time.Hour); othersAnswered {
+				p.Observe(&f, policy.Failure{Class: policy.OK})
+			}
+			p.Observe(&f, failure)
+			task = p.Judge(policy.Extract, task, policy.Call{Failure: failure, Tasks: 40}, f)
+		}
+		if task.NotBefore.After(f.Now) != othersAnswered || (task.MaxBatch > 0) != othersAnswered || task.Attempts != 0 {
+			t.Errorf("others answered %t: got %+v", othersAnswered, task)
+		}
+	}
+}
