@@ -98,9 +98,9 @@ type Probe struct {
 // probeWanted asks whether any work waits for a probe, given the breaker's state.
 const probeWanted = `SELECT CASE $1::text
 	WHEN 'probing' THEN true
-	WHEN 'closed' THEN EXISTS (SELECT FROM tasks WHERE replay_at <= now())
-	ELSE EXISTS (SELECT FROM tasks WHERE replay_at IS NOT NULL)
-		OR EXISTS (SELECT FROM operations WHERE kind IN ('extract', 'consolidate', 'refresh') AND NOT failed) END`
+	WHEN 'closed' THEN (replay_at <= now()) IS TRUE
+	ELSE replay_at IS NOT NULL OR EXISTS (SELECT FROM operations WHERE kind IN ('extract', 'consolidate', 'refresh') AND NOT failed) END
+	FROM (SELECT min(replay_at) AS replay_at FROM tasks) first`
 
 // StartProbe returns a probe for the caller to make within the timeout, or nil
 // if none is due, no work waits for one, or another worker was first. f is the

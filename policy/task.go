@@ -37,6 +37,9 @@ type Call struct {
 // is halved, in case one of the facts is what brings the provider down.
 const patience = 3
 
+// fewRelated is enough observations for one fact.
+const fewRelated = 8
+
 // throttlePatience is higher, since a busy fleet is throttled all the time.
 const throttlePatience = 10
 
@@ -138,6 +141,10 @@ func (p Policy) Judge(k Kind, t Task, c Call, f Fleet) Task {
 	t.Attempts++
 	if alone && (class == Refused || class == TooLarge) {
 		t.Attempts = max(t.Attempts, p.attempts(k))
+	}
+	if class == BadOutput && k == Consolidate {
+		// A weak model that is shown many observations rambles on about them.
+		t.MaxRelated = min(c.Related, fewRelated)
 	}
 	spent := t.Attempts >= p.attempts(k)
 	if class == Misconfigured {

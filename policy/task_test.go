@@ -129,3 +129,10 @@ func TestOnlyATaskThatIsThrottledWhileOthersAreAnsweredBacksOff(t *testing.T) {
 		}
 	}
 }
+
+func TestAFactsSecondAttemptIsShownFewerObservations(t *testing.T) {
+	call := policy.Call{Failure: policy.Failure{Class: policy.BadOutput}, Tasks: 1, Related: 48}
+	if task := policy.Default().Judge(policy.Consolidate, policy.Task{MaxRelated: -1}, call, policy.Fleet{Now: noon}); task.MaxRelated != 8 {
+		t.Errorf("got %+v", task)
+	}
+}

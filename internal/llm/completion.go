@@ -66,7 +66,7 @@ func (c completion) failure() *policy.Failure {
 	case c.Finish == "error", c.Finish == "insufficient_system_resource":
 		return fail(policy.Unavailable, "the provider failed while it was answering")
 	case c.cutOff():
-		return fail(policy.BadOutput, "the answer was cut off; if the model reasons, raise RETAIND_LLM_MAX_OUTPUT_TOKENS")
+		return fail(policy.BadOutput, "the answer was cut off; check that RETAIND_LLM_CONTEXT_TOKENS is the model's context, and if it reasons, raise RETAIND_LLM_MAX_OUTPUT_TOKENS")
 	case strings.TrimSpace(c.content()) == "":
 		return fail(policy.BadOutput, "the answer is empty")
 	}
