@@ -83,12 +83,17 @@ func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Rece
 		receipt.bodies[sha256.Sum256(body)] = true
 	}
 	window := publish.NewWindow(c.js, c.namespace)
+	var err error
 	for i, body := range bodies {
-		if err := window.Send(ctx, bank, receipt.IDs[i], body); err != nil {
+		if events[i].Replace {
+			err = window.SendReplace(ctx, bank, body)
+		} else {
+			err = window.Send(ctx, bank, receipt.IDs[i], body)
+		}
+		if err != nil {
 			return receipt, err
 		}
 	}
-	var err error
 	receipt.sequence, err = window.Flush(ctx)
 	return receipt, err
 }

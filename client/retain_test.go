@@ -11,7 +11,6 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/retaind/retaind/client"
-	"github.com/retaind/retaind/internal/publish"
 	"github.com/retaind/retaind/internal/testenv"
 )
 
@@ -56,7 +55,7 @@ func TestAnEventIsPublishedWithAnIDAndItsTrace(t *testing.T) {
 	if id == "" || msg.Subject != "test.retain.a%2E%2A" || string(msg.Data) != want {
 		t.Errorf("%s got %s, want %s", msg.Subject, msg.Data, want)
 	}
-	if msg.Header.Get("traceparent") != traceparent || msg.Header.Get("Nats-Msg-Id") != publish.MessageID("a.*", id) {
+	if msg.Header.Get("traceparent") != traceparent || msg.Header.Get("Nats-Msg-Id") != "" {
 		t.Errorf("header = %v", msg.Header)
 	}
 }

@@ -253,3 +253,54 @@ func TestThePartsOfOneVersionReplaceADocumentTogether(t *testing.T) {
 	r.settle()
 	r.hasFacts("ana", "The gate is old.", "The path is wet.")
 }
+
+func TestAHistorySentAgainLeavesItsDocumentAsItWas(t *testing.T) {
+	r := newAuditedRig(t)
+	r.start()
+	for range 3 {
+		for bank, id := range map[string]string{"named": "v1", "unnamed": ""} {
+			r.learn(bank, appending("d", fields{"id": "a", "content": "The roof is red."}),
+				replacing("d", fields{"id": id, "content": "The door is blue."}),
+				appending("d", fields{"id": "b", "content": "The gate is old."}))
+			r.hasFacts(bank, "The door is blue.", "The gate is old.")
+		}
+	}
+}
+
+func TestARedeliveredAppendStaysReplaced(t *testing.T) {
+	r := newAuditedRig(t)
+	r.start()
+	now, event := time.Now(), appending("d", fields{"id": "a", "content": "The roof is red."})
+	first, again := delivery("ana", now, event), delivery("ana", now.Add(time.Second), event)
+	r.handIn(first, again, delivery("ana", now.Add(2*time.Second), replacing("d", saying("The door is blue."))))
+	r.handIn(first, again)
+	r.settle()
+	r.hasFacts("ana", "The door is blue.")
+}
+
+func TestAVersionOfKnownItemsIsJudgedByWhichItLists(t *testing.T) {
+	r := newAuditedRig(t)
+	r.start()
+	const (
+		replace         = `{"document_id": "d", "update_mode": "replace", `
+		roof, door      = `"id": "p1", "content": "The roof is red."}`, `"id": "p2", "content": "The door is blue."}`
+		one, both       = replace + `"items": [{` + roof + `]}`, replace + `"items": [{` + roof + `, {` + door + `]}`
+		red, blue, gate = "The roof is red.", "The door is blue.", "The gate is old."
+	)
+	for _, step := range []struct {
+		body  string
+		facts []string
+	}{
+		{both, []string{red, blue}},
+		{replace + roof, []string{red, blue}},
+		{one, []string{red}},
+		{`{"document_id": "d", "content": "The gate is old."}`, []string{red, gate}},
+		{one, []string{red, gate}},
+		{both, []string{red, blue}},
+		{replace + `"items": [{` + roof + `, {"id": "p2", "content": "Hi", "timestamp": "soon"}, "New."]}`, []string{red, blue}},
+	} {
+		r.retain("ana", step.body)
+		r.settle()
+		r.hasFacts("ana", step.facts...)
+	}
+}

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
@@ -67,6 +69,7 @@ func TestForgettingLeavesNoTextInAnyTable(t *testing.T) {
 			}
 			r.retain("ana", `{"document_id": "日記", "content": "quokka`, `{"content": "quokka", "document_id":"\u65e5\u8a18",}`,
 				`{'document_id': '日記', 'content': 'quokka'}`, `{"document_id": "other", "content": "日記"`)
+			r.retain("ana", must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(`{"document_id": "日記", "content": "`))(t))
 			r.send("ana", appending("batch", fields{"timestamp": "soon", "items": []fields{appending("日記", saying("A quokka."))}}))
 			r.settle()
 			r.sameSet("the tables that hold it", r.tablesWith("quokka"),

@@ -49,6 +49,9 @@ type Event struct {
 	// Version is 0 for an event that appends to its document. Adjacent events
 	// of a message that share a higher one together replace the document.
 	Version int
+	// Listed marks a version whose envelope lists its items. It can differ from
+	// the last one by which items it has, though none of them is new.
+	Listed bool
 	// Raw is the event as it was sent, kept in case storing it is refused.
 	Raw []byte
 }

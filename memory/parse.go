@@ -88,13 +88,23 @@ func (p *parser) event(d *draft, v gjson.Result, raw []byte, place string) *flaw
 		return invalidField(`update_mode "replace" needs a document_id`)
 	case d.replace && d.DocumentID != "" && d.Version == 0:
 		p.versions++
-		d.Version = p.versions
+		d.Version, d.Listed = p.versions, hasItems
 	}
-	if hasItems {
-		return p.items(d, o.items)
-	}
-	if hasMessages {
-		return p.conversation(d, o.messages, place)
+	if hasItems || hasMessages {
+		events, rejections := len(p.Events), len(p.Rejections)
+		var f *flaw
+		if hasItems {
+			f = p.items(d, o.items, v.IsArray() && isChat(v))
+		} else {
+			f = p.conversation(d, o.messages, place)
+		}
+		if d.Version != envelope.Version && len(p.Rejections) > rejections {
+			// The rest would erase what the bad part was meant to replace.
+			first := p.Rejections[rejections]
+			p.Events, p.Rejections = p.Events[:events], p.Rejections[:rejections]
+			return &flaw{first.Cause, strings.TrimPrefix(first.Detail, place) + " (so this version is rejected whole, and the document stays as it was)"}
+		}
+		return f
 	}
 	var f *flaw
 	if d.Content, f = contentText(o.content); f != nil {
@@ -108,10 +118,42 @@ func (p *parser) event(d *draft, v gjson.Result, raw []byte, place string) *flaw
 	return nil
 }
 
-func (p *parser) items(envelope *draft, items gjson.Result) *flaw {
+func (p *parser) items(envelope *draft, items gjson.Result, chat bool) *flaw {
 	return p.eachPart(envelope, items, "items", func(d *draft, item gjson.Result, raw []byte, place string) *flaw {
+		if chat && isSilentTurn(item) {
+			return nil
+		}
 		return p.event(d, item, raw, place+".")
 	})
+}
+
+// isChat reports whether a bare array has a part that only a conversation would have.
+func isChat(array gjson.Result) (chat bool) {
+	array.ForEach(func(_, part gjson.Result) bool {
+		var o object
+		o.read(part)
+		chat = isMachineRole(o.role.Str) || o.toolCall
+		return !chat
+	})
+	return chat
+}
+
+// isSilentTurn reports whether an item is a turn that a conversation would skip.
+func isSilentTurn(item gjson.Result) bool {
+	var o object
+	if o.read(item); o.cloudEvent || !absent(o.messages) || !absent(o.items) {
+		return false
+	}
+	text, f := contentText(o.content)
+	return isMachineRole(o.role.Str) || f == nil && strings.TrimSpace(text) == "" && (o.content.Exists() || o.toolCall)
+}
+
+func isMachineRole(role string) bool {
+	switch strings.ToLower(strings.TrimSpace(role)) {
+	case "system", "developer", "tool", "function":
+		return true
+	}
+	return false
 }
 
 func (p *parser) conversation(envelope *draft, turns gjson.Result, place string) *flaw {
@@ -119,8 +161,7 @@ func (p *parser) conversation(envelope *draft, turns gjson.Result, place string)
 	return p.eachPart(envelope, turns, place+"messages", func(d *draft, turn gjson.Result, raw []byte, _ string) *flaw {
 		var o object
 		o.read(turn)
-		switch strings.ToLower(strings.TrimSpace(cmp.Or(o.role.Str, d.Role))) {
-		case "system", "developer", "tool", "function":
+		if isMachineRole(cmp.Or(o.role.Str, d.Role)) {
 			return nil
 		}
 		f := d.apply(&o, p.Bank)

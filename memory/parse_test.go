@@ -101,7 +101,11 @@ var validMessages = map[string]struct {
 	"only skipped turns": {message(`{"messages":[{"role":"system","content":"x"}]}`), nil},
 	"one version": {
 		message(`{"update_mode":"replace","document_id":"d","items":["A",{"messages":["B"]}]}`),
-		[]memory.Event{{Content: "A", DocumentID: "d", Version: 1}, {Content: "B", DocumentID: "d", Version: 1, Turn: true}},
+		[]memory.Event{{Content: "A", DocumentID: "d", Version: 1, Listed: true}, {Content: "B", DocumentID: "d", Version: 1, Listed: true, Turn: true}},
+	},
+	"bare array of turns": {
+		message(`[{"role":"system","content":"x"},{"role":"user","content":"Hi"},{"role":"assistant","content":null},{"role":"tool","content":"x"}]`),
+		[]memory.Event{{Content: "Hi", Role: "user"}},
 	},
 	"versions": {
 		message(`{"document_id":"d","items":[{"content":"A","update_mode":"replace"},{"messages":["B","C"],"update_mode":"replace"},"D"]}`),
@@ -146,34 +150,36 @@ func invalidMessages() map[string]struct {
 		message       memory.Message
 		cause, detail string
 	}{
-		"empty":             {message(""), "no_content", "send content"},
-		"blank":             {withField("content", `" \u0000"`), "no_content", "send content"},
-		"cut off":           {message(`{"content":"secret`), "invalid_json", "byte 18"},
-		"two objects":       {message(`{"content":"a"} {"content":"b"}`), "invalid_json", "text/plain"},
-		"binary":            {message("\x1f\x8b\x08\x00\x02\x03secret"), "not_text", "binary"},
-		"bad subject":       {memory.Message{Bank: "50%", Body: []byte("secret")}, "invalid_bank", "%25"},
-		"long subject":      {memory.Message{Bank: strings.Repeat("é", 200), Body: []byte("secret")}, "invalid_bank", "256"},
-		"other bank":        {withField("bank_id", `"Ana"`), "bank_mismatch", "bank_id"},
-		"ambiguous date":    {withField("timestamp", `"03/04/2026"`), "invalid_timestamp", "ambiguous"},
-		"object as content": {withField("content", `{"a":"secret"}`), "invalid_field", "content"},
-		"object as id":      {withField("id", `{}`), "invalid_field", "id"},
-		"text as metadata":  {withField("metadata", `"secret"`), "invalid_field", "metadata"},
-		"unknown mode":      {withField("update_mode", `"secret"`), "invalid_field", "update_mode"},
-		"replace what":      {withField("update_mode", `"replace"`), "invalid_field", "document_id"},
-		"content and turns": {withField("messages", `["a"]`), "invalid_field", "only one"},
-		"text as turns":     {message(`{"messages":"secret"}`), "invalid_field", "array"},
-		"no data":           {message(`{"specversion":"1.0","id":"c"}`), "no_content", "data"},
-		"bad Base64":        {message(`{"specversion":"1.0","data_base64":"!"}`), "invalid_field", "Base64"},
-		"long id":           {withField("id", textOf(513)), "over_limit", "512 bytes"},
-		"long document":     {withField("document_id", textOf(513)), "over_limit", "512 bytes"},
-		"long context":      {withField("context", textOf(8193)), "over_limit", "8192 bytes"},
-		"long tag":          {withField("tags", textOf(257)), "over_limit", "256 bytes"},
-		"many tags":         {withField("tags", repeated("1", 101)), "over_limit", "100 tags"},
-		"large metadata":    {withField("metadata", `{"a":`+textOf(65536)+`}`), "over_limit", "65536 bytes"},
-		"deep":              {message(strings.Repeat("[", 1<<20)), "over_limit", "64 levels"},
-		"many items":        {message(repeated("1", 10_001)), "over_limit", "10000 items"},
-		"many nested turns": {message(repeated(`{"messages":`+repeated(`"a"`, 100)+`}`, 100)), "over_limit", "10000 items"},
-		"large":             {message(strings.Repeat("x", 8<<20+1)), "over_limit", "8388608 bytes"},
+		"empty":                 {message(""), "no_content", "send content"},
+		"blank":                 {withField("content", `" \u0000"`), "no_content", "send content"},
+		"cut off":               {message(`{"content":"secret`), "invalid_json", "byte 18"},
+		"two objects":           {message(`{"content":"a"} {"content":"b"}`), "invalid_json", "text/plain"},
+		"binary":                {message("\x1f\x8b\x08\x00\x02\x03secret"), "not_text", "binary"},
+		"bad subject":           {memory.Message{Bank: "50%", Body: []byte("secret")}, "invalid_bank", "%25"},
+		"long subject":          {memory.Message{Bank: strings.Repeat("é", 200), Body: []byte("secret")}, "invalid_bank", "256"},
+		"other bank":            {withField("bank_id", `"Ana"`), "bank_mismatch", "bank_id"},
+		"ambiguous date":        {withField("timestamp", `"03/04/2026"`), "invalid_timestamp", "ambiguous"},
+		"object as content":     {withField("content", `{"a":"secret"}`), "invalid_field", "content"},
+		"object as id":          {withField("id", `{}`), "invalid_field", "id"},
+		"text as metadata":      {withField("metadata", `"secret"`), "invalid_field", "metadata"},
+		"unknown mode":          {withField("update_mode", `"secret"`), "invalid_field", "update_mode"},
+		"replace what":          {withField("update_mode", `"replace"`), "invalid_field", "document_id"},
+		"content and turns":     {withField("messages", `["a"]`), "invalid_field", "only one"},
+		"text as turns":         {message(`{"messages":"secret"}`), "invalid_field", "array"},
+		"bad turn in a version": {message(`{"document_id":"d","update_mode":"replace","messages":["secret",{}]}`), "no_content", "messages[1]"},
+		"bad item in a version": {message(`{"document_id":"d","update_mode":"replace","items":["secret",{"messages":[{}]}]}`), "no_content", "rejected whole"},
+		"no data":               {message(`{"specversion":"1.0","id":"c"}`), "no_content", "data"},
+		"bad Base64":            {message(`{"specversion":"1.0","data_base64":"!"}`), "invalid_field", "Base64"},
+		"long id":               {withField("id", textOf(513)), "over_limit", "512 bytes"},
+		"long document":         {withField("document_id", textOf(513)), "over_limit", "512 bytes"},
+		"long context":          {withField("context", textOf(8193)), "over_limit", "8192 bytes"},
+		"long tag":              {withField("tags", textOf(257)), "over_limit", "256 bytes"},
+		"many tags":             {withField("tags", repeated("1", 101)), "over_limit", "100 tags"},
+		"large metadata":        {withField("metadata", `{"a":`+textOf(65536)+`}`), "over_limit", "65536 bytes"},
+		"deep":                  {message(strings.Repeat("[", 1<<20)), "over_limit", "64 levels"},
+		"many items":            {message(repeated("1", 10_001)), "over_limit", "10000 items"},
+		"many nested turns":     {message(repeated(`{"messages":`+repeated(`"a"`, 100)+`}`, 100)), "over_limit", "10000 items"},
+		"large":                 {message(strings.Repeat("x", 8<<20+1)), "over_limit", "8388608 bytes"},
 		"amplified": {
 			message(`{"metadata":{"a":` + textOf(60_000) + `},"messages":` + repeated(`"a"`, 300) + `}`), "over_limit", "16777216 bytes",
 		},
@@ -206,7 +212,7 @@ func TestAnInvalidMessageIsKeptWithItsCause(t *testing.T) {
 func TestABadPartIsRejectedAlone(t *testing.T) {
 	t.Parallel()
 	got := memory.Parse(message(`{"id":"e","items":["A",{"id":{},"document_id":"d"},{"items":[]},
-		{"document_id":"c","update_mode":"replace","messages":[{"text":"x"},"B",{"content":"x","document_id":"z"}]}]}`))
+		{"document_id":"c","messages":[{"text":"x"},"B",{"content":"x","document_id":"z","update_mode":"replace"}]}]}`))
 	if len(got.Events) != 2 || got.Events[0].Content != "A" || got.Events[1].Content != "B" {
 		t.Errorf("events = %+v, want A and B", got.Events)
 	}
@@ -219,7 +225,7 @@ func TestABadPartIsRejectedAlone(t *testing.T) {
 		`e#1 d items[1] invalid_field {"id":{},"document_id":"d"}`,
 		`e#2  items[2] invalid_field {"items":[]}`,
 		`e#3#0 c items[3].messages[0] no_content {"text":"x"}`,
-		`e#3#2 z items[3].messages[2] invalid_field {"content":"x","document_id":"z"}`,
+		`e#3#2 z items[3].messages[2] invalid_field {"content":"x","document_id":"z","update_mode":"replace"}`,
 	}, rejected); diff != "" {
 		t.Error(diff)
 	}
@@ -252,7 +258,7 @@ func TestAnItemCannotLeaveTheVersionThatItsEnvelopeBegan(t *testing.T) {
 	t.Parallel()
 	got := memory.Parse(message(`{"update_mode":"replace","document_id":"d",
 		"items":["A",{"content":"B","document_id":"e"},{"content":"C","update_mode":"append"}]}`))
-	if len(got.Events) != 1 || len(got.Rejections) != 2 || got.Rejections[0].Cause != "invalid_field" {
+	if len(got.Events) != 0 || len(got.Rejections) != 1 || got.Rejections[0].Cause != "invalid_field" {
 		t.Errorf("got %+v", got)
 	}
 }

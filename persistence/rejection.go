@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/retaind/retaind/memory"
 )
@@ -79,7 +81,11 @@ var documentField = regexp.MustCompile(`(?i)document_id["']?\s*:\s*("(?:[^"\\]|\
 // parser got as far as reading, and any other that its body names.
 func documentsOf(parsed string, body []byte) []string {
 	documents := []string{parsed}
-	for _, match := range documentField.FindAllSubmatch(body, -1) {
+	// The body is read as the parser read it: UTF-16 by its mark, and without NUL.
+	if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body); err == nil {
+		body = text
+	}
+	for _, match := range documentField.FindAllSubmatch([]byte(memory.Clean(string(body))), -1) {
 		var document string
 		if json.Unmarshal(match[1], &document) != nil {
 			document = strings.Trim(string(match[1]), `"'`)

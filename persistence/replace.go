@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -42,6 +43,38 @@ func (c cutoff) supersededBy(stated time.Time, published int64) bool {
 	return published >= c.replaced
 }
 
+// isNews tells a version that changes its document from one that is only sent again.
+func (in *intake) isNews(ctx context.Context, document documentKey, version []arrival) (bool, error) {
+	keys := map[string]bool{}
+	for _, a := range version {
+		// Ids are idempotent for good, but a conversation may return to earlier turns.
+		if _, known := in.known[eventKey{a.Bank, a.ID}]; !known || a.Turn {
+			return true, nil
+		}
+		keys[a.ID] = true
+	}
+	var (
+		current  = map[string]bool{} // the ids of the current version
+		overlaps bool                // the document still has a part of this one
+		returned bool                // what a replace removed was appended again
+	)
+	in.each(func(rows pgx.Rows) error {
+		var key string
+		var inCurrent, again bool
+		err := rows.Scan(&key, &inCurrent, &again)
+		if inCurrent {
+			current[key] = true
+		}
+		overlaps, returned = overlaps || keys[key], returned || again
+		return err
+	}, `SELECT key, published <= $3, last_seen < published FROM events
+		WHERE bank = $1 AND document = $2 AND document <> '' AND NOT replaced AND state <> 'duplicate'`,
+		document.bank, document.document, in.cutoffs[document].replaced)
+	err := in.flush(ctx)
+	// When a whole history is sent again, its replace must remove again what came before it.
+	return overlaps && (returned || version[0].Listed && !maps.Equal(keys, current)), err
+}
+
 // replace makes version the content of its document. Chunks that it shares with
 // the old content move over to it, with their facts, and the rest are erased.
 func (in *intake) replace(ctx context.Context, version []arrival) error {
@@ -51,11 +84,10 @@ func (in *intake) replace(ctx context.Context, version []arrival) error {
 	if slices.ContainsFunc(version, func(a arrival) bool { return !a.Time.Equal(first.Time) }) {
 		stated = time.Time{} // these date the parts, and not the version
 	}
-	// Ids are idempotent for good, but a conversation may return to earlier turns.
-	isNew := slices.ContainsFunc(version, func(a arrival) bool {
-		_, known := in.known[eventKey{a.Bank, a.ID}]
-		return !known || a.Turn
-	})
+	isNew, err := in.isNews(ctx, document, version)
+	if err != nil {
+		return err
+	}
 	if !isNew || in.forgotten(first.Bank, first.DocumentID, published) || !current.supersededBy(stated, published) {
 		for _, a := range version {
 			in.add(a, true)

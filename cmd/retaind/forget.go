@@ -45,6 +45,13 @@ func newForgetCommand() *cobra.Command {
 				}
 			}
 			return askAndShow(cmd, http.MethodDelete, path, nil, func(w io.Writer, gone view.Forgotten) {
+				if gone == (view.Forgotten{}) {
+					fmt.Fprintf(w, "No event was stored under %s.\n", strings.Replace(what, "the whole bank", "the bank", 1))
+					if document != "" {
+						fmt.Fprintln(w, "Ids are case-sensitive, and a text file's document is its base name, such as notes.txt.")
+					}
+					return
+				}
 				fmt.Fprintf(w, "Forgot %s: %s, %s, %s.\n", what, view.Plural(int64(gone.Events), "event"),
 					view.Plural(int64(gone.Facts), "fact"), view.Plural(int64(gone.Observations), "observation"))
 			})

@@ -25,6 +25,7 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "retaind",
 		Short:         "Long-term memory for AI agents, on NATS JetStream and Postgres",
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

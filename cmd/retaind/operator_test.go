@@ -72,6 +72,8 @@ func TestOperatorClearsABankFromTheTerminal(t *testing.T) {
 	operate(t, "error: say what to replay", "replay")
 	operate(t, "error: say what to replay", "replay", "a/b", "--all")
 	operate(t, "error: ", "wake", "--bank", "")
+	operate(t, "No event was stored under the document", "forget", "--bank", "a/b", "--document", "notes/a.txt")
+	operate(t, "retaind version "+version(), "--version")
 	operate(t, ": 1 event, 1 fact, 1 observation.", "forget", "--bank", "a/b", "--document", "..")
 	operate(t, ": 2 events", "forget", "--bank", "a/b")
 }

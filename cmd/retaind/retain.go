@@ -122,8 +122,13 @@ func (r *retainRun) publish(ctx context.Context, sent func(file int, m records.M
 	}
 	defer js.Conn().Close()
 	window := publish.NewWindow(js, settings.Namespace)
-	err = r.read(ctx, func(file int, m records.Message) error {
-		if err := window.Send(ctx, m.Bank, m.Events[0].ID, m.Body); err != nil {
+	err = r.read(ctx, func(file int, m records.Message) (err error) {
+		if m.Events[0].Version > 0 {
+			err = window.SendReplace(ctx, m.Bank, m.Body)
+		} else {
+			err = window.Send(ctx, m.Bank, m.Events[0].ID, m.Body)
+		}
+		if err != nil {
 			return err
 		}
 		return sent(file, m)

@@ -24,6 +24,8 @@ type waitResult struct {
 	Rejected    int64 `json:"rejected"`
 	SetAside    int64 `json:"facts_set_aside"`
 	FailedBanks int64 `json:"failed_banks"`
+	// Unavailable is the part of GaveUp that the provider is to blame for.
+	Unavailable int64 `json:"gave_up_unavailable"`
 }
 
 func (w waitResult) String() string {
@@ -40,8 +42,12 @@ func (w waitResult) String() string {
 
 func (w waitResult) err() error {
 	var errs []error
-	if w.GaveUp > 0 {
-		errs = append(errs, fmt.Errorf("extraction gave up on %s; `retaind replay` tries again", counted(w.GaveUp, "event")))
+	if n := w.GaveUp - w.Unavailable; n > 0 {
+		errs = append(errs, fmt.Errorf("extraction gave up on %s; `retaind replay` tries again", counted(n, "event")))
+	}
+	if w.Unavailable > 0 {
+		errs = append(errs, fmt.Errorf("extraction gave up on %s while the model was unavailable; such events are replayed automatically "+
+			"when it is back (up to RETAIND_AUTO_REPLAYS times), or now by `retaind replay`", counted(w.Unavailable, "event")))
 	}
 	if w.Rejected > 0 {
 		errs = append(errs, fmt.Errorf("the workers rejected %s", counted(w.Rejected, "event")))
@@ -68,6 +74,14 @@ func (r *retainRun) publishAndWait(ctx context.Context) error {
 	var start view.Status
 	if err := api.call(ctx, http.MethodGet, "/v1/status", nil, &start); err != nil {
 		return fmt.Errorf("--wait needs the HTTP API, so nothing was published: %w", err)
+	}
+	settings, err := loadNATSSettings()
+	if err != nil {
+		return err
+	}
+	if start.Namespace != string(settings.Namespace) {
+		return fmt.Errorf("the worker at RETAIND_URL serves the namespace %q, but RETAIND_NAMESPACE is %q, so nothing was published",
+			start.Namespace, settings.Namespace)
 	}
 	notes, err := os.CreateTemp("", "retaind-retain-")
 	if err != nil {
@@ -119,6 +133,9 @@ func (r *retainRun) reportFailures(notes *os.File, failures map[eventKey]view.Ev
 			verdict, count = "was rejected", &r.result.Waited.Rejected
 		}
 		*count++
+		if event.Cause == "unavailable" {
+			r.result.Waited.Unavailable++
+		}
 		r.console.say("%s: event %q of bank %q %s (%s): %s",
 			r.place(sent.File, sent.Line), sent.Key.ID, sent.Key.Bank, verdict, event.Cause, event.Error)
 	}

@@ -123,6 +123,11 @@ func TestPublishersWaitForTheirOwnEvents(t *testing.T) {
 		}
 	})
 
+	t.Run("a worker of another namespace is not waited on", func(t *testing.T) {
+		t.Setenv("RETAIND_NAMESPACE", "other")
+		operate(t, `serves the namespace "", but RETAIND_NAMESPACE is "other"`, "retain", "--wait", "--bank", "ana", "-")
+	})
+
 	t.Run("a wait says what holds it up", func(t *testing.T) {
 		pause := newRootCommand()
 		pause.SetArgs([]string{"pause"})
@@ -140,6 +145,15 @@ func TestPublishersWaitForTheirOwnEvents(t *testing.T) {
 			t.Errorf("got %v and %q", err, stderr.text)
 		}
 	})
+}
+
+func TestOnlyEventsLostToAnOutageAreSaidToBeReplayedAutomatically(t *testing.T) {
+	t.Parallel()
+	for result, want := range map[waitResult]bool{{GaveUp: 1}: false, {GaveUp: 1, Unavailable: 1}: true} {
+		if err := result.err(); strings.Contains(err.Error(), "automatically") != want {
+			t.Errorf("%+v: %v", result, err)
+		}
+	}
 }
 
 type firstWriteHook struct {

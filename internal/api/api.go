@@ -78,7 +78,7 @@ func (s *server) routes() []route {
 		{"DELETE " + bank, "", http.StatusOK, s.forget},
 		{"DELETE " + bank + "/documents/{id}", "", http.StatusOK, s.forget},
 		{"POST " + bank + "/retain", "", http.StatusAccepted, s.retain},
-		{"GET " + bank + "/recall", "q limit max_tokens tags since until", http.StatusOK, s.recallByQuery},
+		{"GET " + bank + "/recall", "q query limit max_tokens tags since until", http.StatusOK, s.recallByQuery},
 		{"POST " + bank + "/recall", "", http.StatusOK, s.recallByBody},
 		{"GET " + bank + "/events", "state cause document_id since" + paging, http.StatusOK, list(s.Store.ListEvents, eventStates...)},
 		{"GET " + bank + "/events/{id}", "", http.StatusOK, s.event},

@@ -82,6 +82,20 @@ func TestBrokerNeverHidesARetainThatReusesAnID(t *testing.T) {
 	c.expect(200, "I like tea.", "GET /v1/banks/ana/events/m-1", "")
 }
 
+func TestABodyTakesDatesAndQueryAsTheQueryStringDoes(t *testing.T) {
+	c := start(t, "")
+	c.Retain("ana", `{"items": ["I like tea.", "I play chess."], "timestamp": "2026-02-01"}`)
+	c.Settle()
+	for body, want := range map[string]int{
+		`{"query": "tea", "since": "2026-01-01", "until": null}`: 1, `{"query": "tea", "until": "2026-01-01"}`: 0, `{"since": 1800000000}`: 0,
+	} {
+		same(t, len(ask[view.List[memory.Recalled]](c, "POST /v1/banks/ana/recall", body).Items), want)
+	}
+	same(t, len(ask[view.List[memory.Recalled]](c, "GET /v1/banks/ana/recall?query=tea", "").Items), 1)
+	c.expect(200, `"question":"Who?"`, "PUT /v1/banks/ana/mental-models/me", `{"query": "Who?"}`)
+	c.expect(200, `"total":0`, "POST /v1/replay", `{"since": "2026-01-01"}`)
+}
+
 func TestReplayReopensOnlyWhatItIsAskedTo(t *testing.T) {
 	c := start(t, "")
 	c.Retain("ana", apitest.Refused)
@@ -126,9 +140,10 @@ func TestBadRequestsAreExplainedAndChangeNothing(t *testing.T) {
 		{400, "GET " + ana + "/recall?since=2026-02-01&until=2026-01-01", "", "before"},
 		{400, "POST " + ana + "/recall", `{"q": "\u0000"}`, "NUL"},
 		{400, "POST " + ana + "/recall", "{\"q\": \"\xff\"}", "UTF-8"},
-		{400, "POST " + ana + "/recall", `{"query": "tea"}`, "q, limit"},
+		{400, "POST " + ana + "/recall", `{"text": "tea"}`, "q, limit"},
+		{400, "POST " + ana + "/recall", `{"q": "tea", "query": "gin"}`, "only one"},
 		{400, "POST " + ana + "/recall", `{"limit": "5"}`, "limit has the wrong type"},
-		{400, "POST " + ana + "/recall", `{"since": "May"}`, "RFC 3339"},
+		{400, "POST " + ana + "/recall", `{"since": "May"}`, "since: "},
 		{400, "POST " + ana + "/recall", `{} {}`, "not JSON"},
 		{413, "POST " + ana + "/recall", strings.Repeat(" ", 65<<10), "too_large"},
 		{400, "POST " + ana + "/retain", `{"content": `, "invalid_json"},

@@ -59,6 +59,7 @@ func (s *server) status(r *request) (any, error) {
 	}
 	status, err := s.Store.Status(r.Context(), r.bank)
 	status.Backlog, status.StoredThrough = backlog, storedThrough
+	status.Namespace = string(s.Namespace)
 	return status, err
 }
 

@@ -16,8 +16,10 @@ const (
 func (s *server) define(r *request) (any, error) {
 	var body struct {
 		Question string `json:"question"`
+		Query    string `json:"query"`
 	}
 	r.decode(&body, "a question")
+	body.Question = r.either("question", body.Question, body.Query)
 	r.checkText("question", body.Question)
 	if len(r.name) > maxNameBytes {
 		r.fail("a mental model's name is at most %d bytes", maxNameBytes)

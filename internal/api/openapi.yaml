@@ -165,6 +165,7 @@ paths:
       summary: Search a bank
       parameters:
         - {name: q, in: query, description: Keywords or a question. Empty asks for the newest., schema: {type: string}}
+        - {name: query, in: query, description: Another name for q., schema: {type: string}}
         - {name: limit, in: query, description: More than 100 means 100., schema: {type: integer, minimum: 0, default: 10}}
         - {name: max_tokens, in: query, schema: {type: integer, minimum: 0}}
         - {name: tags, in: query, description: Repeated or separated by commas. All must match., schema: {type: array, items: {type: string}}}
@@ -450,6 +451,7 @@ components:
       properties:
         bank_id: {type: string}
         time: {type: string, format: date-time}
+        namespace: {type: string, description: "The worker's RETAIND_NAMESPACE, if it has one."}
         backlog: {type: integer, format: int64, description: "Retain messages not yet stored, in the whole fleet."}
         stored_through: {type: integer, format: int64, description: "Every retain message up to this stream sequence is stored."}
         events: {$ref: '#/components/schemas/EventCounts'}
@@ -676,18 +678,19 @@ components:
         error: {type: string}
     Question:
       type: object
-      required: [question]
       properties:
-        question: {type: string, description: "1 to 2,000 bytes."}
+        question: {type: string, description: "1 to 2,000 bytes. Required, under this name or as query."}
+        query: {type: string, description: "Another name for question."}
     Query:
       type: object
       properties:
         q: {type: string}
+        query: {type: string, description: "Another name for q."}
         limit: {type: integer, format: int64}
         max_tokens: {type: integer, format: int64}
         tags: {type: array, items: {type: string}}
-        since: {type: string, format: date-time}
-        until: {type: string, format: date-time}
+        since: {type: string, description: "RFC 3339, or a date, which means its start in UTC."}
+        until: {type: string, description: "RFC 3339, or a date, which means its start in UTC."}
     Retain:
       type: object
       description: One of content, messages and items is required.
@@ -723,8 +726,8 @@ components:
       properties:
         kind: {type: string, enum: [extract, consolidate, refresh, embed, webhook]}
         cause: {type: string, enum: [bad_output, refused, too_large, unavailable, misconfigured, integrity]}
-        since: {type: string, format: date-time, description: "When it was given up."}
-        until: {type: string, format: date-time}
+        since: {type: string, description: "When it was given up: RFC 3339, or a date."}
+        until: {type: string, description: "RFC 3339, or a date."}
         dry_run: {type: boolean, description: "Only count."}
     Replayed:
       type: object

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"encoding/json"
+
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/persistence"
 	"github.com/retaind/retaind/policy"
@@ -22,17 +24,21 @@ func (s *server) wake(r *request) (any, error) {
 }
 
 func (s *server) replay(r *request) (any, error) {
-	var body view.Replay
+	var body struct {
+		view.Replay
+		Since json.RawMessage `json:"since"`
+		Until json.RawMessage `json:"until"`
+	}
 	r.decode(&body, "kind, cause, since, until and dry_run")
 	replay := persistence.Replay{
 		Bank:   r.bank,
 		Kind:   policy.Kind(r.checkChoice("kind", body.Kind, kinds)),
 		Cause:  policy.Class(r.checkChoice("cause", body.Cause, causes)),
-		Since:  body.Since,
-		Until:  body.Until,
+		Since:  r.bodyTime("since", body.Since),
+		Until:  r.bodyTime("until", body.Until),
 		DryRun: body.DryRun,
 	}
-	if r.checkPeriod(body.Since, body.Until); r.err != nil {
+	if r.checkPeriod(replay.Since, replay.Until); r.err != nil {
 		return nil, r.err
 	}
 	counts, err := s.Worker.Replay(r.Context(), replay)

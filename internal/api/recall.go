@@ -1,6 +1,7 @@
 package api
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/retaind/retaind/internal/view"
@@ -9,7 +10,7 @@ import (
 
 func (s *server) recallByQuery(r *request) (any, error) {
 	return s.recall(r, memory.Query{
-		Text:      r.query.Get("q"),
+		Text:      r.either("q", r.query.Get("q"), r.query.Get("query")),
 		Limit:     r.number("limit"),
 		MaxTokens: r.number("max_tokens"),
 		Tags:      strings.FieldsFunc(strings.Join(r.query["tags"], ","), func(c rune) bool { return c == ',' }),
@@ -19,8 +20,20 @@ func (s *server) recallByQuery(r *request) (any, error) {
 }
 
 func (s *server) recallByBody(r *request) (any, error) {
-	var q memory.Query
-	r.decode(&q, "q, limit, max_tokens, tags, since and until")
+	var body struct {
+		Text      string          `json:"q"`
+		Query     string          `json:"query"`
+		Limit     int             `json:"limit"`
+		MaxTokens int             `json:"max_tokens"`
+		Tags      []string        `json:"tags"`
+		Since     json.RawMessage `json:"since"`
+		Until     json.RawMessage `json:"until"`
+	}
+	r.decode(&body, "q, limit, max_tokens, tags, since and until")
+	q := memory.Query{
+		Text: r.either("q", body.Text, body.Query), Limit: body.Limit, MaxTokens: body.MaxTokens, Tags: body.Tags,
+		Since: r.bodyTime("since", body.Since), Until: r.bodyTime("until", body.Until),
+	}
 	r.checkText("q", q.Text)
 	r.checkText("tags", q.Tags...)
 	if q.Limit < 0 || q.MaxTokens < 0 {

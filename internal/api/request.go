@@ -112,6 +112,30 @@ func (r *request) time(name string) time.Time {
 	return t
 }
 
+// bodyTime reads a member of the body in any form that a query may give a time.
+func (r *request) bodyTime(name string, value json.RawMessage) time.Time {
+	var text string
+	if json.Unmarshal(value, &text) != nil {
+		text = string(value) // a number
+	}
+	if text == "" {
+		return time.Time{}
+	}
+	t, err := memory.ParseTime(text)
+	if err != nil {
+		r.fail("%s: %v", name, err)
+	}
+	return t
+}
+
+// either returns a parameter that may also be sent as query.
+func (r *request) either(name, value, query string) string {
+	if value != "" && query != "" {
+		r.fail("send only one of %s and query", name)
+	}
+	return cmp.Or(value, query)
+}
+
 func (r *request) body(limit int64) ([]byte, error) {
 	body, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
 	switch {
@@ -144,9 +168,7 @@ func (r *request) decode(v any, fields string) {
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(v)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		r.fail("%s has the wrong type: send an object with %s", cmp.Or(mistyped.Field, "the body"), fields)
-	} else if _, ok := errors.AsType[*time.ParseError](err); ok {
-		r.fail("times in a body must be RFC 3339, such as 2026-05-30T09:00:00Z")
+		r.fail("%s has the wrong type: send an object with %s", cmp.Or(mistyped.Field[strings.LastIndexByte(mistyped.Field, '.')+1:], "the body"), fields)
 	} else if err != nil {
 		r.fail("%.100s: send an object with %s", strings.TrimPrefix(err.Error(), "json: "), fields)
 	}

@@ -42,6 +42,7 @@ type Window struct {
 	namespace names.Namespace
 	unacked   []jetstream.PubAckFuture
 	bytes     int
+	mayResend bool // some of the unacked have an id
 	sequence  uint64
 }
 
@@ -53,17 +54,32 @@ func NewWindow(js jetstream.JetStream, namespace names.Namespace) *Window {
 // Send publishes body, which states the given id, to a valid bank. It blocks
 // while the window is full.
 func (w *Window) Send(ctx context.Context, bank, id string, body []byte) error {
+	return w.publish(ctx, bank, MessageID(bank, id), body)
+}
+
+// SendReplace is [Window.Send] for a body that replaces a document. It is stored
+// after all that was sent before it, and before all that is sent after it.
+func (w *Window) SendReplace(ctx context.Context, bank string, body []byte) error {
+	return w.publish(ctx, bank, "", body)
+}
+
+// publish keeps a message with no messageID in its place. One with an id may be
+// called a duplicate, and is then sent again behind later ones.
+func (w *Window) publish(ctx context.Context, bank, messageID string, body []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if len(w.unacked) >= windowMessages || w.bytes >= windowBytes {
+	if len(w.unacked) >= windowMessages || w.bytes >= windowBytes || messageID == "" && w.mayResend {
 		if _, err := w.Flush(ctx); err != nil {
 			return err
 		}
 	}
 	msg := nats.NewMsg(w.namespace.Retain() + memory.EncodeBank(bank))
 	msg.Data = body
-	msg.Header.Set(jetstream.MsgIDHeader, MessageID(bank, id))
+	if messageID != "" {
+		msg.Header.Set(jetstream.MsgIDHeader, messageID)
+		w.mayResend = true
+	}
 	trace := propagation.MapCarrier{} // HeaderCarrier would capitalize the names.
 	propagation.TraceContext{}.Inject(ctx, trace)
 	for name, value := range trace {
@@ -113,7 +129,7 @@ func (w *Window) Flush(ctx context.Context) (uint64, error) {
 		}
 		timeout.Reset(ackTimeout)
 	}
-	w.bytes = 0
+	w.bytes, w.mayResend = 0, false
 	return w.sequence, nil
 }
 

@@ -79,3 +79,28 @@ func TestARefusedMessageIsAnErrorThatNamesItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplaceKeepsItsPlaceAmongDuplicates(t *testing.T) {
+	t.Parallel()
+	js, stream := newStream(t, -1)
+	window := publish.NewWindow(js, "")
+	const order = "aaRRbRabR"
+	for _, c := range strings.Split(order, "") {
+		var err error
+		if c == "R" {
+			err = window.SendReplace(t.Context(), "ana", []byte(c))
+		} else {
+			err = window.Send(t.Context(), "ana", c, []byte(c))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	var stored []byte
+	for i := range must[uint64](t)(window.Flush(t.Context())) {
+		stored = append(stored, must[*jetstream.RawStreamMsg](t)(stream.GetMsg(t.Context(), i+1)).Data...)
+	}
+	if string(stored) != order {
+		t.Errorf("stored %s, want %s", stored, order)
+	}
+}

@@ -111,6 +111,9 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 
 		// The allowance is renewed for each row, so that an open quote can't fill the memory.
 		allowance := &io.LimitedReader{R: text}
+		if h.separator == '\t' {
+			allowance.R = &cellQuoter{text: text}
+		}
 		rows := newCSVReader(allowance, h.separator)
 		for rec, more := (record{line: h.line}), true; more; {
 			allowance.N = maxRecordBytes

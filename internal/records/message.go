@@ -31,8 +31,8 @@ type Message struct {
 // noID is given to memory.Parse as the id of last resort, to show which events have none.
 var noID = rand.Text()
 
-func yieldMessages(rec record, defaultBank string, yield func(Message, error) bool) bool {
-	m := Message{Line: rec.line, Bank: cmp.Or(bankOf(gjson.ParseBytes(rec.body)), defaultBank)}
+func yieldMessages(rec record, bank string, yield func(Message, error) bool) bool {
+	m := Message{Line: rec.line, Bank: bank}
 	parsed := memory.Parse(memory.Message{
 		Bank:   memory.EncodeBank(cmp.Or(m.Bank, "-")),
 		Header: map[string][]string{"Nats-Msg-Id": {noID}, "Content-Type": {"application/json"}},
@@ -111,7 +111,7 @@ func encode(events []memory.Event) ([]byte, error) {
 	}
 	switch {
 	case slices.ContainsFunc(events, func(e memory.Event) bool { return e.Turn }):
-	case len(events) == 1:
+	case len(events) == 1 && !events[0].Listed:
 		wire = wire.Messages[0]
 	default:
 		wire.Items, wire.Messages = wire.Messages, nil

@@ -5,6 +5,7 @@ package records
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/htmlindex"
 )
 
@@ -68,7 +70,7 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 			yield(Message{}, err)
 			return
 		}
-		empty := true
+		empty, skipped := true, 0
 		for rec := range split(text, name, options) {
 			empty = false
 			if rec.err == nil && !utf8.Valid(rec.body) {
@@ -77,9 +79,24 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 			if rec.err != nil && !yield(Message{Line: rec.line}, rec.err) {
 				return
 			}
-			if rec.err == nil && !yieldMessages(rec, options.Bank, yield) {
-				return
+			if rec.err != nil {
+				continue
 			}
+			if json.Valid(rec.body) {
+				rec.body = []byte(respell(gjson.ParseBytes(rec.body), respellDepth))
+			}
+			if isSilentTurn(rec.body) {
+				skipped++
+				continue
+			}
+			for bank, body := range byBank(rec.body, options.Bank) {
+				if !yieldMessages(record{line: rec.line, body: body}, bank, yield) {
+					return
+				}
+			}
+		}
+		if skipped > 0 {
+			options.notice(fmt.Sprintf("turns with no text, or of the roles system, developer, tool and function, are skipped: %d", skipped))
 		}
 		if empty {
 			options.notice("it holds no records")

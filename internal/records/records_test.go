@@ -93,6 +93,7 @@ func TestABadRecordIsNamedAndTheNextOneIsRead(t *testing.T) {
 		{"a.csv", "content\na, b\nok", "2: the row has 2 cells"},
 		{"a.csv", "content,id\na\nok,", "2: the row has 1 cells"},
 		{"a.csv", "content\na 5\" disk\nok", "2: a stray or missing quote"},
+		{"a.tsv", "content\tid\n\"Hi\" \"I said\t1\nok\t2", "2: a stray or missing quote"},
 		{"a.csv", "content\ncaf\xe9\nok", "2: not UTF-8"},
 		{"a.csv", "content\nok\n\"" + huge, "3: the record is over the limit"},
 	} {
@@ -197,5 +198,28 @@ func TestALongTextIsCutAsIfItWereReadWhole(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("%d events differ from the %d chunks", len(got), len(want))
+	}
+}
+
+func TestRecordsAreReadAsTheirAuthorsMeantThem(t *testing.T) {
+	t.Parallel()
+	for file, want := range map[string][]string{
+		`{"bank":"bob","id":1,"content":"A"} {"bankId":"cy","documentId":"d","id":2,"content":"B"} {"bank_id":"cy","bank":"x","id":3,"content":"C"}`: {
+			`bob {"id":"1","content":"A"}`, `cy {"id":"2","content":"B","document_id":"d"}`, `cy {"id":"3","content":"C"}`,
+		},
+		`{"items":[{"bankId":"bob","id":1,"content":"A"},{"id":2,"content":"B"}],"context":"c"}`: {
+			`bob {"id":"1","content":"A","context":"c"}`, `ana {"id":"2","content":"B","context":"c"}`,
+		},
+		`[{"role":"system","content":"x"},{"id":1,"role":"user","content":"A"},{"role":"assistant","content":null},{"role":"tool","content":"x"}]`: {
+			`ana {"id":"1","content":"A","role":"user"}`,
+		},
+		`{"document_id":"d","updateMode":"replace","items":[{"id":1,"content":"A"}]}`: {
+			`ana {"document_id":"d","update_mode":"replace","items":[{"id":"1","content":"A","document_id":"d"}]}`,
+		},
+		"id\tcontent\n1\tA 27\" monitor\n2\tSay \"hi\"": {`ana {"id":"1","content":"A 27\" monitor"}`, `ana {"id":"2","content":"Say \"hi\""}`},
+	} {
+		if got, flaws := read("", file, records.Options{Bank: "ana"}); flaws != nil || !slices.Equal(got, want) {
+			t.Errorf("%s gave %q and %q; want %q", file, got, flaws, want)
+		}
 	}
 }

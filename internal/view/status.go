@@ -8,6 +8,8 @@ import "time"
 type Status struct {
 	Bank string    `json:"bank_id,omitempty"`
 	Time time.Time `json:"time"` // the database's
+	// Namespace is that of the worker's streams and subjects.
+	Namespace string `json:"namespace,omitempty"`
 	// Backlog counts retain messages not yet stored, and StoredThrough is the
 	// stream sequence up to which all are. Both are the fleet's, even for a bank.
 	Backlog       uint64 `json:"backlog"`
