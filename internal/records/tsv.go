@@ -29,14 +29,16 @@ const (
 func (q *cellQuoter) Read(p []byte) (int, error) {
 	for q.out.Len() < len(p) {
 		c, err := q.text.ReadByte()
-		if errors.Is(err, io.EOF) && q.state == cellBare {
-			c = '\n'
-		} else if err != nil && q.out.Len() == 0 {
+		switch {
+		case err == nil:
+			q.take(c)
+		case errors.Is(err, io.EOF) && q.state == cellBare:
+			q.take('\n')
+		case q.out.Len() > 0:
+			return q.out.Read(p) // The error comes again.
+		default:
 			return 0, err
-		} else if err != nil {
-			break // It comes again.
 		}
-		q.take(c)
 	}
 	return q.out.Read(p)
 }

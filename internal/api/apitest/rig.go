@@ -21,6 +21,7 @@ import (
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/api"
 	"github.com/retaind/retaind/internal/builtin"
+	"github.com/retaind/retaind/internal/names"
 	"github.com/retaind/retaind/internal/testenv" //nolint:depguard // only tests import this package
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
@@ -133,8 +134,12 @@ func (r *Rig) Status(bank string) view.Status {
 // Settle waits until all that was published is stored, and no work is due.
 func (r *Rig) Settle() {
 	r.t.Helper()
+	// The broker acknowledges a message before it counts it in the backlog.
+	stream, err := r.js.Stream(r.t.Context(), names.Namespace("").RetainStream())
+	r.must(err)
+	published := stream.CachedInfo().State.LastSeq
 	testenv.Eventually(r.t, "the work to settle", func() bool {
-		if backlog, _, err := r.worker.Backlog(r.t.Context()); err != nil || backlog > 0 {
+		if backlog, stored, err := r.worker.Backlog(r.t.Context()); err != nil || backlog > 0 || stored < published {
 			return false
 		}
 		operations := r.Status("").Operations
