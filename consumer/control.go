@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
 	"github.com/retaind/retaind/policy"
@@ -33,12 +35,22 @@ func (w *Worker) Ready(ctx context.Context) error {
 func (w *Worker) Backlog(ctx context.Context) (waiting, storedThrough uint64, err error) {
 	ctx, cancel := w.broker.briefly(ctx)
 	defer cancel()
-	consumer, err := w.broker.js.Consumer(ctx, w.broker.retainStream(), w.broker.names.Consumer("intake"))
+	var consumer jetstream.Consumer
+	stream, err := w.broker.js.Stream(ctx, w.broker.retainStream())
+	if err == nil {
+		consumer, err = stream.Consumer(ctx, w.broker.names.Consumer("intake"))
+	}
 	if err != nil {
 		return 0, 0, fmt.Errorf("ask NATS for the backlog: %w", err)
 	}
 	info := consumer.CachedInfo()
-	return info.NumPending + uint64(info.NumAckPending), info.AckFloor.Stream, nil
+	waiting = info.NumPending + uint64(info.NumAckPending)
+	// A consumer learns of a message a moment after its publisher has the ack.
+	// A work queue that holds only retain events knows at once.
+	if s := stream.CachedInfo(); w.broker.Source == "" && s.Config.Retention == jetstream.WorkQueuePolicy && len(s.Config.Subjects) == 1 {
+		waiting = max(waiting, s.State.Msgs)
+	}
+	return waiting, info.AckFloor.Stream, nil
 }
 
 // briefly bounds a request to NATS on a caller's behalf. The client applies its

@@ -254,26 +254,13 @@ func TestThePartsOfOneVersionReplaceADocumentTogether(t *testing.T) {
 	r.hasFacts("ana", "The gate is old.", "The path is wet.")
 }
 
-func TestAHistorySentAgainLeavesItsDocumentAsItWas(t *testing.T) {
-	r := newAuditedRig(t)
-	r.start()
-	for range 3 {
-		for bank, id := range map[string]string{"named": "v1", "unnamed": ""} {
-			r.learn(bank, appending("d", fields{"id": "a", "content": "The roof is red."}),
-				replacing("d", fields{"id": id, "content": "The door is blue."}),
-				appending("d", fields{"id": "b", "content": "The gate is old."}))
-			r.hasFacts(bank, "The door is blue.", "The gate is old.")
-		}
-	}
-}
-
-func TestARedeliveredAppendStaysReplaced(t *testing.T) {
+func TestAnAppendThatComesAgainStaysReplaced(t *testing.T) {
 	r := newAuditedRig(t)
 	r.start()
 	now, event := time.Now(), appending("d", fields{"id": "a", "content": "The roof is red."})
 	first, again := delivery("ana", now, event), delivery("ana", now.Add(time.Second), event)
 	r.handIn(first, again, delivery("ana", now.Add(2*time.Second), replacing("d", saying("The door is blue."))))
-	r.handIn(first, again)
+	r.handIn(first, again, delivery("ana", now.Add(3*time.Second), event))
 	r.settle()
 	r.hasFacts("ana", "The door is blue.")
 }

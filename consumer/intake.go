@@ -12,16 +12,16 @@ import (
 )
 
 const (
-	intakeMessages = 1000
+	intakeMessages = 4000
 	intakeBytes    = 2 << 20
 	// intakeEvents bounds a transaction, since one message may hold many.
-	intakeEvents = 2000
+	intakeEvents = 4000
 	// intakeLinger lets a burst arrive, so that its events share a model call.
 	intakeLinger  = 5 * time.Millisecond
 	intakeTimeout = time.Minute
 )
 
-// intake stores retain messages, in order, pulling the next batch meanwhile.
+// intake stores retain messages, in order, pulling and parsing the next meanwhile.
 func (w *Worker) intake(ctx context.Context) {
 	batches := make(chan []jetstream.Msg)
 	go func() {
@@ -32,11 +32,22 @@ func (w *Worker) intake(ctx context.Context) {
 			return got, err
 		})
 	}()
-	for batch := range batches {
-		for len(batch) > 0 {
-			messages, deliveries := w.parse(&batch)
-			w.keep(ctx, messages, deliveries)
+	type parsed struct {
+		messages   []jetstream.Msg
+		deliveries []persistence.Delivery
+	}
+	ready := make(chan parsed)
+	go func() {
+		defer close(ready)
+		for batch := range batches {
+			for len(batch) > 0 {
+				messages, deliveries := w.parse(&batch)
+				ready <- parsed{messages, deliveries}
+			}
 		}
+	}()
+	for p := range ready {
+		w.keep(ctx, p.messages, p.deliveries)
 	}
 }
 

@@ -109,7 +109,7 @@ func TestDuplicateRequestIsAckedAndKeepsBackoff(t *testing.T) {
 func TestRequestWithNoPeerIsRetried(t *testing.T) {
 	r := newRig(t)
 	parked(r)
-	r.exec(`DELETE FROM operations; UPDATE tasks SET not_before = now()`)
+	r.exec(`DELETE FROM operations; UPDATE tasks SET not_before = now(), strikes = 0`)
 	if a := r.answerTo(r.request(policy.Consolidate, "ana")); a.verb != "-NAK" || a.delay != time.Minute {
 		t.Errorf("got %+v, want a retry in a minute", a)
 	}

@@ -55,9 +55,9 @@ type saving struct {
 	revisions map[taskKey]int
 	tags      map[int64][]string
 
-	owed     owed
-	finished []taskKey
-	states   []taskState
+	owed, owedAgain owed
+	finished        []taskKey
+	states          []taskState
 	extraction
 	consolidation
 }
@@ -291,7 +291,8 @@ func (s *saving) record(c *commit, task *Task, state policy.Task) {
 
 func (s *saving) write() {
 	s.deleteTasks(s.finished)
-	s.owed.insert(s.tx)
+	s.owed.insertNew(s.tx)
+	s.owedAgain.insert(s.tx)
 	s.saveTasks(s.states)
 	s.writeFacts()
 	s.writeChanges()

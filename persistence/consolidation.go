@@ -106,7 +106,7 @@ func (s *saving) addChanges(bank string, call *Call) {
 		if row.SupersededBy == 0 {
 			row.Terms = terms.Vector(bank, row.Text)
 			if reworded && s.rules.Embeddings {
-				s.owed.add(s.tx, policy.Embed, bank, row.ID)
+				s.owedAgain.add(s.tx, policy.Embed, bank, row.ID)
 			} else if _, existed := shown[row.ID]; reworded && existed {
 				s.unembedded = append(s.unembedded, row.ID)
 			}

@@ -16,7 +16,7 @@ func (in *intake) add(a arrival, stale bool) int64 {
 	}
 	key, hash := eventKey{a.Bank, a.ID}, digest(a.Content)
 	known, taken := in.known[key]
-	namedByText, returned := a.Turn && a.Windowed, false
+	namedByText := a.Turn && a.Windowed
 	switch {
 	case !taken || namedByText:
 	case a.Turn && stale:
@@ -24,9 +24,6 @@ func (in *intake) add(a arrival, stale bool) int64 {
 	case a.Turn && known.replaced && published > known.published:
 		// A replace removed the turn, and the conversation has it again.
 		in.revived, taken = append(in.revived, known.id), false
-	case a.Version == 0 && !stale && known.replaced && published > known.published && slices.Equal(known.hash, hash):
-		// A replace removed it, and it was appended again since.
-		in.revived, taken, returned = append(in.revived, known.id), false, true
 	case !slices.Equal(known.hash, hash):
 		in.reject(a.Delivery, "e"+strconv.Itoa(a.place), memory.Rejection{
 			ID: a.ID, DocumentID: a.DocumentID, Body: a.Raw, Cause: "id_conflict",
@@ -67,10 +64,6 @@ func (in *intake) add(a arrival, stale bool) int64 {
 		}
 		if row.Fingerprint = a.fingerprint; a.fingerprint != nil {
 			in.seen[string(a.fingerprint)] = &sighting{row.ID, published, row.Key}
-		}
-		if returned {
-			// No other event is last seen before it is published, which is how isNews finds it.
-			in.sightings = append(in.sightings, &sighting{ID: row.ID, LastSeen: published - 1})
 		}
 		in.counts.Events++
 	}

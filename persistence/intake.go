@@ -179,7 +179,7 @@ func (in *intake) writeEvents() {
 				trace, replaced, time, utc_offset, tags, metadata, content_hash, fingerprint)`)
 	execRows(in.tx, in.chunks, `INSERT INTO chunks (id, event, position, hash, text)
 		SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::int[], $4::bytea[], $5::text[])`)
-	in.owed.insert(in.tx)
+	in.owed.insertNew(in.tx)
 	// Sightings of one event share a pointer, so repeats among these agree.
 	seen := make([]link, len(in.sightings))
 	for i, s := range in.sightings {

@@ -2,7 +2,6 @@ package persistence
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -53,26 +52,18 @@ func (in *intake) isNews(ctx context.Context, document documentKey, version []ar
 		}
 		keys[a.ID] = true
 	}
-	var (
-		current  = map[string]bool{} // the ids of the current version
-		overlaps bool                // the document still has a part of this one
-		returned bool                // what a replace removed was appended again
-	)
-	in.each(func(rows pgx.Rows) error {
-		var key string
-		var inCurrent, again bool
-		err := rows.Scan(&key, &inCurrent, &again)
-		if inCurrent {
-			current[key] = true
-		}
-		overlaps, returned = overlaps || keys[key], returned || again
-		return err
-	}, `SELECT key, published <= $3, last_seen < published FROM events
-		WHERE bank = $1 AND document = $2 AND document <> '' AND NOT replaced AND state <> 'duplicate'`,
+	if !version[0].Listed {
+		return false, nil
+	}
+	// A list of known items is news if it keeps some of the current version, and not just that.
+	var current []string
+	collect(in.tx, &current, `SELECT key FROM events
+		WHERE bank = $1 AND document = $2 AND document <> '' AND NOT replaced AND state <> 'duplicate' AND published <= $3`,
 		document.bank, document.document, in.cutoffs[document].replaced)
 	err := in.flush(ctx)
-	// When a whole history is sent again, its replace must remove again what came before it.
-	return overlaps && (returned || version[0].Listed && !maps.Equal(keys, current)), err
+	listed := len(current)
+	kept := len(slices.DeleteFunc(current, func(key string) bool { return !keys[key] }))
+	return kept > 0 && (kept != listed || kept != len(keys)), err
 }
 
 // replace makes version the content of its document. Chunks that it shares with

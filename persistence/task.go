@@ -50,9 +50,12 @@ func (o *owed) add(t *tx, kind policy.Kind, bank string, id int64) {
 const oweAgain = `ON CONFLICT (id, kind) DO UPDATE SET revision = t.revision + 1, gave_up_at = NULL, replay_at = NULL,
 	attempts = CASE WHEN t.gave_up_at IS NULL THEN t.attempts ELSE 0 END`
 
-func (o owed) insert(t *tx) {
-	execRows(t, o, `INSERT INTO tasks AS t (id, kind, bank) SELECT * FROM unnest($1::bigint[], $2::text[], $3::text[]) `+oweAgain)
-}
+const insertTasks = `INSERT INTO tasks AS t (id, kind, bank) SELECT * FROM unnest($1::bigint[], $2::text[], $3::text[]) `
+
+func (o owed) insert(t *tx) { execRows(t, o, insertTasks+oweAgain) }
+
+// insertNew is for subjects that are new themselves. It spares each row the check for a conflict.
+func (o owed) insertNew(t *tx) { execRows(t, o, insertTasks) }
 
 // A taskState is a task's retry state, as it is to be stored.
 type taskState struct {

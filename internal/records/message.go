@@ -4,16 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/retaind/retaind/memory"
 )
@@ -31,7 +28,7 @@ type Message struct {
 // noID is given to memory.Parse as the id of last resort, to show which events have none.
 var noID = rand.Text()
 
-func yieldMessages(rec record, bank string, yield func(Message, error) bool) bool {
+func (n *namer) yieldMessages(rec record, bank string, yield func(Message, error) bool) bool {
 	m := Message{Line: rec.line, Bank: bank}
 	parsed := memory.Parse(memory.Message{
 		Bank:   memory.EncodeBank(cmp.Or(m.Bank, "-")),
@@ -52,12 +49,15 @@ func yieldMessages(rec record, bank string, yield func(Message, error) bool) boo
 		}
 	}
 	for events := parsed.Events; len(events) > 0; events = events[len(m.Events):] {
-		n := 1
-		for n < len(events) && events[0].Version > 0 && events[n].Version == events[0].Version {
-			n++
+		size := 1
+		for size < len(events) && events[0].Version > 0 && events[size].Version == events[0].Version {
+			size++
 		}
 		var err error
-		m.Events = events[:n]
+		m.Events = events[:size]
+		for i := range m.Events {
+			n.name(m.Bank, &m.Events[i])
+		}
 		if m.Body, err = encode(m.Events); !yield(m, err) {
 			return false
 		}
@@ -94,16 +94,10 @@ type wireEvent struct {
 	Items      []wireEvent     `json:"items,omitempty"`
 }
 
-// encode gives events their lasting ids, and writes them as one message.
+// encode writes events as one message.
 func encode(events []memory.Event) ([]byte, error) {
 	var wire wireEvent
-	for i := range events {
-		e := &events[i]
-		// Some editors save an accent as a character of its own.
-		e.Content, e.Role, e.Name = norm.NFC.String(e.Content), norm.NFC.String(e.Role), norm.NFC.String(e.Name)
-		if strings.HasPrefix(e.ID, noID) {
-			e.ID = lastingID(e)
-		}
+	for _, e := range events {
 		wire.Messages = append(wire.Messages, wireEvent{
 			ID: e.ID, Content: e.Content, Role: e.Role, Name: e.Name, Context: e.Context,
 			DocumentID: e.DocumentID, Time: e.Time, Tags: e.Tags, Metadata: e.Metadata,
@@ -124,16 +118,4 @@ func encode(events []memory.Event) ([]byte, error) {
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(wire)
 	return bytes.TrimSpace(body.Bytes()), err
-}
-
-// lastingID names an event after what it says, and not after its file or line.
-func lastingID(e *memory.Event) string {
-	if e.Version > 0 && e.Time.IsZero() {
-		// Replacing twice is harmless, and a lasting id would keep a document
-		// from ever going back to an earlier text.
-		return "rec-" + rand.Text()
-	}
-	fields := []string{e.Content, e.Role, e.Name, e.DocumentID, e.Time.UTC().Format(time.RFC3339Nano)}
-	sum := sha256.Sum256([]byte(strings.Join(fields, "\x00")))
-	return fmt.Sprintf("rec-%x", sum[:16])
 }

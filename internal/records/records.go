@@ -5,6 +5,7 @@ package records
 import (
 	"bufio"
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -71,6 +72,7 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 			return
 		}
 		empty, skipped := true, 0
+		ids := namer{renewed: map[[sha256.Size]byte]bool{}}
 		for rec := range split(text, name, options) {
 			empty = false
 			if rec.err == nil && !utf8.Valid(rec.body) {
@@ -90,13 +92,17 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 				continue
 			}
 			for bank, body := range byBank(rec.body, options.Bank) {
-				if !yieldMessages(record{line: rec.line, body: body}, bank, yield) {
+				if !ids.yieldMessages(record{line: rec.line, body: body}, bank, yield) {
 					return
 				}
 			}
 		}
 		if skipped > 0 {
 			options.notice(fmt.Sprintf("turns with no text, or of the roles system, developer, tool and function, are skipped: %d", skipped))
+		}
+		if ids.atRisk > 0 {
+			options.notice(fmt.Sprintf("don't retain it twice: its replace would count again, and erase for good the appends after it that have ids (%d); "+
+				"give the replace an id and one content, or the appends no id", ids.atRisk))
 		}
 		if empty {
 			options.notice("it holds no records")

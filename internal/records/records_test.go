@@ -223,3 +223,23 @@ func TestRecordsAreReadAsTheirAuthorsMeantThem(t *testing.T) {
 		}
 	}
 }
+
+func TestASecondRunRestoresTheAppendsThatItsReplaceErases(t *testing.T) {
+	t.Parallel()
+	const file = `{"document_id":"d","content":"Before."}
+		{"document_id":"d","update_mode":"replace","content":"Anew."}
+		{"document_id":"d","content":"After."}
+		{"document_id":"e","content":"Elsewhere."}
+		{"document_id":"d","content":"Named.","id":"n"}`
+	var notices []string
+	first, _ := read("a.jsonl", file, records.Options{Bank: "ana", Notice: func(s string) { notices = append(notices, s) }})
+	second, _ := read("a.jsonl", file, records.Options{Bank: "ana"})
+	for i, lasting := range []bool{true, false, false, true, true} {
+		if (first[i] == second[i]) != lasting {
+			t.Errorf("got %s, and then %s", first[i], second[i])
+		}
+	}
+	if len(notices) != 1 || !strings.Contains(notices[0], "twice") {
+		t.Errorf("got the notices %q", notices)
+	}
+}
