@@ -107,7 +107,7 @@ func run(ctx context.Context, args []string, out, progress io.Writer) (err error
 }
 
 func parseOptions(args []string, usage io.Writer) (options, error) {
-	o := options{workers: map[string]int{retaindArm: 16, riverEventArm: 32, riverBankArm: 16}}
+	o := options{workers: map[string]int{retaindArm: 16, riverEventArm: 32, riverBankArm: 8}}
 	var names []string
 	for _, row := range allRows {
 		names = append(names, row.name)

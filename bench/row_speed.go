@@ -54,7 +54,7 @@ func (b *bench) tune(ctx context.Context, r *result) error {
 	r.Work = l.String() + ", by the number of workers"
 	for _, arm := range b.arms {
 		best, fastest := 0, 0.0
-		for _, workers := range []int{8, 16, 32, 64, 128} {
+		for _, workers := range []int{4, 8, 16, 32, 64, 128} {
 			t := b.trial(arm, l)
 			t.workers = workers
 			var rate *figure

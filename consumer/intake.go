@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	intakeMessages = 4000
+	intakeMessages = 2500
 	intakeBytes    = 2 << 20
 	// intakeEvents bounds a transaction, since one message may hold many.
-	intakeEvents = 4000
+	intakeEvents = 2500
 	// intakeLinger lets a burst arrive, so that its events share a model call.
 	intakeLinger  = 5 * time.Millisecond
 	intakeTimeout = time.Minute
