@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -60,9 +61,9 @@ func (w *Worker) handle(ctx, work context.Context, name policy.Kind, k kind, mes
 	result := persistence.Committed{Reply: policy.Reply{Verb: policy.Park}} // handed back, if the worker stops first
 	if k.slots.running.Acquire(ctx, 1) == nil {
 		result = w.run(ctx, beat, k, request, meta)
-		k.slots.running.Release(1)
+	} else {
+		k.slots.add(-1)
 	}
-	k.slots.add(-1)
 	// A heartbeat after a nak would replace its delay with the ack wait.
 	beat.stop()
 	w.metrics.requests.WithLabelValues(string(name), string(result.Reply.Verb)).Inc()
@@ -95,7 +96,10 @@ func (w *Worker) failOpen() persistence.Committed {
 }
 
 // run claims the operation and, if it is this message's to run, runs one round.
+// It is given a slot, and releases it.
 func (w *Worker) run(ctx context.Context, beat *heartbeat, k kind, request persistence.Request, meta *jetstream.MsgMetadata) persistence.Committed {
+	release := sync.OnceFunc(func() { k.slots.release(1) })
+	defer release()
 	tasks := k.tasks()
 	if meta.NumDelivered > 1 && meta.NumPending > 0 {
 		// Redeliveries are served first, so failing banks could take every slot.
@@ -118,6 +122,13 @@ func (w *Worker) run(ctx context.Context, beat *heartbeat, k kind, request persi
 	var trouble error
 	if len(round.Tasks) > 0 {
 		trouble = k.round(&turn{Round: round, slots: k.slots, ctx: calls, patience: ctx})
+	}
+	// The next round may start while this one is saved, unless a call failed:
+	// the breaker must hear of that first.
+	failed := slices.ContainsFunc(round.Calls, func(c *persistence.Call) bool { return c.Failure.Class != policy.OK })
+	if trouble == nil && !failed && k.slots.saving.TryAcquire(1) {
+		defer k.slots.saving.Release(1)
+		release()
 	}
 	result, err := w.commit(calls, round, trouble == nil)
 	w.report(round, result, span, time.Since(began), errors.Join(trouble, err))

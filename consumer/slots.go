@@ -13,6 +13,8 @@ import (
 type slots struct {
 	size    int
 	running *semaphore.Weighted
+	// saving bounds the rounds that have left their slots and are still to commit.
+	saving *semaphore.Weighted
 
 	mu    sync.Mutex
 	taken int
@@ -23,7 +25,7 @@ type slots struct {
 const maxSpare = 7
 
 func newSlots(size int) *slots {
-	return &slots{size: size, running: semaphore.NewWeighted(int64(size)), freed: make(chan struct{})}
+	return &slots{size: size, running: semaphore.NewWeighted(int64(size)), saving: semaphore.NewWeighted(2 * int64(size)), freed: make(chan struct{})}
 }
 
 // free waits until some slots are free, and returns how many, or 0 if ctx ends.

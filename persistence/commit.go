@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"context"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ type Committed struct {
 	Fatal *policy.Failure
 }
 
+// largeRound is the number of tasks from which a round's own rows outweigh the cost of a transaction.
+const largeRound = 8
+
 type commit struct {
 	round  *Round
 	result Committed
@@ -34,8 +38,11 @@ type commit struct {
 // was fenced off has only its tokens settled, and gets [ErrFenced]. After any
 // other error Commit is safe to repeat.
 func (w *Writer) Commit(ctx context.Context, r *Round) (Committed, error) {
-	c := &commit{round: r}
-	if err := w.commits.do(ctx, c); err != nil {
+	c, group := &commit{round: r}, &w.commits
+	if len(r.Tasks) >= largeRound {
+		group = &w.lanes[int(crc32.ChecksumIEEE([]byte(r.Bank))%uint32(len(w.lanes)))]
+	}
+	if err := group.do(ctx, c); err != nil {
 		return Committed{}, err
 	}
 	if c.op == nil {

@@ -31,12 +31,18 @@ type Writer struct {
 	claims     group[*claim]
 	admissions group[*admission]
 	commits    group[*commit]
+	// lanes commit large rounds, which gain less from sharing one transaction
+	// than from running side by side. A bank keeps to one, so they never wait for each other.
+	lanes [3]group[*commit]
 }
 
 // Writer returns a writer that goes by the given rules.
 func (s *Store) Writer(rules Rules) *Writer {
 	w := &Writer{store: s, rules: rules}
 	w.claims.run, w.admissions.run, w.commits.run = w.claim, w.admit, w.commit
+	for i := range w.lanes {
+		w.lanes[i].run = w.commit
+	}
 	return w
 }
 

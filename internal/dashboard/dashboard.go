@@ -11,6 +11,7 @@ import (
 	"errors"
 	"html/template"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -41,8 +42,11 @@ const (
 
 var (
 	//go:embed templates static
-	files     embed.FS
-	templates = template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/*.html"))
+	files embed.FS
+	// Most workers never show a page, and needn't hold these in memory.
+	templates = sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/*.html"))
+	})
 )
 
 type dashboard struct{ Config }
@@ -131,7 +135,7 @@ func (d *dashboard) show(name string, load func(context.Context, *page) (any, er
 
 func (d *dashboard) render(w http.ResponseWriter, status int, p *page) {
 	var html bytes.Buffer
-	if err := templates.ExecuteTemplate(&html, p.Name+".html", p); err != nil {
+	if err := templates().ExecuteTemplate(&html, p.Name+".html", p); err != nil {
 		d.Log.Error().Err(err).Str("page", p.Name).Msg("dashboard failed")
 		http.Error(w, "The page could not be drawn. The worker's log says why.", http.StatusInternalServerError)
 		return
