@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// riverIntake is how many events share a transaction, as in retaind's intake.
+	// riverIntake is how many events share a transaction.
 	riverIntake = 1000
 	// riverConnections caps the pool, which else has a connection for each worker.
 	riverConnections = 100

@@ -32,7 +32,7 @@ type Writer struct {
 	admissions group[*admission]
 	commits    group[*commit]
 	// lanes commit large rounds, which gain less from sharing one transaction
-	// than from running side by side. A bank keeps to one, so they never wait for each other.
+	// than from running side by side. A bank keeps to one, so they meet only at the ledger.
 	lanes [3]group[*commit]
 }
 

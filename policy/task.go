@@ -142,9 +142,9 @@ func (p Policy) Judge(k Kind, t Task, c Call, f Fleet) Task {
 	if alone && (class == Refused || class == TooLarge) {
 		t.Attempts = max(t.Attempts, p.attempts(k))
 	}
-	if class == BadOutput && k == Consolidate {
+	if class == BadOutput && k == Consolidate && (t.MaxRelated < 0 || t.MaxRelated > fewRelated) {
 		// A weak model that is shown many observations rambles on about them.
-		t.MaxRelated = min(c.Related, fewRelated)
+		t.MaxRelated = fewRelated
 	}
 	spent := t.Attempts >= p.attempts(k)
 	if class == Misconfigured {
