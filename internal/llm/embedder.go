@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-
 	"github.com/retaind/retaind/internal/llm/wire"
 	"github.com/retaind/retaind/policy"
 )
@@ -24,16 +21,13 @@ const (
 // An Embedder is a memory.Embedder behind /embeddings.
 type Embedder struct {
 	endpoint
-	service   openai.EmbeddingService
 	model     string
 	maxTokens int
 }
 
 // NewEmbedder makes no call.
 func NewEmbedder(c Config) *Embedder {
-	e := &Embedder{endpoint: newEndpoint(c), model: c.Model, maxTokens: cmp.Or(c.ContextTokens, defaultEmbeddingTokens)}
-	e.service = openai.NewEmbeddingService(e.options...)
-	return e
+	return &Embedder{endpoint: newEndpoint(c), model: c.Model, maxTokens: cmp.Or(c.ContextTokens, defaultEmbeddingTokens)}
 }
 
 // Embed returns a vector for each text, or for its start if it is too long.
@@ -60,14 +54,7 @@ func (e *Embedder) embedBatch(ctx context.Context, texts []string) ([][]float32,
 		// The model adds marks of its own, and an empty input is an error.
 		inputs[i] = cmp.Or(wire.Truncate(strings.TrimSpace(text), e.maxTokens-e.maxTokens/16), ".")
 	}
-	r, err := e.send(ctx, func(ctx context.Context, capture option.RequestOption) error {
-		_, err := e.service.New(ctx, openai.EmbeddingNewParams{
-			Model:          e.model,
-			Input:          openai.EmbeddingNewParamsInputUnion{OfArrayOfStrings: inputs},
-			EncodingFormat: openai.EmbeddingNewParamsEncodingFormatFloat,
-		}, capture)
-		return err
-	})
+	r, err := e.post(ctx, "embeddings", object{"model": e.model, "input": inputs, "encoding_format": "float"})
 	if err != nil {
 		return nil, err
 	}

@@ -7,22 +7,28 @@
 //
 // A provider's words may echo the user's, so they reach an error only for a
 // probe, which holds nobody's text.
+//
+// It uses no SDK. Responses must be read within a bound and in every provider's
+// dialect, which leaves OpenAI's nothing to do but a POST, at the price of a third
+// of the binary and of its build time.
 package llm
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"sync/atomic"
 	"time"
 
-	"github.com/openai/openai-go/v3/option"
 	"github.com/rs/zerolog"
 
 	"github.com/retaind/retaind/policy"
@@ -56,7 +62,8 @@ const maxResponseBytes = 16 << 20
 // An endpoint makes HTTP calls, and classifies those that get no response.
 type endpoint struct {
 	client  *http.Client
-	options []option.RequestOption
+	baseURL string
+	apiKey  string
 	timeout time.Duration
 }
 
@@ -72,17 +79,7 @@ func newEndpoint(c Config) endpoint {
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	// Services are built from these alone. openai.NewClient would add OPENAI_*
-	// variables, and so send that key to whichever endpoint this is.
-	options := []option.RequestOption{
-		option.WithBaseURL(cmp.Or(c.BaseURL, DefaultBaseURL)),
-		option.WithHTTPClient(client),
-		option.WithMaxRetries(0),
-	}
-	if c.APIKey != "" {
-		options = append(options, option.WithAPIKey(c.APIKey))
-	}
-	return endpoint{client: client, options: options, timeout: cmp.Or(c.Timeout, DefaultTimeout)}
+	return endpoint{client: client, baseURL: cmp.Or(c.BaseURL, DefaultBaseURL), apiKey: c.APIKey, timeout: cmp.Or(c.Timeout, DefaultTimeout)}
 }
 
 // Close drops idle connections. Calls may still be made afterwards.
@@ -97,45 +94,65 @@ type response struct {
 	sent bool
 }
 
-var errCaptured = errors.New("the response was captured")
+type object = map[string]any
 
-// send runs an SDK call and takes its response before the SDK reads it: the SDK
-// would read without bound, and expects errors in OpenAI's form alone.
-func (e endpoint) send(ctx context.Context, call func(context.Context, option.RequestOption) error) (response, error) {
-	var (
-		r       response
-		sent    atomic.Bool
-		started bool
-	)
+// post sends body as JSON to a path under the base URL.
+func (e endpoint) post(ctx context.Context, path string, body object) (response, error) {
+	var sent atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }})
-	err := call(traced, option.WithMiddleware(func(req *http.Request, next option.MiddlewareNext) (*http.Response, error) {
-		started = true
-		res, err := next(req)
-		if err != nil {
-			return nil, err
-		}
-		defer res.Body.Close()
-		body, err := io.ReadAll(io.LimitReader(res.Body, maxResponseBytes+1))
-		if err != nil {
-			return nil, err
-		}
-		r = response{status: res.StatusCode, header: res.Header, body: body}
-		return nil, errCaptured
-	}))
+	req, err := e.newRequest(traced, path, body)
+	if err != nil { // which may quote the URL, and so a key
+		return response{}, fail(policy.Misconfigured, "no request could be made; check the base URL")
+	}
+	r, err := e.do(req)
 	r.sent = sent.Load()
 	switch {
 	case len(r.body) > maxResponseBytes:
 		return r, fail(policy.BadOutput, "the response is over %d MiB", maxResponseBytes>>20)
-	case r.status != 0:
+	case err == nil:
 		return r, nil
 	case errors.Is(ctx.Err(), context.Canceled):
 		return r, fmt.Errorf("model call: %w", context.Canceled)
 	case ctx.Err() != nil:
 		return r, fail(policy.Unavailable, "no answer in time; if the model is just slow, raise RETAIND_LLM_TIMEOUT (%s)", e.timeout)
-	case !started:
-		return r, fail(policy.Misconfigured, "no request could be made; check the base URL")
 	}
 	return r, connectionFailure(err)
+}
+
+func (e endpoint) newRequest(ctx context.Context, path string, body object) (*http.Request, error) {
+	address, err := url.JoinPath(e.baseURL, path)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(encoded))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Accept", "application/json")
+	req.Header.Set("User-Agent", "retaind")
+	if e.apiKey != "" {
+		req.Header.Set("Authorization", "Bearer "+e.apiKey)
+	}
+	return req, nil
+}
+
+// do reads one byte more than a response may have, to tell when it has too many.
+func (e endpoint) do(req *http.Request) (response, error) {
+	res, err := e.client.Do(req)
+	if err != nil {
+		return response{}, err
+	}
+	defer res.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(res.Body, maxResponseBytes+1))
+	if err != nil {
+		return response{}, err
+	}
+	return response{status: res.StatusCode, header: res.Header, body: body}, nil
 }
 
 // connectionFailure quotes only errors that can't hold the URL or the response.

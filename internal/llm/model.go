@@ -7,9 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/shared"
 	"github.com/rs/zerolog"
 
 	"github.com/retaind/retaind/internal/llm/wire"
@@ -21,7 +18,6 @@ import (
 type Model struct {
 	endpoint
 	config  Config
-	chat    openai.ChatCompletionService
 	learned atomic.Uint32  // quirks
 	rareLog zerolog.Logger // for what would otherwise be said on every call
 }
@@ -31,7 +27,6 @@ func New(c Config) *Model {
 	c.ContextTokens = cmp.Or(c.ContextTokens, DefaultContextTokens)
 	c.MaxOutputTokens = cmp.Or(c.MaxOutputTokens, DefaultMaxOutputTokens)
 	m := &Model{endpoint: newEndpoint(c), config: c, rareLog: c.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Minute})}
-	m.chat = openai.NewChatCompletionService(m.options...)
 	if reasoningModel.MatchString(c.Model) {
 		m.learned.Store(uint32(reasons))
 	}
@@ -83,10 +78,7 @@ func (m *Model) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error)
 	message := wire.EncodePrompt(p)
 	for { // ends, as each turn heeds one more quirk
 		heeded := m.quirks()
-		r, err := m.send(ctx, func(ctx context.Context, capture option.RequestOption) error {
-			_, err := m.chat.New(ctx, m.request(p, message, most.Output, heeded), capture)
-			return err
-		})
+		r, err := m.post(ctx, "chat/completions", m.request(p, message, most.Output, heeded))
 		if err != nil {
 			return memory.Answer{Usage: unansweredUsage(ctx, r, most)}, err
 		}
@@ -111,29 +103,29 @@ func (m *Model) learn(q quirks) {
 	}
 }
 
-func (m *Model) request(p memory.Prompt, message string, maxOutput int64, q quirks) openai.ChatCompletionNewParams {
-	params := openai.ChatCompletionNewParams{
-		Model:    m.config.Model,
-		Messages: []openai.ChatCompletionMessageParamUnion{openai.SystemMessage(wire.Instructions(p.Task)), openai.UserMessage(message)},
+func (m *Model) request(p memory.Prompt, message string, maxOutput int64, q quirks) object {
+	body := object{
+		"model":    m.config.Model,
+		"messages": []object{{"role": "system", "content": wire.Instructions(p.Task)}, {"role": "user", "content": message}},
 	}
 	if q.has(wantsMaxCompletionTokens) {
-		params.MaxCompletionTokens = openai.Int(maxOutput)
+		body["max_completion_tokens"] = maxOutput
 	} else {
-		params.MaxTokens = openai.Int(maxOutput)
+		body["max_tokens"] = maxOutput
 	}
 	if !q.has(fixedTemperature) {
-		params.Temperature = openai.Float(temperature)
+		body["temperature"] = temperature
 	}
 	switch {
 	case q.has(noResponseFormat):
 	case q.has(noSchema):
-		params.ResponseFormat.OfJSONObject = &shared.ResponseFormatJSONObjectParam{}
+		body["response_format"] = object{"type": "json_object"}
 	default:
-		params.ResponseFormat.OfJSONSchema = &shared.ResponseFormatJSONSchemaParam{JSONSchema: shared.ResponseFormatJSONSchemaJSONSchemaParam{
-			Name: string(p.Task), Strict: openai.Bool(true), Schema: wire.Schema(p, !q.has(noListBounds)),
+		body["response_format"] = object{"type": "json_schema", "json_schema": object{
+			"name": p.Task, "strict": true, "schema": wire.Schema(p, !q.has(noListBounds)),
 		}}
 	}
-	return params
+	return body
 }
 
 func (m *Model) explain(task memory.Task, c *complaint) *policy.Failure {

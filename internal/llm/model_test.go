@@ -31,6 +31,7 @@ func extraction(text string, n int) memory.Prompt {
 }
 
 type request struct {
+	target string
 	header http.Header
 	body   string
 }
@@ -47,10 +48,11 @@ func newProvider(t *testing.T, answer func(http.ResponseWriter, request)) *provi
 	p := new(provider)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
+		seen := request{r.RequestURI, r.Header, string(body)}
 		p.mu.Lock()
-		p.seen = append(p.seen, request{r.Header, string(body)})
+		p.seen = append(p.seen, seen)
 		p.mu.Unlock()
-		answer(w, request{r.Header, string(body)})
+		answer(w, seen)
 	}))
 	t.Cleanup(server.Close)
 	p.config = llm.Config{BaseURL: server.URL, Model: "m"}
@@ -95,6 +97,27 @@ func TestRequestNamesItsTaskAndIgnoresTheEnvironment(t *testing.T) {
 		for _, want := range []string{`"name":"extract"`, `"strict":true`, `"enum":["e1"]`, fmt.Sprintf(`"max_tokens":%d`, most.Output)} {
 			if !strings.Contains(r.body, want) {
 				t.Errorf("no %s in %s", want, r.body)
+			}
+		}
+	}
+}
+
+func TestTheBaseURLKeepsItsPathAndQuery(t *testing.T) {
+	t.Parallel()
+	for base, want := range map[string]string{
+		"":                  "/*",
+		"/v1":               "/v1/*",
+		"/v1/":              "/v1/*",
+		"/a%2Fb/v1":         "/a%2Fb/v1/*",
+		"/v1?api-version=3": "/v1/*?api-version=3",
+	} {
+		p := newProvider(t, always(503, ""))
+		p.config.BaseURL += base
+		_, _ = llm.New(p.config).Ask(t.Context(), tea)
+		_, _ = llm.NewEmbedder(p.config).Embed(t.Context(), []string{"tea"})
+		for i, path := range []string{"chat/completions", "embeddings"} {
+			if r := p.requests()[i]; r.target != strings.Replace(want, "*", path, 1) || r.header.Get("Content-Type") != "application/json" {
+				t.Errorf("base %q: asked for %s with %v", base, r.target, r.header)
 			}
 		}
 	}
