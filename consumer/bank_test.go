@@ -111,7 +111,7 @@ func (r *rig) believes(bank string, want ...string) {
 // observation is the current one with that text.
 func (r *rig) observation(bank, text string) view.Observation {
 	r.t.Helper()
-	for _, o := range must(r.store.ListObservations(r.t.Context(), view.Filter{Bank: bank, Limit: 500}))(r.t).Items {
+	for _, o := range must(r.read().ListObservations(r.t.Context(), view.Filter{Bank: bank, Limit: 500}))(r.t).Items {
 		if o.Text == text {
 			return o
 		}

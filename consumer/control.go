@@ -103,11 +103,16 @@ func (w *Worker) SetPaused(ctx context.Context, paused bool) error {
 	return err
 }
 
-// Define sets a bank's standing question of the given name.
-func (w *Worker) Define(ctx context.Context, bank, name, question string) error {
-	requests, err := w.writer.Define(ctx, bank, name, question)
+// DefineMentalModel sets a bank's standing question of the given name.
+func (w *Worker) DefineMentalModel(ctx context.Context, bank, name, question string) error {
+	requests, err := w.writer.DefineMentalModel(ctx, bank, name, question)
 	w.request(ctx, requests)
 	return err
+}
+
+// DeleteMentalModel removes a mental model, or returns [persistence.ErrNotFound].
+func (w *Worker) DeleteMentalModel(ctx context.Context, bank, name string) error {
+	return w.writer.DeleteMentalModel(ctx, bank, name)
 }
 
 // Forget erases a document, or the whole bank if none is named, along with what

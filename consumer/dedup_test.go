@@ -120,13 +120,13 @@ func TestTextThatPostgresWouldRefuseIsCleanedWhereverItStands(t *testing.T) {
 	w := r.start()
 	for i, dirt := range []string{`\u0000`, `\ud800`, `\udc00\ud800`, "\xff\xfe", "\x00"} {
 		bank := fmt.Sprint("dirt", i)
-		r.check(w.Define(t.Context(), bank, "drink", "What do I like?"))
+		r.check(w.DefineMentalModel(t.Context(), bank, "drink", "What do I like?"))
 		r.retain(bank, "\ufeff"+strings.ReplaceAll(`{"id": "i~", "content": "I like~ tea.", "role": "r~", "name": "n~", "context": "c~",
 			"document_id": "d~", "tags": ["t~"], "metadata": {"k~": ["v~", 1]}}`, "~", dirt))
 		r.settle()
 		r.same("the counts with "+dirt, r.status(bank).Counts,
 			view.Counts{Events: view.EventCounts{Ingested: 1}, Facts: view.FactCounts{Total: 1}, Observations: 1})
-		r.same("the events listed", len(must(r.store.ListEvents(t.Context(), view.Filter{Bank: bank}))(t).Items), 1)
+		r.same("the events listed", len(must(r.read().ListEvents(t.Context(), view.Filter{Bank: bank}))(t).Items), 1)
 		r.same("what is recalled", len(must(w.Recall(t.Context(), bank, memory.Query{Text: "tea"}))(t)) > 0, true)
 		r.same("the answer", strings.Contains(r.mentalModel(bank, "drink").Answer, "tea"), true)
 	}

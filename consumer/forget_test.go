@@ -53,7 +53,7 @@ func TestForgettingLeavesNoTextInAnyTable(t *testing.T) {
 				return nil
 			})
 			w := r.start()
-			r.check(w.Define(t.Context(), "ana", "me", "What do I like?"))
+			r.check(w.DefineMentalModel(t.Context(), "ana", "me", "What do I like?"))
 			r.learn("bob", appending("日記", saying("I like jam.")))
 			r.learn("ana", appending("other", saying("I like tea.")))
 			for _, event := range []fields{
@@ -99,7 +99,7 @@ func TestForgettingASuccessorBringsBackWhatItSuperseded(t *testing.T) {
 	r := newAuditedRig(t)
 	w := r.start()
 	homes := []string{"I live in Paris.", "I live in Rome.", "I live in Oslo."}
-	r.check(w.Define(t.Context(), "ana", "home", "Where do I live?"))
+	r.check(w.DefineMentalModel(t.Context(), "ana", "home", "Where do I live?"))
 	for i, home := range homes {
 		r.learn("ana", appending(home, saidIn(time.Month(i+1), home)))
 	}
@@ -128,7 +128,7 @@ func TestWhatWasInACallDuringForgettingDoesNotComeBack(t *testing.T) {
 	for name, document := range forgetting {
 		for i, task := range []memory.Task{memory.Extract, memory.Consolidate, memory.Refresh, memory.Consolidate} {
 			bank, event, left := name+" "+strings.Repeat("i", i+1), appending("日記", saying("I like a quokka.")), []string{"I like tea."}
-			r.check(w.Define(t.Context(), bank, "me", "What do I like?"))
+			r.check(w.DefineMentalModel(t.Context(), bank, "me", "What do I like?"))
 			r.learn(bank, saying("I like tea."))
 			if i == 3 { // the call holds it only as an observation
 				r.learn(bank, event)

@@ -90,7 +90,7 @@ func TestAnySequenceOfChangesLeavesTheFactsOfWhatRemains(t *testing.T) {
 	w := r.start()
 	for seed := range 12 {
 		bank, steps := fmt.Sprint("seed", seed), randomSteps.Example(seed)
-		r.check(w.Define(t.Context(), bank, "home", "Where do I live?"))
+		r.check(w.DefineMentalModel(t.Context(), bank, "home", "Where do I live?"))
 		documents := map[string][]string{}
 		for _, s := range steps {
 			switch s.Verb {

@@ -15,7 +15,7 @@ import (
 
 func (r *rig) mentalModel(bank, name string) view.MentalModel {
 	r.t.Helper()
-	return must(r.store.GetMentalModel(r.t.Context(), bank, name))(r.t)
+	return must(r.read().GetMentalModel(r.t.Context(), bank, name))(r.t)
 }
 
 func TestAMentalModelIsRefreshedOnlyWhenItsEvidenceChanges(t *testing.T) {
@@ -27,20 +27,20 @@ func TestAMentalModelIsRefreshedOnlyWhenItsEvidenceChanges(t *testing.T) {
 		m := r.mentalModel("ana", "home")
 		r.same("the state, answer and calls", []any{m.State, m.Answer, len(r.calls(memory.Refresh, ""))}, []any{"fresh", answer, calls})
 	}
-	r.check(w.Define(t.Context(), "ana", "home", "Where do I live?"))
+	r.check(w.DefineMentalModel(t.Context(), "ana", "home", "Where do I live?"))
 	answers("", 0)
 	r.learn("ana", saidIn(1, "I live in Paris."))
 	answers("- I live in Paris.", 1)
 
 	r.learn("ana", saidIn(2, "I live in Paris."))
 	r.learn("bob", saidIn(2, "I live in Oslo."))
-	r.check(w.Define(t.Context(), "ana", "home", "Where do I live?"))
+	r.check(w.DefineMentalModel(t.Context(), "ana", "home", "Where do I live?"))
 	answers("- I live in Paris.", 1)
 
 	r.learn("ana", saidIn(3, "I live in Rome."))
 	answers("- I live in Rome.", 2)
 	r.same("the evidence", r.mentalModel("ana", "home").Observations, []int64{r.observation("ana", "I live in Rome.").ID})
-	r.check(w.Define(t.Context(), "ana", "home", "Where is home?"))
+	r.check(w.DefineMentalModel(t.Context(), "ana", "home", "Where is home?"))
 	answers("- I live in Rome.", 3)
 }
 
@@ -49,7 +49,7 @@ func TestConsolidationsDuringARefreshAreCollapsedIntoOneMore(t *testing.T) {
 	p := r.usePuppet(nil)
 	w := r.start()
 	r.learn("ana", saidIn(1, "I live in Paris."))
-	r.duringCall(p, memory.Refresh, func() { r.check(w.Define(t.Context(), "ana", "home", "Where do I live?")) }, func() {
+	r.duringCall(p, memory.Refresh, func() { r.check(w.DefineMentalModel(t.Context(), "ana", "home", "Where do I live?")) }, func() {
 		for i, city := range []string{"Rome", "Oslo", "Lima"} {
 			r.send("ana", saidIn(time.Month(i+2), "I live in "+city+"."))
 			r.until("it is consolidated", func(s view.Status) bool { return s.Facts == view.FactCounts{Total: int64(i + 2)} })
@@ -65,7 +65,7 @@ func TestAFailingRefreshIsRetriedThreeTimesAMinuteApart(t *testing.T) {
 	r := newAuditedRig(t)
 	r.config.Rules.Policy.TaskRetryDelay = policy.Default().TaskRetryDelay
 	w := r.start()
-	r.check(w.Define(t.Context(), "ana", "home", "Where do I live?"))
+	r.check(w.DefineMentalModel(t.Context(), "ana", "home", "Where do I live?"))
 	r.learn("ana", saidIn(1, "I live in Paris."))
 	r.sim.Set(sim.Config{Poisons: []sim.Poison{{Marker: "Where"}}})
 	r.send("ana", saidIn(2, "I live in Rome."))
@@ -95,16 +95,16 @@ func TestAnAnswerToAQuestionThatWasChangedOrDeletedIsDropped(t *testing.T) {
 	})
 	w := r.start()
 	define := func(question string) func() {
-		return func() { r.check(w.Define(t.Context(), "ana", "me", question)) }
+		return func() { r.check(w.DefineMentalModel(t.Context(), "ana", "me", question)) }
 	}
 	r.learn("ana", saying("I like tea."))
 	r.duringCall(p, memory.Refresh, define("Who?"), define("Why?"))
 	r.settle()
 	r.same("the answer", r.mentalModel("ana", "me").Answer, "As to Why?")
 
-	r.duringCall(p, memory.Refresh, define("How?"), func() { r.check(r.store.DeleteMentalModel(t.Context(), "ana", "me")) })
+	r.duringCall(p, memory.Refresh, define("How?"), func() { r.check(w.DeleteMentalModel(t.Context(), "ana", "me")) })
 	r.settle()
-	if _, err := r.store.GetMentalModel(t.Context(), "ana", "me"); !errors.Is(err, persistence.ErrNotFound) {
+	if _, err := r.read().GetMentalModel(t.Context(), "ana", "me"); !errors.Is(err, persistence.ErrNotFound) {
 		t.Errorf("the deleted mental model gives %v", err)
 	}
 	r.same("the refreshes announced", len(r.announced("ana", "mental_model.refreshed")), 1)

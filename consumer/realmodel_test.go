@@ -94,7 +94,7 @@ func TestRealModel(t *testing.T) {
 	})
 
 	t.Logf("%+v\n%+v", s.Counts, s.Usage)
-	for _, o := range must(r.store.ListObservations(t.Context(), view.Filter{Bank: "ana"}))(t).Items {
+	for _, o := range must(r.read().ListObservations(t.Context(), view.Filter{Bank: "ana"}))(t).Items {
 		t.Logf("%s: %s", o.State, o.Text)
 	}
 	if lost := r.number(`SELECT count(*) FROM tasks WHERE cause = 'unavailable'`); lost > 0 || s.Events.GaveUp > events/10 {

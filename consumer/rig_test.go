@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/llm"
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/testenv"
@@ -98,6 +99,8 @@ func (r *rig) check(err error) {
 		r.t.Fatal(err)
 	}
 }
+
+func (r *rig) read() browse.Reader { return browse.New(r.store) }
 
 func (r *rig) connect(url string) jetstream.JetStream {
 	conn := must(nats.Connect(url, nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond), nats.RetryOnFailedConnect(true)))(r.t)
@@ -186,12 +189,12 @@ func (r *rig) request(kind policy.Kind, bank string) uint64 {
 
 func (r *rig) status(bank string) view.Status {
 	r.t.Helper()
-	return must(r.store.Status(r.t.Context(), bank))(r.t)
+	return must(r.read().Status(r.t.Context(), bank))(r.t)
 }
 
 func (r *rig) event(bank, id string) view.Event {
 	r.t.Helper()
-	return must(r.store.GetEvent(r.t.Context(), bank, id))(r.t)
+	return must(r.read().GetEvent(r.t.Context(), bank, id))(r.t)
 }
 
 // until waits for the fleet's status to meet a condition.

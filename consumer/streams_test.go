@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/persistence"
@@ -72,7 +73,7 @@ func TestDeletedStreamsAndConsumersAreMadeAgain(t *testing.T) {
 				return err == nil
 			})
 			r.untilObservations(1)
-			r.check(w.Define(t.Context(), "ana", "home", "Where do I live?"))
+			r.check(w.DefineMentalModel(t.Context(), "ana", "home", "Where do I live?"))
 			r.awaitOutcome("mental_model.refreshed")
 			r.awaitOutcome("retain.completed")
 			testenv.Eventually(t, "a webhook arrives", func() bool { return len(endpoint.received()) > 0 })
@@ -167,8 +168,8 @@ func TestASecondDatabaseNeedsANamespaceAndThenSeesOnlyItsOwnEvents(t *testing.T)
 	r.publishTo("retain.ana", "I live in Porto.")
 	r.publishTo("blue.retain.ana", "I play the cello.")
 	for store, want := range map[*persistence.Store]string{r.store: "Porto", blue: "cello"} {
-		testenv.Eventually(t, "an observation", func() bool { return must(store.Status(t.Context(), ""))(t).Observations > 0 })
-		events := must(store.ListEvents(t.Context(), view.Filter{Bank: "ana", Limit: 10}))(t).Items
+		testenv.Eventually(t, "an observation", func() bool { return must(browse.New(store).Status(t.Context(), ""))(t).Observations > 0 })
+		events := must(browse.New(store).ListEvents(t.Context(), view.Filter{Bank: "ana", Limit: 10}))(t).Items
 		if len(events) != 1 || !strings.Contains(events[0].Content, want) {
 			t.Errorf("got %+v, want only the event about %s", events, want)
 		}

@@ -67,7 +67,7 @@ func (e *webhookEndpoint) received() []string {
 func (r *rig) failedWebhooks(n int64) []view.Failure {
 	r.t.Helper()
 	r.until(fmt.Sprint(n, " failed webhooks"), func(s view.Status) bool { return s.Failed.Webhooks == n })
-	return must(r.store.ListFailures(r.t.Context(), view.Filter{Kind: "webhook", Limit: 100}))(r.t).Items
+	return must(r.read().ListFailures(r.t.Context(), view.Filter{Kind: "webhook", Limit: 100}))(r.t).Items
 }
 
 func TestEachOutcomeIsPostedSignedAsItWasPublished(t *testing.T) {

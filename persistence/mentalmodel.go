@@ -12,8 +12,8 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// Define sets a bank's standing question of the given name, and owes its answer.
-func (w *Writer) Define(ctx context.Context, bank, name, question string) ([]Request, error) {
+// DefineMentalModel sets a bank's standing question of the given name, and owes its answer.
+func (w *Writer) DefineMentalModel(ctx context.Context, bank, name, question string) ([]Request, error) {
 	return w.change(ctx, bulk, []string{bank}, func(t *tx) error {
 		// Another question is another mental model, so an answer to the old one
 		// that is still on its way finds nothing to be saved in.
@@ -33,8 +33,8 @@ func (w *Writer) Define(ctx context.Context, bank, name, question string) ([]Req
 }
 
 // DeleteMentalModel removes a mental model, or returns [ErrNotFound].
-func (s *Store) DeleteMentalModel(ctx context.Context, bank, name string) error {
-	_, err := s.Writer(Rules{Policy: policy.Default()}).change(ctx, bulk, []string{bank}, func(t *tx) error {
+func (w *Writer) DeleteMentalModel(ctx context.Context, bank, name string) error {
+	_, err := w.change(ctx, bulk, []string{bank}, func(t *tx) error {
 		var id []int64
 		collect(t, &id, `DELETE FROM mental_models WHERE bank = $1 AND name = $2 RETURNING id`, bank, name)
 		if err := t.flush(ctx); err != nil {

@@ -51,6 +51,9 @@ func Open(ctx context.Context, url string) (*Store, error) {
 // Close releases the store's connections.
 func (s *Store) Close() { s.pool.Close() }
 
+// Pool is the store's connections, for queries that only read.
+func (s *Store) Pool() *pgxpool.Pool { return s.pool }
+
 // Ping reports whether Postgres answers.
 func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/client"
+	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
@@ -49,7 +50,7 @@ func (t *tour) say(format string, args ...any) {
 // until waits for the fleet's status to meet a condition, and returns that status.
 func (t *tour) until(ctx context.Context, holds func(view.Status) bool) (view.Status, error) {
 	for {
-		status, err := t.store.Status(ctx, "")
+		status, err := browse.New(t.store).Status(ctx, "")
 		if err != nil || holds(status) {
 			return status, err
 		}
@@ -132,7 +133,7 @@ func (t *tour) collapsed() (n int) {
 
 func (t *tour) outage(ctx context.Context) error {
 	const others, probes = 49, 3
-	before, err := t.store.Status(ctx, "")
+	before, err := browse.New(t.store).Status(ctx, "")
 	if err != nil {
 		return err
 	}
@@ -178,7 +179,7 @@ func (t *tour) count(from int, matches func(sim.Call) bool) (n int) {
 
 func (t *tour) poison(ctx context.Context) error {
 	const marker = "GLITCH"
-	before, err := t.store.Status(ctx, "")
+	before, err := browse.New(t.store).Status(ctx, "")
 	if err != nil {
 		return err
 	}
@@ -191,11 +192,11 @@ func (t *tour) poison(ctx context.Context) error {
 	if _, err := t.until(ctx, settled(before.Events.Ingested+2)); err != nil {
 		return err
 	}
-	bad, err := t.store.GetEvent(ctx, "ana", receipt.IDs[0])
+	bad, err := browse.New(t.store).GetEvent(ctx, "ana", receipt.IDs[0])
 	if err != nil {
 		return err
 	}
-	good, err := t.store.GetEvent(ctx, "ana", receipt.IDs[1])
+	good, err := browse.New(t.store).GetEvent(ctx, "ana", receipt.IDs[1])
 	t.say("It is %s (%s: %s) after %d calls, and kept for `retaind replay`. Its neighbour's extraction is %s.",
 		bad.State, bad.Extraction, bad.Cause, t.count(0, func(c sim.Call) bool { return c.Mentions(marker) }), good.Extraction)
 	return err

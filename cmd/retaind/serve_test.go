@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/persistence"
@@ -134,7 +135,7 @@ func TestFailLoudlyExitsAndLeavesTheEventPending(t *testing.T) {
 	store, err := persistence.Open(t.Context(), env["DATABASE_URL"])
 	mustNotFail(t, err)
 	defer store.Close()
-	if s, err := store.Status(t.Context(), "ana"); err != nil || s.Events.Pending != 1 {
+	if s, err := browse.New(store).Status(t.Context(), "ana"); err != nil || s.Events.Pending != 1 {
 		t.Errorf("got %+v, %v; want the event pending", s.Events, err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/dashboard"
 	"github.com/retaind/retaind/internal/names"
 	"github.com/retaind/retaind/persistence"
@@ -44,7 +45,10 @@ const (
 //go:embed openapi.yaml
 var openAPI []byte
 
-type server struct{ Config }
+type server struct {
+	Config
+	read browse.Reader
+}
 
 // A route is one operation of the API.
 type route struct {
@@ -63,12 +67,12 @@ func (s *server) routes() []route {
 	)
 	return []route{
 		{"GET /v1/status", "", http.StatusOK, s.status},
-		{"GET /v1/usage", "by kind since until" + paging, http.StatusOK, list(s.Store.ListUsage)},
+		{"GET /v1/usage", "by kind since until" + paging, http.StatusOK, list(s.read.ListUsage)},
 		{"GET /v1/activity", "minutes", http.StatusOK, s.activity},
-		{"GET /v1/banks", "state" + paging, http.StatusOK, list(s.Store.ListBanks, bankStates...)},
-		{"GET /v1/operations", "state kind cause" + paging, http.StatusOK, list(s.Store.ListOperations, operationStates...)},
-		{"GET /v1/failures", "kind cause since until" + paging, http.StatusOK, list(s.Store.ListFailures)},
-		{"GET /v1/mental-models", paging, http.StatusOK, list(s.Store.ListMentalModels)},
+		{"GET /v1/banks", "state" + paging, http.StatusOK, list(s.read.ListBanks, bankStates...)},
+		{"GET /v1/operations", "state kind cause" + paging, http.StatusOK, list(s.read.ListOperations, operationStates...)},
+		{"GET /v1/failures", "kind cause since until" + paging, http.StatusOK, list(s.read.ListFailures)},
+		{"GET /v1/mental-models", paging, http.StatusOK, list(s.read.ListMentalModels)},
 		{"POST /v1/wake", "", http.StatusOK, s.wake},
 		{"POST /v1/replay", "", http.StatusOK, s.replay},
 		{"POST /v1/pause", "", http.StatusOK, s.setPaused(true)},
@@ -80,17 +84,17 @@ func (s *server) routes() []route {
 		{"POST " + bank + "/retain", "", http.StatusAccepted, s.retain},
 		{"GET " + bank + "/recall", "q query limit max_tokens tags since until", http.StatusOK, s.recallByQuery},
 		{"POST " + bank + "/recall", "", http.StatusOK, s.recallByBody},
-		{"GET " + bank + "/events", "state cause document_id since" + paging, http.StatusOK, list(s.Store.ListEvents, eventStates...)},
+		{"GET " + bank + "/events", "state cause document_id since" + paging, http.StatusOK, list(s.read.ListEvents, eventStates...)},
 		{"GET " + bank + "/events/{id}", "", http.StatusOK, s.event},
-		{"GET " + bank + "/facts", "state observation" + paging, http.StatusOK, list(s.Store.ListFacts, factStates...)},
-		{"GET " + bank + "/observations", "state" + paging, http.StatusOK, list(s.Store.ListObservations, observationStates...)},
-		{"GET " + bank + "/operations", "state kind cause" + paging, http.StatusOK, list(s.Store.ListOperations, operationStates...)},
-		{"GET " + bank + "/failures", "kind cause since until" + paging, http.StatusOK, list(s.Store.ListFailures)},
-		{"GET " + bank + "/usage", "kind since until" + paging, http.StatusOK, list(s.Store.ListUsage)},
+		{"GET " + bank + "/facts", "state observation" + paging, http.StatusOK, list(s.read.ListFacts, factStates...)},
+		{"GET " + bank + "/observations", "state" + paging, http.StatusOK, list(s.read.ListObservations, observationStates...)},
+		{"GET " + bank + "/operations", "state kind cause" + paging, http.StatusOK, list(s.read.ListOperations, operationStates...)},
+		{"GET " + bank + "/failures", "kind cause since until" + paging, http.StatusOK, list(s.read.ListFailures)},
+		{"GET " + bank + "/usage", "kind since until" + paging, http.StatusOK, list(s.read.ListUsage)},
 		{"POST " + bank + "/consolidate", "", http.StatusAccepted, s.consolidate},
 		{"POST " + bank + "/wake", "", http.StatusOK, s.wake},
 		{"POST " + bank + "/replay", "", http.StatusOK, s.replay},
-		{"GET " + bank + "/mental-models", paging, http.StatusOK, list(s.Store.ListMentalModels)},
+		{"GET " + bank + "/mental-models", paging, http.StatusOK, list(s.read.ListMentalModels)},
 		{"PUT " + bank + "/mental-models/{name}", "", http.StatusOK, s.define},
 		{"GET " + bank + "/mental-models/{name}", "", http.StatusOK, s.mentalModel},
 		{"DELETE " + bank + "/mental-models/{name}", "", http.StatusNoContent, s.deleteMentalModel},
@@ -102,7 +106,7 @@ func New(c Config) http.Handler {
 	if c.RetainPrefix == "" {
 		c.RetainPrefix = c.Namespace.Retain()
 	}
-	s := &server{c}
+	s := &server{c, browse.New(c.Store)}
 
 	guarded := http.NewServeMux()
 	guarded.Handle("/v1/", s.requireToken(s.router()))

@@ -57,7 +57,7 @@ func (s *server) status(r *request) (any, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the backlog: %w", err)
 	}
-	status, err := s.Store.Status(r.Context(), r.bank)
+	status, err := s.read.Status(r.Context(), r.bank)
 	status.Backlog, status.StoredThrough = backlog, storedThrough
 	status.Namespace = string(s.Namespace)
 	return status, err
@@ -72,12 +72,12 @@ func (s *server) activity(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	items, err := s.Store.Activity(r.Context(), minutes, 1)
+	items, err := s.read.Activity(r.Context(), minutes, 1)
 	return view.List[view.Activity]{Items: items}, err
 }
 
 func (s *server) event(r *request) (any, error) {
-	event, err := s.Store.GetEvent(r.Context(), r.bank, r.id)
+	event, err := s.read.GetEvent(r.Context(), r.bank, r.id)
 	if errors.Is(err, persistence.ErrNotFound) {
 		return nil, refuse(http.StatusNotFound, "not_found", "the bank has no event with this id; one that was just sent may not be stored yet")
 	}

@@ -30,19 +30,19 @@ func (s *server) define(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	if err := s.Worker.Define(r.Context(), r.bank, r.name, body.Question); err != nil {
+	if err := s.Worker.DefineMentalModel(r.Context(), r.bank, r.name, body.Question); err != nil {
 		return nil, err
 	}
 	return s.mentalModel(r)
 }
 
 func (s *server) mentalModel(r *request) (any, error) {
-	model, err := s.Store.GetMentalModel(r.Context(), r.bank, r.name)
+	model, err := s.read.GetMentalModel(r.Context(), r.bank, r.name)
 	return model, noSuchMentalModel(err)
 }
 
 func (s *server) deleteMentalModel(r *request) (any, error) {
-	return nil, noSuchMentalModel(s.Store.DeleteMentalModel(r.Context(), r.bank, r.name))
+	return nil, noSuchMentalModel(s.Worker.DeleteMentalModel(r.Context(), r.bank, r.name))
 }
 
 func noSuchMentalModel(err error) error {

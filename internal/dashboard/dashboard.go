@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
@@ -49,11 +50,14 @@ var (
 	})
 )
 
-type dashboard struct{ Config }
+type dashboard struct {
+	Config
+	read browse.Reader
+}
 
 // New returns the dashboard, to be served at the root.
 func New(c Config) http.Handler {
-	d := &dashboard{c}
+	d := &dashboard{c, browse.New(c.Store)}
 	pages := http.NewServeMux()
 	pages.Handle("GET /{$}", d.show("overview", d.overview))
 	pages.Handle("GET /banks", d.show("banks", d.banks))
@@ -120,7 +124,7 @@ func (d *dashboard) show(name string, load func(context.Context, *page) (any, er
 		p := &page{Name: name, SignedIn: d.Token != "", Notice: notice(r), request: r}
 		bank, err := bankOf(r)
 		if err == nil {
-			p.Status, err = d.Store.Status(ctx, bank)
+			p.Status, err = d.read.Status(ctx, bank)
 		}
 		if err == nil {
 			p.Data, err = load(ctx, p)

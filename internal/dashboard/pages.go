@@ -22,14 +22,14 @@ type trouble struct {
 
 func (d *dashboard) trouble(ctx context.Context, bank string) (t trouble, err error) {
 	for _, state := range []string{"failed", "waiting"} {
-		operations, err := d.Store.ListOperations(ctx, view.Filter{Bank: bank, State: state, Limit: glanceRows})
+		operations, err := d.read.ListOperations(ctx, view.Filter{Bank: bank, State: state, Limit: glanceRows})
 		if err != nil {
 			return t, err
 		}
 		t.Stuck = append(t.Stuck, operations.Items...)
 	}
 	t.Stuck = t.Stuck[:min(len(t.Stuck), glanceRows)]
-	t.Failures, err = d.Store.GroupFailures(ctx, bank)
+	t.Failures, err = d.read.GroupFailures(ctx, bank)
 	return t, err
 }
 
@@ -56,7 +56,7 @@ func (d *dashboard) overview(ctx context.Context, p *page) (any, error) {
 		if p.Param("range") == "day" {
 			bars, minutes = 72, 20
 		}
-		activity, err := d.Store.Activity(ctx, bars, minutes)
+		activity, err := d.read.Activity(ctx, bars, minutes)
 		data.Plots = plots(activity, minutes)
 		return err
 	})
@@ -76,14 +76,14 @@ func (d *dashboard) bank(ctx context.Context, p *page) (any, error) {
 		return err
 	})
 	group.Go(func() (err error) {
-		data.MentalModels, err = d.Store.ListMentalModels(ctx, view.Filter{Bank: p.Bank})
+		data.MentalModels, err = d.read.ListMentalModels(ctx, view.Filter{Bank: p.Bank})
 		return err
 	})
 	group.Go(func() (err error) {
 		if q := p.Param("q"); q != "" {
 			data.Recalled, err = d.Worker.Recall(ctx, p.Bank, memory.Query{Text: q, Limit: 20})
 		} else {
-			data.Observations, err = paged(ctx, p, d.Store.ListObservations)
+			data.Observations, err = paged(ctx, p, d.read.ListObservations)
 		}
 		return err
 	})
@@ -91,23 +91,23 @@ func (d *dashboard) bank(ctx context.Context, p *page) (any, error) {
 }
 
 func (d *dashboard) banks(ctx context.Context, p *page) (any, error) {
-	return paged(ctx, p, d.Store.ListBanks)
+	return paged(ctx, p, d.read.ListBanks)
 }
 
 func (d *dashboard) operations(ctx context.Context, p *page) (any, error) {
-	return paged(ctx, p, d.Store.ListOperations)
+	return paged(ctx, p, d.read.ListOperations)
 }
 
 func (d *dashboard) failures(ctx context.Context, p *page) (any, error) {
-	return paged(ctx, p, d.Store.ListFailures)
+	return paged(ctx, p, d.read.ListFailures)
 }
 
 func (d *dashboard) events(ctx context.Context, p *page) (any, error) {
-	return paged(ctx, p, d.Store.ListEvents)
+	return paged(ctx, p, d.read.ListEvents)
 }
 
 func (d *dashboard) event(ctx context.Context, p *page) (any, error) {
-	return d.Store.GetEvent(ctx, p.Bank, p.Param("id"))
+	return d.read.GetEvent(ctx, p.Bank, p.Param("id"))
 }
 
 // paged reads the page of a list that the address asks for.

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/persistence"
 )
 
@@ -62,7 +63,7 @@ func (f Fleet) Collect(out chan<- prometheus.Metric) {
 	if set(up, number(err == nil), "nats"); err == nil {
 		set(backlog, float64(waiting))
 	}
-	s, err := f.Store.Status(ctx, "")
+	s, err := browse.New(f.Store).Status(ctx, "")
 	if set(up, number(err == nil), "postgres"); err != nil {
 		return
 	}

@@ -91,8 +91,8 @@ func (r *rig) freeze(dir string) {
 		r.publish("retain."+m[0], m[1])
 		settle(0)
 	}
-	r.check(w.Define(ctx, "ana", "home", "Where does Ana live?"))
-	r.check(w.Define(ctx, "cy", "hidden", "What is the secret?"))
+	r.check(w.DefineMentalModel(ctx, "ana", "home", "Where does Ana live?"))
+	r.check(w.DefineMentalModel(ctx, "cy", "hidden", "What is the secret?"))
 	must(w.Forget(ctx, "gone", ""))(r.t)
 	r.publish("retain.leased", `{"id":"endless","content":"I read an endless book."}`)
 	settle(1)

@@ -82,7 +82,7 @@ func (r *rig) upgrade(dir string) {
 	r.until("the owed work to be done, with no operator", func(s view.Status) bool {
 		return s.Operations == view.OperationCounts{Failed: 1} && s.Events.Pending == 0 && s.Model.CallsInFlight == 0
 	})
-	if s := must(r.store.Status(ctx, ""))(t); s.Events.GaveUp != 1 || s.Facts.SetAside != 1 || s.Failed.Webhooks == 0 || s.Failed.Refreshes != 1 {
+	if s := must(r.read().Status(ctx, ""))(t); s.Events.GaveUp != 1 || s.Facts.SetAside != 1 || s.Failed.Webhooks == 0 || s.Failed.Refreshes != 1 {
 		t.Errorf("what was given up did not stay so: %+v, %+v", s.Counts, s.Failed)
 	}
 	must(w.Wake(ctx, ""))(t)
@@ -154,10 +154,10 @@ func (r *rig) checkKept(before map[string]shown) {
 // checkIdentities holds today's hashes to the stored ones.
 func (r *rig) checkIdentities() {
 	ctx := r.t.Context()
-	if e := must(r.store.GetEvent(ctx, "ana", "triplet"))(r.t); e.DuplicateOf != "lisbon" {
+	if e := must(r.read().GetEvent(ctx, "ana", "triplet"))(r.t); e.DuplicateOf != "lisbon" {
 		r.t.Errorf("old content under a new id is no duplicate: %+v", e)
 	}
-	if conflicts := must(r.store.ListEvents(ctx, view.Filter{Bank: "ana", Cause: "id_conflict", Limit: 1}))(r.t).Items; len(conflicts) > 0 {
+	if conflicts := must(r.read().ListEvents(ctx, view.Filter{Bank: "ana", Cause: "id_conflict", Limit: 1}))(r.t).Items; len(conflicts) > 0 {
 		r.t.Errorf("an old event that was sent again is a conflict: %+v", conflicts)
 	}
 	straggler := persistence.Delivery{Identity: "straggler", Published: time.Unix(1, 0), Parsed: memory.Parse(memory.Message{

@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/builtin"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
@@ -65,6 +66,8 @@ func (r *rig) check(err error) {
 		r.t.Fatal(err)
 	}
 }
+
+func (r *rig) read() browse.Reader { return browse.New(r.store) }
 
 func (r *rig) connect(url string) jetstream.JetStream {
 	conn := must(nats.Connect(url))(r.t)
@@ -152,7 +155,7 @@ func (r *rig) messages(name string) (messages []message) {
 func (r *rig) until(what string, met func(view.Status) bool) {
 	r.t.Helper()
 	testenv.Eventually(r.t, what, func() bool {
-		return len(r.messages("RETAIN")) == 0 && met(must(r.store.Status(r.t.Context(), ""))(r.t))
+		return len(r.messages("RETAIN")) == 0 && met(must(r.read().Status(r.t.Context(), ""))(r.t))
 	})
 }
 
@@ -170,12 +173,12 @@ type shown struct {
 func (r *rig) show() map[string]shown {
 	r.t.Helper()
 	ctx, banks := r.t.Context(), map[string]shown{}
-	for _, bank := range must(r.store.ListBanks(ctx, view.Filter{Limit: view.MaxLimit}))(r.t).Items {
+	for _, bank := range must(r.read().ListBanks(ctx, view.Filter{Limit: view.MaxLimit}))(r.t).Items {
 		f, history := view.Filter{Bank: bank.Bank, Limit: view.MaxLimit}, view.Filter{Bank: bank.Bank, Limit: view.MaxLimit, State: "all"}
 		s := shown{
-			must(r.store.ListEvents(ctx, f))(r.t).Items, must(r.store.ListFacts(ctx, f))(r.t).Items,
-			must(r.store.ListObservations(ctx, history))(r.t).Items, must(r.store.ListMentalModels(ctx, f))(r.t).Items,
-			must(r.store.ListFailures(ctx, f))(r.t).Items,
+			must(r.read().ListEvents(ctx, f))(r.t).Items, must(r.read().ListFacts(ctx, f))(r.t).Items,
+			must(r.read().ListObservations(ctx, history))(r.t).Items, must(r.read().ListMentalModels(ctx, f))(r.t).Items,
+			must(r.read().ListFailures(ctx, f))(r.t).Items,
 		}
 		// What is shown of a retry depends on whether it is due by now.
 		for i := range s.Events {

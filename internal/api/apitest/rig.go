@@ -20,6 +20,7 @@ import (
 
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/api"
+	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/builtin"
 	"github.com/retaind/retaind/internal/names"
 	"github.com/retaind/retaind/internal/testenv" //nolint:depguard // only tests import this package
@@ -126,7 +127,7 @@ func (r *Rig) Retain(bank, body string) {
 // Status reads a bank's status, or the fleet's, from the store.
 func (r *Rig) Status(bank string) view.Status {
 	r.t.Helper()
-	status, err := r.store.Status(r.t.Context(), bank)
+	status, err := browse.New(r.store).Status(r.t.Context(), bank)
 	r.must(err)
 	return status
 }

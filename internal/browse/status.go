@@ -1,4 +1,4 @@
-package persistence
+package browse
 
 import (
 	"context"
@@ -25,14 +25,14 @@ const usageColumns = `day, bank AS bank_id, kind, result, calls, input AS input_
 // has zeros. The counts are of one instant, so work that moves from one stage
 // to the next is never missing from both. The backlog is the broker's to tell,
 // and is left zero.
-func (s *Store) Status(ctx context.Context, bank string) (view.Status, error) {
+func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
 	ofBank := andIf(bank != "", "bank = @bank")
 	type snapshot struct {
 		view.Status
 		Fleet      policy.Fleet // as much of it as decides its state
 		OverBudget bool         `json:"over_budget"`
 	}
-	row, err := readView[snapshot](ctx, s, newListing("the status", `
+	row, err := readView[snapshot](ctx, r, newListing("the status", `
 		SELECT @bank::text AS bank_id, now() AS time, `+countColumns+`,
 			(SELECT greatest(extract(epoch FROM now() - min(head.created_at)), 0)::numeric(15, 3)
 			 FROM operations o, LATERAL (
@@ -84,13 +84,13 @@ func (s *Store) Status(ctx context.Context, bank string) (view.Status, error) {
 
 // ListUsage lists the ledger, latest day first. It filters by Bank, EachBank,
 // Kind, and the UTC days of Since and Until.
-func (s *Store) ListUsage(ctx context.Context, f view.Filter) (view.List[view.Usage], error) {
+func (r Reader) ListUsage(ctx context.Context, f view.Filter) (view.List[view.Usage], error) {
 	const age = `(date '1970-01-01' - day)`
 	whose := "bank = @bank"
 	if f.EachBank {
 		whose = "bank <> ''"
 	}
-	return readPage[view.Usage](ctx, s, "the ledger", `
+	return readPage[view.Usage](ctx, r, "the ledger", `
 		SELECT `+usageColumns+`, `+cursorColumn(age, "bank", "kind", "result")+` FROM usage WHERE `+whose+
 		andIf(f.Kind != "", "kind = @kind")+
 		andIf(!f.Since.IsZero(), "day >= @since::timestamptz::date")+
@@ -101,8 +101,8 @@ func (s *Store) ListUsage(ctx context.Context, f view.Filter) (view.List[view.Us
 
 // Activity returns the fleet's throughput in the last n stretches of the given
 // whole minutes, oldest first. Quiet ones are zeros, and the last is under way.
-func (s *Store) Activity(ctx context.Context, n, minutes int) ([]view.Activity, error) {
-	return readViews[view.Activity](ctx, s, listing{"the activity", `
+func (r Reader) Activity(ctx context.Context, n, minutes int) ([]view.Activity, error) {
+	return readViews[view.Activity](ctx, r, listing{"the activity", `
 		SELECT start, sum(extracted) AS events_extracted, sum(consolidated) AS facts_consolidated,
 			sum(calls) AS calls, sum(input) AS input_tokens, sum(output) AS output_tokens
 		FROM (

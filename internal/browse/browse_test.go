@@ -1,4 +1,4 @@
-package persistence
+package browse
 
 import (
 	"context"
@@ -14,10 +14,13 @@ import (
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
 )
 
-// browseScene has one of everything in the bank ana, and a little in others.
-const browseScene = `
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// scene has one of everything in the bank ana, and a little in others.
+const scene = `
 	INSERT INTO events (id, bank, key, state, document, role, name, context, time, utc_offset, content_hash, published, last_seen)
 	SELECT id, bank, key, state, document, 'user', '', '', '2026-01-01Z', 0, '', id * 1e9, 0 FROM (VALUES
 		(1, 'ana', 'done', 'ok', 'diary'), (2, 'ana', 'partly', 'gave_up', ''), (3, 'ana', 'retrying', 'pending', ''),
@@ -57,9 +60,9 @@ const browseScene = `
 	FROM unnest('{0,1}'::int[]) ago, unnest('{"",ana}'::text[]) bank, unnest('{ok,refused}'::text[]) result;
 	INSERT INTO activity VALUES (date_trunc('minute', now()) - interval '30 minutes', 3, 4, 1, 50, 5)`
 
-func browseOpen(t testing.TB, scene string) *Store {
+func open(t testing.TB, rows string) Reader {
 	t.Helper()
-	store, err := Open(t.Context(), testenv.Database(t))
+	store, err := persistence.Open(t.Context(), testenv.Database(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,21 +70,21 @@ func browseOpen(t testing.TB, scene string) *Store {
 	if _, err := store.Migrate(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := store.pool.Exec(t.Context(), scene); err != nil {
+	if _, err := store.Pool().Exec(t.Context(), rows); err != nil {
 		t.Fatal(err)
 	}
-	return store
+	return New(store)
 }
 
-func browseSame[T any](t *testing.T, got, want T, options ...cmp.Option) {
+func same[T any](t *testing.T, got, want T, options ...cmp.Option) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, append(options, cmpopts.EquateEmpty())...); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
 }
 
-// browseLister checks a list's items by name, read whole and one to a page.
-func browseLister[T any](t *testing.T, list func(context.Context, view.Filter) (view.List[T], error), name func(T) string) func(view.Filter, ...string) {
+// lister checks a list's items by name, read whole and one to a page.
+func lister[T any](t *testing.T, list func(context.Context, view.Filter) (view.List[T], error), name func(T) string) func(view.Filter, ...string) {
 	return func(f view.Filter, want ...string) {
 		t.Helper()
 		for _, f.Limit = range []int{0, 1} {
@@ -110,9 +113,9 @@ func browseLister[T any](t *testing.T, list func(context.Context, view.Filter) (
 
 func TestStatusCountsTheFleetOrOneBank(t *testing.T) {
 	t.Parallel()
-	store := browseOpen(t, browseScene)
+	reader := open(t, scene)
 	status := func(bank string) view.Status {
-		s, err := store.Status(t.Context(), bank)
+		s, err := reader.Status(t.Context(), bank)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -130,13 +133,13 @@ func TestStatusCountsTheFleetOrOneBank(t *testing.T) {
 		Failed:               view.FailedCounts{Webhooks: 1, Refreshes: 1, Embeddings: 1},
 		Model:                view.Model{State: "ok", CallsToday: 4, TokensToday: 220, CostToday: 0.5, CallsInFlight: 1, TokensReserved: 15},
 	}
-	browseSame(t, status(""), want, options...)
+	same(t, status(""), want, options...)
 
 	want.Bank, want.Events.Pending, want.OldestPendingSeconds, want.Failed.Webhooks = "ana", 1, 3600, 0
 	want.Operations = view.OperationCounts{Running: 1, Waiting: 1}
-	browseSame(t, status("ana"), want, options...)
-	browseSame(t, status("nobody"), view.Status{Bank: "nobody", Model: view.Model{State: "ok"}}, options...)
-	browseSame(t, status("bob").Model.State, "over_budget")
+	same(t, status("ana"), want, options...)
+	same(t, status("nobody"), view.Status{Bank: "nobody", Model: view.Model{State: "ok"}}, options...)
+	same(t, status("bob").Model.State, "over_budget")
 
 	for _, step := range [][2]string{
 		{"misconfigured", `breaker = 'open', cause = 'misconfigured', last_error = 'bad key', next_probe = '2100-01-01Z'`},
@@ -144,20 +147,20 @@ func TestStatusCountsTheFleetOrOneBank(t *testing.T) {
 		{"over_budget", `spent_until = now() + interval '1 hour'`},
 		{"paused", `paused = true`},
 	} {
-		if _, err := store.pool.Exec(t.Context(), "UPDATE fleet SET "+step[1]); err != nil {
+		if _, err := reader.pool.Exec(t.Context(), "UPDATE fleet SET "+step[1]); err != nil {
 			t.Fatal(err)
 		}
 		model := status("bob").Model
-		browseSame(t, []any{model.State, model.LastError, model.NextProbe.Year()}, []any{step[0], "bad key", 2100})
+		same(t, []any{model.State, model.LastError, model.NextProbe.Year()}, []any{step[0], "bad key", 2100})
 	}
 }
 
 func TestListsFilterAndPageWithoutGapsOrRepeats(t *testing.T) {
 	t.Parallel()
-	store := browseOpen(t, browseScene)
+	reader := open(t, scene)
 	anHourAgo, longAgo := time.Now().Add(-time.Hour), time.Unix(3, 0)
 
-	events := browseLister(t, store.ListEvents, func(e view.Event) string { return e.ID + " " + e.State })
+	events := lister(t, reader.ListEvents, func(e view.Event) string { return e.ID + " " + e.State })
 	events(view.Filter{Bank: "ana"}, "done rejected", "again duplicate", "binary rejected", "retrying pending", "partly ingested", "done ingested")
 	events(view.Filter{Bank: "ana", State: "pending"}, "retrying pending")
 	events(view.Filter{Bank: "ana", State: "ingested"}, "partly ingested", "done ingested")
@@ -173,7 +176,7 @@ func TestListsFilterAndPageWithoutGapsOrRepeats(t *testing.T) {
 	events(view.Filter{Bank: "ana", Document: "diary"}, "done ingested")
 	events(view.Filter{Bank: "nobody"})
 
-	facts := browseLister(t, store.ListFacts, func(f view.Fact) string { return fmt.Sprint(f.Text, " ", f.State, f.Observations, len(f.Sources)) })
+	facts := lister(t, reader.ListFacts, func(f view.Fact) string { return fmt.Sprint(f.Text, " ", f.State, f.Observations, len(f.Sources)) })
 	facts(view.Filter{Bank: "ana"}, "aside set_aside[] 1", "new unconsolidated[] 1", "cited consolidated[33 31] 2")
 	facts(view.Filter{Bank: "ana", State: "set_aside"}, "aside set_aside[] 1")
 	facts(view.Filter{Bank: "ana", State: "unconsolidated"}, "new unconsolidated[] 1")
@@ -181,34 +184,34 @@ func TestListsFilterAndPageWithoutGapsOrRepeats(t *testing.T) {
 	facts(view.Filter{Bank: "ana", Observation: 33}, "cited consolidated[33 31] 2")
 	facts(view.Filter{Bank: "bob", Observation: 33})
 
-	observations := browseLister(t, store.ListObservations, func(o view.Observation) string { return o.Text + " " + o.State })
+	observations := lister(t, reader.ListObservations, func(o view.Observation) string { return o.Text + " " + o.State })
 	observations(view.Filter{Bank: "ana"}, "Porto current")
 	observations(view.Filter{Bank: "ana", State: "superseded"}, "Braga superseded", "Faro superseded")
 	observations(view.Filter{Bank: "ana", State: "all"}, "Porto current", "Braga superseded", "Faro superseded")
 
-	banks := browseLister(t, store.ListBanks, func(b view.Bank) string { return b.Bank + " " + b.State })
+	banks := lister(t, reader.ListBanks, func(b view.Bank) string { return b.Bank + " " + b.State })
 	banks(view.Filter{}, "ana waiting", "bob queued", "cy failed")
 	banks(view.Filter{State: "failed"}, "cy failed")
 	banks(view.Filter{State: "gave_up"}, "ana waiting", "bob queued")
 	banks(view.Filter{State: "rejected"}, "ana waiting")
 	banks(view.Filter{State: "idle"})
 
-	operations := browseLister(t, store.ListOperations, func(o view.Operation) string { return fmt.Sprint(o.Bank, " ", o.State, " ", !o.Until.IsZero()) })
+	operations := lister(t, reader.ListOperations, func(o view.Operation) string { return fmt.Sprint(o.Bank, " ", o.State, " ", !o.Until.IsZero()) })
 	operations(view.Filter{}, "ana running true", "ana waiting true", "bob queued false", "cy failed false")
 	operations(view.Filter{Bank: "ana", Kind: "extract"}, "ana waiting true")
 	operations(view.Filter{State: "failed", Cause: "integrity"}, "cy failed false")
 
-	failures := browseLister(t, store.ListFailures, func(f view.Failure) string { return f.Kind + " " + f.Subject })
+	failures := lister(t, reader.ListFailures, func(f view.Failure) string { return f.Kind + " " + f.Subject })
 	failures(view.Filter{}, "webhook outcome-51", "refresh home", "embed 23", "consolidate 23", "extract partly")
 	failures(view.Filter{Bank: "ana", Cause: "refused", Since: anHourAgo}, "embed 23")
 	failures(view.Filter{Until: anHourAgo}, "extract partly")
 	failures(view.Filter{Kind: "webhook"}, "webhook outcome-51")
 
-	models := browseLister(t, store.ListMentalModels, func(m view.MentalModel) string { return m.Name + " " + m.State })
+	models := lister(t, reader.ListMentalModels, func(m view.MentalModel) string { return m.Name + " " + m.State })
 	models(view.Filter{}, "home failed", "job fresh")
 	models(view.Filter{Bank: "bob"})
 
-	usage := browseLister(t, store.ListUsage, func(u view.Usage) string { return u.Bank + ":" + u.Result })
+	usage := lister(t, reader.ListUsage, func(u view.Usage) string { return u.Bank + ":" + u.Result })
 	usage(view.Filter{}, ":ok", ":refused", ":ok", ":refused")
 	usage(view.Filter{EachBank: true, Since: time.Now()}, "ana:ok", "ana:refused")
 	usage(view.Filter{Bank: "ana", Until: time.Now().Add(-24 * time.Hour)}, "ana:ok", "ana:refused")
@@ -216,7 +219,7 @@ func TestListsFilterAndPageWithoutGapsOrRepeats(t *testing.T) {
 
 func TestEventShowsItsContentAndWhatWasSkipped(t *testing.T) {
 	t.Parallel()
-	store := browseOpen(t, browseScene)
+	reader := open(t, scene)
 	for _, want := range []view.Event{
 		{ID: "done", State: "ingested", Extraction: "ok", Content: "I live in Porto.", Role: "user", DocumentID: "diary"},
 		{ID: "partly", State: "ingested", Extraction: "gave_up", Cause: "refused", Attempts: 1, Content: "one two three", Role: "user",
@@ -224,28 +227,28 @@ func TestEventShowsItsContentAndWhatWasSkipped(t *testing.T) {
 		{ID: "retrying", State: "pending", Cause: "unavailable", Attempts: 1, Content: "soon", Role: "user"},
 		{ID: "binary", State: "rejected", Cause: "invalid_json", Error: "not JSON", Body: []byte("{\xff\x00")},
 	} {
-		got, err := store.GetEvent(t.Context(), "ana", want.ID)
+		got, err := reader.GetEvent(t.Context(), "ana", want.ID)
 		if err != nil {
 			t.Fatal(err)
 		}
-		browseSame(t, got, want, cmpopts.IgnoreTypes(time.Time{}))
-		browseSame(t, !got.RetryAt.IsZero(), want.State == "pending")
+		same(t, got, want, cmpopts.IgnoreTypes(time.Time{}))
+		same(t, !got.RetryAt.IsZero(), want.State == "pending")
 	}
-	if event, err := store.GetEvent(t.Context(), "bob", "done"); err != nil || event.Cause != "" {
+	if event, err := reader.GetEvent(t.Context(), "bob", "done"); err != nil || event.Cause != "" {
 		t.Errorf("an event whose call is under way has the cause %q, %v", event.Cause, err)
 	}
-	if _, err := store.GetEvent(t.Context(), "bob", "partly"); !errors.Is(err, ErrNotFound) {
+	if _, err := reader.GetEvent(t.Context(), "bob", "partly"); !errors.Is(err, persistence.ErrNotFound) {
 		t.Errorf("another bank's event: %v", err)
 	}
 }
 
 func TestObservationShowsItsSourcesAndWholeHistory(t *testing.T) {
 	t.Parallel()
-	page, err := browseOpen(t, browseScene).ListObservations(t.Context(), view.Filter{Bank: "ana"})
+	page, err := open(t, scene).ListObservations(t.Context(), view.Filter{Bank: "ana"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	browseSame(t, page.Items, []view.Observation{{
+	same(t, page.Items, []view.Observation{{
 		ID: 33, Text: "Porto", State: "current", SourceCount: 1,
 		Sources: []view.Evidence{{FactID: 21, Text: "cited", Events: []memory.Source{{EventID: "partly"}, {EventID: "done", DocumentID: "diary"}}}},
 		History: []view.Predecessor{{ID: 32, Text: "Braga", SupersededBy: 33}, {ID: 31, Text: "Faro", SupersededBy: 32}},
@@ -254,32 +257,32 @@ func TestObservationShowsItsSourcesAndWholeHistory(t *testing.T) {
 
 func TestActivityHasZerosForQuietStretches(t *testing.T) {
 	t.Parallel()
-	store := browseOpen(t, browseScene)
+	reader := open(t, scene)
 	for _, minutes := range []int{1, 20} {
-		activity, err := store.Activity(t.Context(), 60, minutes)
+		activity, err := reader.Activity(t.Context(), 60, minutes)
 		if err != nil || len(activity) != 60 {
 			t.Fatalf("%d stretches, %v", len(activity), err)
 		}
 		busy := slices.DeleteFunc(activity, func(a view.Activity) bool { return a.Calls == 0 })
-		browseSame(t, busy, []view.Activity{{Extracted: 3, Consolidated: 4, Calls: 1, InputTokens: 50, OutputTokens: 5}}, cmpopts.IgnoreTypes(time.Time{}))
+		same(t, busy, []view.Activity{{Extracted: 3, Consolidated: 4, Calls: 1, InputTokens: 50, OutputTokens: 5}}, cmpopts.IgnoreTypes(time.Time{}))
 	}
 }
 
 func TestLongItemsEndAPageEarly(t *testing.T) {
 	t.Parallel()
-	store := browseOpen(t, `INSERT INTO rejections (bank, origin, key, document, cause, detail, body, published)
+	reader := open(t, `INSERT INTO rejections (bank, origin, key, document, cause, detail, body, published)
 		SELECT 'ana', n, n, '', '', '', convert_to(repeat('x', 1000000), 'UTF8'), 0 FROM generate_series(1, 6) n`)
-	page, err := store.ListEvents(t.Context(), view.Filter{Bank: "ana"})
+	page, err := reader.ListEvents(t.Context(), view.Filter{Bank: "ana"})
 	if err != nil || len(page.Items) >= 6 || page.Next == "" {
 		t.Errorf("%d items, next %q, %v", len(page.Items), page.Next, err)
 	}
-	browseLister(t, store.ListEvents, func(e view.Event) string { return e.ID })(view.Filter{Bank: "ana"}, "6", "5", "4", "3", "2", "1")
+	lister(t, reader.ListEvents, func(e view.Event) string { return e.ID })(view.Filter{Bank: "ana"}, "6", "5", "4", "3", "2", "1")
 }
 
 // BenchmarkStatus reads a fleet of a million facts in 10,000 banks. Half the
 // facts are in one bank, and a tenth of the banks have events waiting.
 func BenchmarkStatus(b *testing.B) {
-	store := browseOpen(b, `
+	reader := open(b, `
 		INSERT INTO facts (id, bank, text, speaker, time, stated_at, sources, in_document, terms)
 		SELECT n, CASE WHEN n > 500000 THEN 0 ELSE n % 10000 END, 'text', '', now(), now(), '{}', false, '' FROM generate_series(1, 1000000) n;
 		INSERT INTO tasks (id, kind, bank) SELECT n, 'extract', n % 1000 FROM generate_series(1, 100000) n;
@@ -290,7 +293,7 @@ func BenchmarkStatus(b *testing.B) {
 			var took []time.Duration
 			for b.Loop() {
 				start := time.Now()
-				if _, err := store.Status(b.Context(), bank); err != nil {
+				if _, err := reader.Status(b.Context(), bank); err != nil {
 					b.Fatal(err)
 				}
 				took = append(took, time.Since(start))

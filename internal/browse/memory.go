@@ -1,4 +1,4 @@
-package persistence
+package browse
 
 import (
 	"context"
@@ -14,8 +14,8 @@ const factEvents = `(
 
 // ListFacts lists a Bank's facts, last extracted first. It filters by State, and
 // by the Observation that cites them.
-func (s *Store) ListFacts(ctx context.Context, f view.Filter) (view.List[view.Fact], error) {
-	return readPage[view.Fact](ctx, s, "facts", `
+func (r Reader) ListFacts(ctx context.Context, f view.Filter) (view.List[view.Fact], error) {
+	return readPage[view.Fact](ctx, r, "facts", `
 		SELECT f.id, f.text, f.speaker, f.time, f.stated_at, f.tags, t.cause, t.error, `+factEvents+` AS sources,
 			CASE WHEN t.id IS NULL THEN 'consolidated' WHEN t.gave_up_at IS NULL THEN 'unconsolidated' ELSE 'set_aside' END AS state,
 			ARRAY(SELECT observation FROM evidence WHERE fact = f.id ORDER BY 1 DESC) AS observations, `+cursorColumn("f.id")+`
@@ -31,7 +31,7 @@ func (s *Store) ListFacts(ctx context.Context, f view.Filter) (view.List[view.Fa
 
 // ListObservations lists a Bank's observations, last made first, each with up to
 // 10 sources and 20 predecessors. State is "current" if empty, "superseded" or "all".
-func (s *Store) ListObservations(ctx context.Context, f view.Filter) (view.List[view.Observation], error) {
+func (r Reader) ListObservations(ctx context.Context, f view.Filter) (view.List[view.Observation], error) {
 	state := "superseded_by IS NULL"
 	switch f.State {
 	case "superseded":
@@ -40,7 +40,7 @@ func (s *Store) ListObservations(ctx context.Context, f view.Filter) (view.List[
 		// Spelled out, it can use the two partial indexes.
 		state = "(superseded_by IS NULL OR superseded_by IS NOT NULL)"
 	}
-	return readPage[view.Observation](ctx, s, "observations", `
+	return readPage[view.Observation](ctx, r, "observations", `
 		SELECT o.id, o.text, o.time, o.stated_at, o.updated_at, o.tags, o.superseded_by,
 			CASE WHEN o.superseded_by IS NULL THEN 'current' ELSE 'superseded' END AS state,
 			(SELECT count(*) FROM evidence WHERE observation = o.id) AS source_count,
@@ -73,14 +73,14 @@ var mentalModelViews = `
 	FROM mental_models m LEFT JOIN tasks t ON t.id = m.id AND t.kind = 'refresh'`
 
 // ListMentalModels lists mental models by bank and name. It filters by Bank.
-func (s *Store) ListMentalModels(ctx context.Context, f view.Filter) (view.List[view.MentalModel], error) {
-	return readPage[view.MentalModel](ctx, s, "mental models", mentalModelViews+`
+func (r Reader) ListMentalModels(ctx context.Context, f view.Filter) (view.List[view.MentalModel], error) {
+	return readPage[view.MentalModel](ctx, r, "mental models", mentalModelViews+`
 		WHERE (m.bank, m.name) > (@after1, @after2)`+andIf(f.Bank != "", "m.bank = @bank")+`
 		ORDER BY m.bank, m.name LIMIT @limit`, f)
 }
 
-// GetMentalModel returns one mental model, or [ErrNotFound].
-func (s *Store) GetMentalModel(ctx context.Context, bank, name string) (view.MentalModel, error) {
-	return readView[view.MentalModel](ctx, s, listing{"a mental model",
+// GetMentalModel returns one mental model, or [persistence.ErrNotFound].
+func (r Reader) GetMentalModel(ctx context.Context, bank, name string) (view.MentalModel, error) {
+	return readView[view.MentalModel](ctx, r, listing{"a mental model",
 		mentalModelViews + ` WHERE m.bank = @bank AND m.name = @name`, map[string]any{"bank": bank, "name": name}})
 }

@@ -1,4 +1,4 @@
-package persistence
+package browse
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/persistence"
 )
 
 // taskFailed holds if the row of tasks named t is given up or awaits a retry.
@@ -47,7 +48,7 @@ func eventViews(picked string) string {
 // filters by State (which may also be "gave_up"), Cause, Document and Since.
 // Since is when they were given up or rejected if State asks for those, and
 // otherwise when they were published.
-func (s *Store) ListEvents(ctx context.Context, f view.Filter) (view.List[view.Event], error) {
+func (r Reader) ListEvents(ctx context.Context, f view.Filter) (view.List[view.Event], error) {
 	var (
 		since   = !f.Since.IsZero()
 		gaveUp  = f.State == "gave_up"
@@ -74,7 +75,7 @@ func (s *Store) ListEvents(ctx context.Context, f view.Filter) (view.List[view.E
 		andIf(refused && since, "created_at >= @since")
 
 	const newest = " ORDER BY id DESC LIMIT @limit"
-	page, err := readPage[view.Event](ctx, s, "events",
+	page, err := readPage[view.Event](ctx, r, "events",
 		eventViews("("+events+newest+") UNION ALL ("+rejections+newest+")"+newest), f)
 	for i := range page.Items {
 		page.Items[i] = tidyEvent(page.Items[i])
@@ -83,15 +84,15 @@ func (s *Store) ListEvents(ctx context.Context, f view.Filter) (view.List[view.E
 }
 
 // GetEvent returns the event with the id that its publisher knows, or else the
-// latest rejection that carried that id, or else [ErrNotFound].
-func (s *Store) GetEvent(ctx context.Context, bank, id string) (view.Event, error) {
+// latest rejection that carried that id, or else [persistence.ErrNotFound].
+func (r Reader) GetEvent(ctx context.Context, bank, id string) (view.Event, error) {
 	find := func(table string) (view.Event, error) {
-		return readView[view.Event](ctx, s, listing{"an event",
+		return readView[view.Event](ctx, r, listing{"an event",
 			eventViews(`SELECT id FROM `+table+` WHERE bank = @bank AND key = @key`) + ` LIMIT 1`,
 			map[string]any{"bank": bank, "key": id}})
 	}
 	event, err := find("events")
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, persistence.ErrNotFound) {
 		event, err = find("rejections")
 	}
 	return tidyEvent(event), err

@@ -1,4 +1,4 @@
-package persistence
+package browse
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/persistence"
 )
 
 // pageBytes ends a page early, so that a thousand long events aren't held at once.
@@ -52,7 +53,7 @@ func andIf(wanted bool, condition string) string {
 }
 
 // eachJSON runs a listing, and hands over each row as a JSON object.
-func (s *Store) eachJSON(ctx context.Context, l listing, yield func(row []byte) error) error {
+func (r Reader) eachJSON(ctx context.Context, l listing, yield func(row []byte) error) error {
 	// A batch is one transaction, so these settings end with it. Banks differ in
 	// size by a factor of millions, and no one plan suits them all.
 	var batch pgx.Batch
@@ -63,36 +64,36 @@ func (s *Store) eachJSON(ctx context.Context, l listing, yield func(row []byte) 
 		_, err := pgx.ForEachRow(rows, []any{&row}, func() error { return yield(row) })
 		return err
 	})
-	if err := s.pool.SendBatch(ctx, &batch).Close(); err != nil {
+	if err := r.pool.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("read %s: %w", l.what, err)
 	}
 	return nil
 }
 
-func readViews[T any](ctx context.Context, s *Store, l listing) ([]T, error) {
+func readViews[T any](ctx context.Context, r Reader, l listing) ([]T, error) {
 	items := []T{}
-	err := s.eachJSON(ctx, l, func(row []byte) error {
+	err := r.eachJSON(ctx, l, func(row []byte) error {
 		items = append(items, *new(T))
 		return json.Unmarshal(row, &items[len(items)-1])
 	})
 	return items, err
 }
 
-func readView[T any](ctx context.Context, s *Store, l listing) (T, error) {
-	items, err := readViews[T](ctx, s, l)
+func readView[T any](ctx context.Context, r Reader, l listing) (T, error) {
+	items, err := readViews[T](ctx, r, l)
 	if err != nil || len(items) == 0 {
-		return *new(T), cmp.Or(err, ErrNotFound)
+		return *new(T), cmp.Or(err, persistence.ErrNotFound)
 	}
 	return items[0], nil
 }
 
-func readPage[T any](ctx context.Context, s *Store, what, sql string, f view.Filter) (view.List[T], error) {
+func readPage[T any](ctx context.Context, r Reader, what, sql string, f view.Filter) (view.List[T], error) {
 	var (
 		page = view.List[T]{Items: []T{}}
 		last struct{ Cursor view.Cursor }
 		size int
 	)
-	err := s.eachJSON(ctx, newListing(what, sql, f), func(row []byte) error {
+	err := r.eachJSON(ctx, newListing(what, sql, f), func(row []byte) error {
 		if len(page.Items) == pageSize(f) || size > pageBytes {
 			page.Next = last.Cursor.String()
 			return nil

@@ -1,4 +1,4 @@
-package persistence
+package browse
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 
 // ListBanks lists the banks that hold or owe anything, by name. It filters by
 // State, which may also be "gave_up" or "rejected" for banks that hold such work.
-func (s *Store) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Bank], error) {
+func (r Reader) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Bank], error) {
 	var wanted string
 	switch f.State {
 	case "":
@@ -22,7 +22,7 @@ func (s *Store) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Ba
 		// Starting from the operations spares a walk over every idle bank.
 		wanted = " AND worst.state = @state AND b.bank IN (SELECT bank FROM operations o WHERE " + operationState + " = @state)"
 	}
-	return readPage[view.Bank](ctx, s, "banks", `
+	return readPage[view.Bank](ctx, r, "banks", `
 		SELECT b.bank AS bank_id, coalesce(worst.state, 'idle') AS state, `+countColumns+`, `+cursorColumn("0", "b.bank")+`
 		FROM banks b LEFT JOIN LATERAL (
 			SELECT `+operationState+` AS state FROM operations o WHERE o.bank = b.bank
@@ -35,8 +35,8 @@ func (s *Store) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Ba
 
 // ListOperations lists operations by bank and kind. It filters by Bank, State,
 // Kind and Cause.
-func (s *Store) ListOperations(ctx context.Context, f view.Filter) (view.List[view.Operation], error) {
-	return readPage[view.Operation](ctx, s, "operations", `
+func (r Reader) ListOperations(ctx context.Context, f view.Filter) (view.List[view.Operation], error) {
+	return readPage[view.Operation](ctx, r, "operations", `
 		SELECT bank AS bank_id, kind, state, retries, cause, last_error AS error, updated_at,
 			CASE state WHEN 'running' THEN lease_until WHEN 'waiting' THEN not_before END AS until,
 			`+cursorColumn("0", "bank", "kind")+`
@@ -51,8 +51,8 @@ func (s *Store) ListOperations(ctx context.Context, f view.Filter) (view.List[vi
 
 // ListFailures lists given-up work of every kind, that of the newest data first.
 // It filters by Bank, Kind, Cause, and when it was given up: Since and Until.
-func (s *Store) ListFailures(ctx context.Context, f view.Filter) (view.List[view.Failure], error) {
-	return readPage[view.Failure](ctx, s, "failures", `
+func (r Reader) ListFailures(ctx context.Context, f view.Filter) (view.List[view.Failure], error) {
+	return readPage[view.Failure](ctx, r, "failures", `
 		SELECT bank AS bank_id, kind, cause, error, attempts, replays, gave_up_at AS failed_at,
 			coalesce(CASE kind
 				WHEN 'extract' THEN (SELECT key FROM chunks c JOIN events e ON e.id = c.event WHERE c.id = t.id)
@@ -71,9 +71,9 @@ func (s *Store) ListFailures(ctx context.Context, f view.Filter) (view.List[view
 
 // GroupFailures sums up the given-up work of a bank, or of the fleet if bank is
 // empty, by kind and cause. The group with the latest failure is first.
-func (s *Store) GroupFailures(ctx context.Context, bank string) ([]view.FailureGroup, error) {
+func (r Reader) GroupFailures(ctx context.Context, bank string) ([]view.FailureGroup, error) {
 	givenUp := "FROM tasks t WHERE gave_up_at IS NOT NULL" + andIf(bank != "", "bank = @bank")
-	return readViews[view.FailureGroup](ctx, s, newListing("failures", `
+	return readViews[view.FailureGroup](ctx, r, newListing("failures", `
 		SELECT g.*, (SELECT error `+givenUp+` AND (t.kind, t.cause, t.gave_up_at) = (g.kind, g.cause, g.failed_at) LIMIT 1)
 		FROM (
 			SELECT kind, cause, count(*), count(DISTINCT bank) AS banks, max(gave_up_at) AS failed_at `+givenUp+` GROUP BY kind, cause
