@@ -128,6 +128,9 @@ func setText(field *string, v gjson.Result, name string, limit int) *flaw {
 }
 
 func checkBankID(v gjson.Result, bank string) *flaw {
+	if v.Type == gjson.JSON {
+		return &flaw{causeInvalidField, "bank_id must be a string"}
+	}
 	if stated, _ := scalar(v); stated != bank && !absent(v) {
 		return &flaw{causeBankMismatch, "bank_id names another bank than the one this was sent to"}
 	}

@@ -11,83 +11,14 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
-
-// maxTitleLines is how far down the header may be.
-const maxTitleLines = 30
-
-// columnFields maps a column's name, reduced to its letters, to an event's field.
-var columnFields = map[string]string{
-	"id": "id", "bankid": "bank_id", "bank": "bank_id", "content": "content", "role": "role", "name": "name",
-	"context": "context", "documentid": "document_id", "document": "document_id", "timestamp": "timestamp",
-	"tags": "tags", "metadata": "metadata", "updatemode": "update_mode",
-}
-
-type header struct {
-	line      int // counted from 1; 0 if there is none
-	separator rune
-	names     []string
-	known     int
-}
-
-func fieldOf(column string) string {
-	return columnFields[strings.Map(func(r rune) rune {
-		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, column)]
-}
 
 func newCSVReader(r io.Reader, separator rune) *csv.Reader {
 	reader := csv.NewReader(r)
 	reader.Comma, reader.FieldsPerRecord = separator, -1
 	reader.TrimLeadingSpace = separator != '\t' // It would swallow empty cells.
 	return reader
-}
-
-// findHeader picks the line and the separator that name the most fields, content among them.
-func findHeader(lines [][]byte) (best header) {
-	for i, line := range lines[:min(len(lines), maxTitleLines)] {
-		for _, separator := range ",;\t|" {
-			names, _ := newCSVReader(bytes.NewReader(line), separator).Read() // A title need not be CSV.
-			h, hasContent := header{line: i + 1, separator: separator, names: names}, false
-			for _, name := range names {
-				if field := fieldOf(name); field != "" {
-					h.known++
-					hasContent = hasContent || field == "content"
-				}
-			}
-			if hasContent && (h.known > best.known || h.line == best.line && h.known == best.known && len(names) > len(best.names)) {
-				best = h
-			}
-		}
-	}
-	return best
-}
-
-// fields returns the field of each column up to the last that has a name.
-func (h header) fields(options Options) ([]string, error) {
-	var fields, unread []string
-	width := 0
-	for i, name := range h.names {
-		field := fieldOf(name)
-		if field != "" && slices.Contains(fields, field) {
-			return nil, fmt.Errorf("two columns are named %s", field)
-		}
-		fields = append(fields, field)
-		if name = strings.TrimSpace(name); name != "" {
-			if width = i + 1; field == "" {
-				unread = append(unread, name)
-			}
-		}
-	}
-	if len(unread) > 0 {
-		options.notice("these columns are no fields of an event, and are left out: " + strings.Join(unread, ", "))
-	}
-	return fields[:width], nil
 }
 
 func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
@@ -107,6 +38,9 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 			yield(record{line: h.line, err: err})
 			return
 		}
+		if n := h.titleLines(lines); n > 0 {
+			options.notice(fmt.Sprintf("the header is on line %d, and the lines of text above it are left out: %d", h.line, n))
+		}
 		_, _ = text.Discard(len(bytes.Join(lines[:h.line], nil))) // They are in the buffer.
 
 		// The allowance is renewed for each row, so that an open quote can't fill the memory.
@@ -115,6 +49,7 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 			allowance.R = &cellQuoter{text: text}
 		}
 		rows := newCSVReader(allowance, h.separator)
+		names := h.names
 		for rec, more := (record{line: h.line}), true; more; {
 			allowance.N = maxRecordBytes
 			cells, err := rows.Read()
@@ -130,11 +65,20 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 			case err != nil:
 				yield(record{line: rec.line + 1, err: err})
 				return
-			case isFiller(cells, h.names):
+			case isFiller(cells, names):
 				continue
 			default:
 				line, _ := rows.FieldPos(0)
 				rec.line = h.line + line
+				if next := newHeader(rec.line, h.separator, cells); next.follows(fields) {
+					options.notice(fmt.Sprintf("line %d is another header, and names the columns from there on", next.line))
+					if fields, err = next.fields(options); err != nil {
+						yield(record{line: next.line, err: fmt.Errorf("%w, so the rest of the file is left out", err)})
+						return
+					}
+					names = cells
+					continue
+				}
 				rec.body, rec.err = rowJSON(fields, cells)
 			}
 			more = yield(rec)
@@ -142,11 +86,11 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 	}
 }
 
-// isFiller spots an empty row, a code fence, and the header again where two files were joined.
+// isFiller spots an empty row, a code fence, and the same header again.
 func isFiller(cells, names []string) bool {
 	cells[0] = strings.TrimPrefix(cells[0], "\uFEFF")
 	joined := strings.TrimSpace(strings.Join(cells, ""))
-	return joined == "" || joined == "```" || slices.Equal(cells, names)
+	return joined == "" || joined == "```" || slices.EqualFunc(cells, names, strings.EqualFold)
 }
 
 func rowJSON(fields, cells []string) ([]byte, error) {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -41,8 +42,7 @@ func (n *namer) yieldMessages(rec record, bank string, yield func(Message, error
 	for _, r := range parsed.Rejections {
 		detail := r.Detail
 		if r.Cause == "invalid_json" {
-			detail, _, _ = strings.Cut(detail, ";") // The rest is about headers.
-			detail += " of the record"
+			detail = rec.syntaxFlaw(detail)
 		}
 		if !yield(Message{Line: rec.line}, errors.New(detail)) {
 			return false
@@ -65,16 +65,34 @@ func (n *namer) yieldMessages(rec record, bank string, yield func(Message, error
 	return true
 }
 
+// syntaxFlaw says where in the file the record stops being JSON, and why.
+func (rec record) syntaxFlaw(detail string) string {
+	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(rec.body, new(json.RawMessage)))
+	if !ok {
+		detail, _, _ = strings.Cut(detail, ";") // The rest is about headers.
+		return detail
+	}
+	at := max(syntax.Offset-1, 0)
+	before, rest, why := rec.body[:at], rec.body[at:], syntax.Error()
+	switch {
+	case bytes.HasPrefix(rest, []byte("NaN")), bytes.HasPrefix(rest, []byte("Infinity")):
+		why = "JSON has no NaN or Infinity; write null"
+	case bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")) && bytes.IndexAny(rest, "]}") == 0:
+		why = "a comma comes before the closing bracket"
+	}
+	return fmt.Sprintf("not valid JSON on line %d: %s", rec.line+bytes.Count(before, []byte("\n")), why)
+}
+
 // bankOf returns the bank_id of a record, or of a CloudEvent's data.
 func bankOf(record gjson.Result) (bank string) {
 	record.ForEach(func(key, value gjson.Result) bool {
-		if strings.EqualFold(key.Str, "bank_id") && strings.TrimSpace(value.String()) != "" {
+		if strings.EqualFold(key.Str, "bank_id") && value.Type != gjson.JSON && strings.TrimSpace(value.String()) != "" {
 			bank = cmp.Or(value.Str, value.Raw)
 		}
 		return true
 	})
 	if bank == "" && record.Get("specversion").Exists() {
-		return record.Get("data.bank_id").String()
+		return bankOf(record.Get("data"))
 	}
 	return bank
 }

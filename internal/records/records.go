@@ -121,7 +121,10 @@ func split(text *bufio.Reader, name string, options Options) iter.Seq[record] {
 	format := options.Format
 	if format == "" {
 		head, _ := text.Peek(sniffBytes) // An error comes again on reading.
-		format = formatOf(extension, head)
+		var err error
+		if format, err = formatOf(extension, head); err != nil {
+			return slices.Values([]record{{err: err}})
+		}
 	}
 	switch format {
 	case "json":
@@ -137,21 +140,24 @@ func split(text *bufio.Reader, name string, options Options) iter.Seq[record] {
 
 var startsLikeJSON = regexp.MustCompile("^\\s*(?:(?:```|//).*\n\\s*)*" + `(?:\{|\[\s*(?:["{]|\]\s*$))`)
 
-func formatOf(extension string, head []byte) string {
+func formatOf(extension string, head []byte) (string, error) {
 	switch extension {
 	case ".json", ".jsonl", ".ndjson":
-		return "json"
+		return "json", nil
 	case ".csv", ".tsv":
-		return "csv"
+		return "csv", nil
 	case ".md", ".markdown":
-		return "text"
+		return "text", nil
 	}
 	if startsLikeJSON.Match(head) {
-		return "json"
+		return "json", nil
 	}
-	// Prose can have a line that reads "Content", but hardly beside another column's name.
-	if h := findHeader(bytes.SplitAfter(head, []byte("\n"))); h.known > 1 {
-		return "csv"
+	lines := bytes.SplitAfter(head, []byte("\n"))
+	switch h := findHeader(lines); {
+	case !h.certain(), h.separator == '|' && strings.TrimSpace(h.names[0]) == "": // a Markdown table
+		return "text", nil
+	case h.titleLines(lines) > 0:
+		return "", fmt.Errorf("line %d looks like the header of a table, but there is text above it: pass --format csv or --format text", h.line)
 	}
-	return "text"
+	return "csv", nil
 }

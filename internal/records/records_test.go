@@ -65,6 +65,9 @@ func TestAFileGivesTheSameMessagesHoweverItWasSaved(t *testing.T) {
 			for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
 				saved, err := e.NewEncoder().String(strings.ReplaceAll(file, "\n", lineEnd))
 				for _, as := range []string{name, ""} {
+					if as == "" && name == "titled.csv" {
+						continue // With no name it could be prose, and TestNoLineIsLeftOutInSilence has that.
+					}
 					if got, flaws := read(as, saved, records.Options{}); err != nil || flaws != nil || !slices.Equal(got, want) {
 						t.Errorf("%s read as %q, in %s with %q: %q, %q, %v", name, as, label, lineEnd, got, flaws, err)
 					}
@@ -86,6 +89,11 @@ func TestABadRecordIsNamedAndTheNextOneIsRead(t *testing.T) {
 		{"a.jsonl", "{\"content\":\"caf\xe9\"}\n" + `{"content":"ok"}`, "1: not UTF-8"},
 		{"a.jsonl", `{"bank_id":"a\u0000","content":"a"}` + `{"content":"ok"}`, "1: the bank's name contains NUL"},
 		{"a.json", "[\n {\n  \"content\": \"a\",\n {\n  \"content\": \"ok\"\n }\n]", "2: not valid JSON"},
+		{"a.json", "{\n\"content\": \"a\",\n\"metadata\": {\"n\": NaN}\n}\n" + `{"content":"ok"}`, "1: not valid JSON on line 3: JSON has no NaN"},
+		{"a.jsonl", `{"content":"a","metadata":{"n":-Infinity}}` + "\n" + `{"content":"ok"}`, "1: not valid JSON on line 1: JSON has no NaN"},
+		{"a.jsonl", `{"content":"a",}` + "\n" + `{"content":"ok"}`, "1: not valid JSON on line 1: a comma"},
+		{"a.jsonl", `{"bank_id":{"$oid":"5f"},"content":"a"}{"content":"ok"}`, "1: bank_id must be a string"},
+		{"a.jsonl", `{"bankId":["bob"],"content":"a"}{"content":"ok","bank":{"iban":"x"}}`, "1: bank_id must be a string"},
 		{"a.json", `[null,{"content":"ok"}]`, "1: not a JSON object"},
 		{"a.json", "[\"ok\",\n", "2: the array has no closing bracket"},
 		{"a.json", `{"items":[{},"ok"]}`, "1: items[0]: there is no text"},
@@ -110,6 +118,7 @@ func TestAFileThatCannotBeReadSaysWhy(t *testing.T) {
 		{"a.csv", "PK\x03\x04...", "Office file"},
 		{"a.png", "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x01\x01 and so on", "binary"},
 		{"a.csv", "text,date\nHi,today\n", `column named "content"`},
+		{"a.csv", "Name,Text\nAna,Hi\nBo,content\nCy,Hello\n", `column named "content"`},
 		{"a.csv", "content,Content\na,b\n", "two columns"},
 		{"a.jsonl", `{"content":"Hi"}`, "pass --bank"},
 		{"a.txt", "caf\xe9", "--encoding"},
@@ -210,6 +219,7 @@ func TestRecordsAreReadAsTheirAuthorsMeantThem(t *testing.T) {
 		`{"items":[{"bankId":"bob","id":1,"content":"A"},{"id":2,"content":"B"}],"context":"c"}`: {
 			`bob {"id":"1","content":"A","context":"c"}`, `ana {"id":"2","content":"B","context":"c"}`,
 		},
+		`{"specversion":"1.0","id":"c","data":{"Bank_ID":"bob","content":"A"}}`: {`bob {"id":"c","content":"A"}`},
 		`[{"role":"system","content":"x"},{"id":1,"role":"user","content":"A"},{"role":"assistant","content":null},{"role":"tool","content":"x"}]`: {
 			`ana {"id":"1","content":"A","role":"user"}`,
 		},

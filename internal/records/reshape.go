@@ -27,7 +27,9 @@ func respell(v gjson.Result, depth int) string {
 			members = append(members, respell(value, depth-1))
 		case strings.EqualFold(key.Str, "items"), strings.EqualFold(key.Str, "messages"), key.Str == "data":
 			members = append(members, key.Raw+":"+respell(value, depth-1))
-		case strings.Contains(field, "_") && value.Type != gjson.JSON && value.String() != "" && !strings.EqualFold(key.Str, field):
+		case value.Type == gjson.JSON && (strings.EqualFold(key.Str, "bank") || strings.EqualFold(key.Str, "document")):
+			members = append(members, key.Raw+":"+value.Raw) // an ordinary word, for something else
+		case strings.Contains(field, "_") && value.String() != "" && !strings.EqualFold(key.Str, field):
 			// It goes first, as the last wins if the field is also there under its own name.
 			members = append([]string{`"` + field + `":` + value.Raw}, members...)
 		default:
