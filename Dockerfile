@@ -1,14 +1,18 @@
+# docker build --build-arg VERSION=$(git describe --tags --always) .
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG TARGETOS TARGETARCH
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags="-s -w" -o /out/retaind ./cmd/retaind
+ARG TARGETOS TARGETARCH VERSION
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
+    -ldflags="-s -w -X main.release=$VERSION" -o /out/usr/local/bin/retaind ./cmd/retaind
+# retain --wait keeps its notes in a temporary file.
+RUN mkdir -m 1777 /out/tmp
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /out/retaind /usr/local/bin/retaind
+COPY --from=build /out/ /
 ENV PATH=/usr/local/bin
 USER 65532:65532
 EXPOSE 8377

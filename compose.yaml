@@ -7,6 +7,7 @@ services:
     build: .
     restart: unless-stopped
     read_only: true
+    tmpfs: [/tmp]
     cap_drop: [ALL]
     # Longer than a worker takes to drain.
     stop_grace_period: 40s
@@ -22,11 +23,15 @@ services:
       RETAIND_HTTP_ADDR: 0.0.0.0:8377
       RETAIND_API_TOKEN: ${RETAIND_API_TOKEN:?set it to a secret, such as the output of openssl rand -hex 32}
       RETAIND_LLM_MODEL: ${RETAIND_LLM_MODEL:-builtin}
-      # A name without a value is passed on only if you have set it.
+      # A name without a value is passed on only if you have set it. Add any other of docs/settings.md.
       RETAIND_LLM_BASE_URL:
       RETAIND_LLM_API_KEY:
       RETAIND_LLM_TIMEOUT:
+      RETAIND_LLM_CONTEXT_TOKENS:
+      RETAIND_LLM_MAX_OUTPUT_TOKENS:
       RETAIND_LLM_MAX_IN_FLIGHT:
+      RETAIND_LLM_INPUT_PRICE:
+      RETAIND_LLM_OUTPUT_PRICE:
       RETAIND_EMBED_MODEL:
       RETAIND_EMBED_BASE_URL:
       RETAIND_EMBED_API_KEY:

@@ -75,7 +75,7 @@ func (s *site) startFleet(ctx context.Context, model memory.Model, slots, n int)
 }
 
 func (in *instance) publish(ctx context.Context, messages iter.Seq[message]) error {
-	window := publish.NewWindow(in.publisher, "")
+	window := publish.NewWindow(in.publisher, "retain.")
 	for m := range messages {
 		if err := window.Send(ctx, m.bank, m.id, m.body); err != nil {
 			return err

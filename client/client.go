@@ -5,7 +5,9 @@
 package client
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -19,6 +21,7 @@ import (
 type Client struct {
 	js        jetstream.JetStream
 	namespace names.Namespace
+	prefix    string
 	url       string
 	token     string
 	http      *http.Client
@@ -30,6 +33,12 @@ type Option func(*Client)
 // WithNamespace matches the workers' RETAIND_NAMESPACE. The default is none.
 func WithNamespace(namespace string) Option {
 	return func(c *Client) { c.namespace = names.Namespace(namespace) }
+}
+
+// WithSourcePrefix matches the workers' RETAIND_SOURCE_PREFIX, where they read
+// from a stream of someone else's. It then decides the subject, not the namespace.
+func WithSourcePrefix(prefix string) Option {
+	return func(c *Client) { c.prefix = prefix }
 }
 
 // WithURL says where the HTTP API is. The default is http://127.0.0.1:8377.
@@ -57,6 +66,11 @@ func New(js jetstream.JetStream, options ...Option) (*Client, error) {
 	if err := c.namespace.Check(); err != nil {
 		return nil, err
 	}
+	prefix, err := names.Prefix(c.prefix)
+	if err != nil {
+		return nil, fmt.Errorf("the source prefix %w", err)
+	}
+	c.prefix = cmp.Or(prefix, c.namespace.Retain())
 	if u, err := url.Parse(c.url); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("the URL must look like http://127.0.0.1:8377")
 	}

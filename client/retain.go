@@ -82,7 +82,7 @@ func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Rece
 		bodies[i], receipt.IDs = body, append(receipt.IDs, id)
 		receipt.bodies[sha256.Sum256(body)] = true
 	}
-	window := publish.NewWindow(c.js, c.namespace)
+	window := publish.NewWindow(c.js, c.prefix)
 	var err error
 	for i, body := range bodies {
 		if events[i].Replace {

@@ -24,7 +24,7 @@ func check(t *testing.T, err error) {
 }
 
 // withoutWorkers returns a client in the namespace "test", and the stream it publishes to.
-func withoutWorkers(t *testing.T) (*client.Client, jetstream.Stream) {
+func withoutWorkers(t *testing.T, options ...client.Option) (*client.Client, jetstream.Stream) {
 	t.Helper()
 	conn, err := nats.Connect(testenv.NATS(t))
 	check(t, err)
@@ -33,9 +33,25 @@ func withoutWorkers(t *testing.T) (*client.Client, jetstream.Stream) {
 	check(t, err)
 	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "test_RETAIN", Subjects: []string{"test.retain.>"}})
 	check(t, err)
-	c, err := client.New(js, client.WithNamespace("test"))
+	c, err := client.New(js, append(options, client.WithNamespace("test"))...)
 	check(t, err)
 	return c, stream
+}
+
+func TestASourcePrefixDecidesTheSubject(t *testing.T) {
+	t.Parallel()
+	for _, prefix := range []string{"test.retain.x", "test.retain.x.", "test.retain.x.>"} {
+		c, stream := withoutWorkers(t, client.WithSourcePrefix(prefix))
+		_, err := c.Retain(t.Context(), "ana", client.Event{Content: "Hi"})
+		check(t, err)
+		_, err = stream.GetLastMsgForSubject(t.Context(), "test.retain.x.ana")
+		check(t, err)
+	}
+	for _, prefix := range []string{"a.*", ">", "a..b", "a b", "."} {
+		if _, err := client.New(nil, client.WithSourcePrefix(prefix)); err == nil {
+			t.Errorf("%q is taken for a prefix", prefix)
+		}
+	}
 }
 
 func TestAnEventIsPublishedWithAnIDAndItsTrace(t *testing.T) {

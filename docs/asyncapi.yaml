@@ -99,7 +99,7 @@ channels:
               required: [facts, observation_ids, created, updated, merged, superseded]
               properties:
                 facts: { type: integer }
-                observation_ids: { type: [array, "null"], items: { type: integer } }
+                observation_ids: { type: array, items: { type: integer } }
                 created: { type: integer }
                 updated: { type: integer }
                 merged: { type: integer }

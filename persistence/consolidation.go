@@ -117,7 +117,7 @@ func (s *saving) addChanges(bank string, call *Call) {
 	s.changedBanks = append(s.changedBanks, bank)
 	s.ledger.consolidated += len(call.Tasks)
 	s.emit(bank, "consolidation.completed", map[string]any{
-		"facts": len(call.Tasks), "observation_ids": slices.Compact(slices.Sorted(slices.Values(ids))),
+		"facts": len(call.Tasks), "observation_ids": append([]int64{}, slices.Compact(slices.Sorted(slices.Values(ids)))...),
 		"created": counts[memory.Create], "updated": counts[memory.Update], "merged": counts[memory.Merge],
 		"superseded": counts[memory.Supersede] + counts[memory.Archive],
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/retaind/retaind/internal/builtin"
 	"github.com/retaind/retaind/internal/local"
 )
 
@@ -25,14 +26,14 @@ func newDevCommand() *cobra.Command {
 Once it is ready, DIR/env holds NATS_URL, DATABASE_URL and RETAIND_URL.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := loadSettings()
+			s, err := loadLocalSettings()
 			if err != nil {
 				return err
 			}
 			if natsPort < 0 || natsPort > 65535 {
 				return errors.New("--nats-port must be from 0 to 65535")
 			}
-			s.Model = cmp.Or(s.Model, builtinModel)
+			s.Model = cmp.Or(s.Model, builtin.Name)
 			log := s.logger(cmd.ErrOrStderr())
 			warnOfTypos(log)
 			return withLocalServers(cmd.Context(), dir, natsPort, s, log, func(v *service) error { return runDev(cmd.Context(), v, dir) })
@@ -45,7 +46,7 @@ Once it is ready, DIR/env holds NATS_URL, DATABASE_URL and RETAIND_URL.`,
 
 // withLocalServers calls use with a service whose servers live in dir for as long as the call.
 func withLocalServers(ctx context.Context, dir string, natsPort int, s settings, log zerolog.Logger, use func(*service) error) (err error) {
-	broker, err := local.StartNATS(local.NATSConfig{Dir: filepath.Join(dir, "nats"), Port: natsPort})
+	broker, err := local.StartNATS(local.NATSConfig{Dir: filepath.Join(dir, "nats"), Port: natsPort, SyncAlways: true})
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func withLocalServers(ctx context.Context, dir string, natsPort int, s settings,
 	}
 	defer func() { err = errors.Join(err, database.Stop()) }()
 
-	s.NATS, s.DatabaseURL = natsSettings{URL: broker.URL(), Namespace: s.NATS.Namespace}, database.URL()
+	s.NATS, s.DatabaseURL = natsSettings{URL: broker.URL(), Namespace: s.NATS.Namespace, SourcePrefix: s.NATS.SourcePrefix}, database.URL()
 	v, err := newService(ctx, s, log)
 	if err != nil {
 		return err

@@ -9,12 +9,11 @@ import (
 // newHealthCommand is the image's health check, as the image has no curl.
 func newHealthCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:    "health",
-		Short:  "Exit with 0 if the worker at RETAIND_HTTP_ADDR is ready",
-		Hidden: true,
-		Args:   cobra.NoArgs,
+		Use:   "health",
+		Short: "Exit with 0 if the worker at RETAIND_HTTP_ADDR is ready",
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := loadSettings()
+			s, err := loadLocalSettings()
 			if err != nil {
 				return err
 			}

@@ -30,16 +30,29 @@ type natsSettings struct {
 	CA        string          `envconfig:"NATS_CA"`
 	Domain    string          `envconfig:"NATS_JS_DOMAIN"`
 	Namespace names.Namespace `envconfig:"RETAIND_NAMESPACE"`
+	// SourcePrefix is empty, or ends in a dot.
+	SourcePrefix string `envconfig:"RETAIND_SOURCE_PREFIX"`
 }
 
 func loadNATSSettings() (natsSettings, error) {
-	var s natsSettings
+	s, err := readNATSSettings()
+	if err != nil {
+		return s, err
+	}
+	return s, s.check()
+}
+
+// readNATSSettings checks the subjects, and nothing about the connection.
+func readNATSSettings() (s natsSettings, err error) {
 	if err := envconfig.Process("", &s); err != nil {
-		return natsSettings{}, err
+		return s, err
 	}
 	s.URL = cmp.Or(strings.TrimSpace(s.URL), nats.DefaultURL)
-	if err := s.check(); err != nil {
-		return natsSettings{}, err
+	if err := s.Namespace.Check(); err != nil {
+		return s, fmt.Errorf("RETAIND_NAMESPACE: %w", err)
+	}
+	if s.SourcePrefix, err = names.Prefix(s.SourcePrefix); err != nil {
+		return s, fmt.Errorf("RETAIND_SOURCE_PREFIX %w", err)
 	}
 	return s, nil
 }
@@ -47,9 +60,6 @@ func loadNATSSettings() (natsSettings, error) {
 func (s natsSettings) check() error {
 	if _, err := s.servers(); err != nil {
 		return err
-	}
-	if err := s.Namespace.Check(); err != nil {
-		return fmt.Errorf("RETAIND_NAMESPACE: %w", err)
 	}
 	if strings.ContainsAny(s.Domain, ".*> \t\r\n") {
 		return errors.New("NATS_JS_DOMAIN must be one word, without '.', '*' or '>'")

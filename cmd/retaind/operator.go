@@ -77,13 +77,16 @@ func scopePath(bank string) string {
 
 func newWakeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "wake [--bank BANK]",
+		Use:   "wake [--bank BANK | --all]",
 		Short: "Run parked and failed operations now, in one bank or in all",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			bank, err := chosenBank(cmd, args)
 			if err != nil {
 				return err
+			}
+			if bank != "" && cmd.Flags().Changed("all") {
+				return errors.New("wake one bank or --all, not both")
 			}
 			return askAndShow(cmd, http.MethodPost, scopePath(bank)+"/wake", nil, func(w io.Writer, answer view.Woken) {
 				fmt.Fprintf(w, "Woke %s.\n", view.Plural(int64(answer.Woken), "operation"))
@@ -92,7 +95,6 @@ func newWakeCommand() *cobra.Command {
 	}
 	cmd.Flags().String("bank", "", "wake only this bank")
 	cmd.Flags().Bool("all", false, "wake every bank, as is the default")
-	cmd.MarkFlagsMutuallyExclusive("bank", "all")
 	return cmd
 }
 

@@ -60,7 +60,9 @@ func TestOperatorClearsABankFromTheTerminal(t *testing.T) {
 	operate(t, "would reopen 1 task", "replay", "--all", "--since", "1h", "--dry-run")
 	operate(t, "Reopened 1 task", "replay", "a/b")
 	rig.Settle()
-	operate(t, "forbidden word", "recall", "a/b", "which", "word")
+	operate(t, "forbidden word", "recall", "--bank", "a/b", "which", "word")
+	operate(t, "say which bank", "recall", "where", "is", "it")
+	operate(t, "not both", "wake", "--all", "a/b")
 	operate(t, "stubborn donkey", "recall", "--bank", "a/b", "donkey")
 
 	operate(t, "Paused", "pause")
@@ -91,8 +93,8 @@ func TestEscapesInBanksAndContentStayText(t *testing.T) {
 	for _, out := range []string{
 		raw,
 		operate(t, `a\x1b[2J\u009b\u202e\x7f\nb`, "status", "--bank", name),
-		operate(t, "motto", "recall", name, "motto"),
-		operate(t, "motto", "recall", name, "motto", "--json"),
+		operate(t, "motto", "recall", "--bank", name, "motto"),
+		operate(t, "motto", "recall", "--bank", name, "motto", "--json"),
 		operate(t, "Forgot", "forget", name),
 	} {
 		if strings.ContainsAny(out, "\x1b\a\u009b\u202e\x7f") {

@@ -19,13 +19,9 @@ func newRecallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "recall --bank BANK [QUERY...]",
 		Short:   "Search what a bank remembers; with no query, show the newest",
-		Example: "  retaind recall --bank ana where does she live\n  retaind recall ana lisbon --since 2026-05-01",
+		Example: "  retaind recall --bank ana where does she live\n  retaind recall --bank ana lisbon --since 2026-05-01",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var named []string
-			if !cmd.Flags().Changed("bank") && len(args) > 0 {
-				named, args = args[:1], args[1:]
-			}
-			bank, err := chosenBank(cmd, named)
+			bank, err := chosenBank(cmd, nil)
 			if err != nil {
 				return err
 			}
@@ -37,7 +33,7 @@ func newRecallCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.String("bank", "", "the bank; without this flag, the first argument")
+	flags.String("bank", "", "the bank to search")
 	flags.IntVar(&query.Limit, "limit", 10, "the most results, up to 100")
 	flags.IntVar(&query.MaxTokens, "max-tokens", 0, "the most tokens in all results together")
 	flags.StringArrayVar(&query.Tags, "tag", nil, "only results with this tag; may be repeated")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/retaind/retaind/internal/publish"
 	"github.com/retaind/retaind/internal/records"
+	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
 )
 
@@ -121,7 +123,7 @@ func (r *retainRun) publish(ctx context.Context, sent func(file int, m records.M
 		return 0, err
 	}
 	defer js.Conn().Close()
-	window := publish.NewWindow(js, settings.Namespace)
+	window := publish.NewWindow(js, cmp.Or(settings.SourcePrefix, settings.Namespace.Retain()))
 	err = r.read(ctx, func(file int, m records.Message) (err error) {
 		if m.Events[0].Version > 0 {
 			err = window.SendReplace(ctx, m.Bank, m.Body)
@@ -185,7 +187,7 @@ func (r *retainRun) readFile(ctx context.Context, file int, take func(int, recor
 		r.banks[m.Bank] = true
 		r.result.Events += int64(len(m.Events))
 		if r.console.due() {
-			r.console.show("%s%s, %s", r.place(file, 0), source.progress(), counted(r.result.Events, "event"))
+			r.console.show("%s%s, %s", r.place(file, 0), source.progress(), view.Plural(r.result.Events, "event"))
 		}
 	}
 	return ctx.Err()
@@ -207,7 +209,7 @@ func (r retainResult) print(w io.Writer, asJSON bool) error {
 	if asJSON {
 		return printJSON(w, r)
 	}
-	events := counted(r.Events, "event") + " to " + counted(int64(r.Banks), "bank")
+	events := view.Plural(r.Events, "event") + " to " + view.Plural(int64(r.Banks), "bank")
 	text := "Published " + events + ".\n"
 	if r.Estimate != nil {
 		text = "Would publish " + events + ".\n" + r.Estimate.String()
@@ -221,17 +223,10 @@ func (r retainResult) print(w io.Writer, asJSON bool) error {
 func (r retainResult) err() error {
 	var bad, failed error
 	if r.BadRecords > 0 {
-		bad = fmt.Errorf("left out %s", counted(r.BadRecords, "bad record"))
+		bad = fmt.Errorf("left out %s", view.Plural(r.BadRecords, "bad record"))
 	}
 	if r.Waited != nil {
 		failed = r.Waited.err()
 	}
 	return errors.Join(bad, failed)
-}
-
-func counted(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

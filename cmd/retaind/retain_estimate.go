@@ -50,7 +50,7 @@ func (e *estimate) String() string {
 }
 
 func (r *retainRun) estimate(ctx context.Context) error {
-	s, err := loadSettings()
+	s, err := loadLocalSettings()
 	if err != nil {
 		return err
 	}

@@ -79,6 +79,15 @@ func TestRetainNamesBadRecordsAndPublishesTheRest(t *testing.T) {
 	}
 }
 
+func TestRetainPublishesWhereTheWorkersRead(t *testing.T) {
+	stored := bareRetainStream(t)
+	t.Setenv("RETAIND_NAMESPACE", "other")
+	t.Setenv("RETAIND_SOURCE_PREFIX", "retain.theirs")
+	if _, _, err := runRetain(t.Context(), "Hi", "--bank", "ana", "-"); err != nil || stored() != 1 {
+		t.Errorf("got %v and %d messages", err, stored())
+	}
+}
+
 func TestRetainPublishesNothingAfterASlipOnTheCommandLine(t *testing.T) {
 	stored := bareRetainStream(t)
 	api := httptest.NewServer(http.NotFoundHandler())

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"crypto/sha256"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/retaind/retaind/internal/records"
 	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/memory"
 )
 
 type waitResult struct {
@@ -33,7 +35,7 @@ func (w waitResult) String() string {
 	case w.FailedBanks > 0:
 		return ""
 	case w.SetAside > 0:
-		return fmt.Sprintf("Consolidated, but for %s that these banks have set aside; see `retaind replay`.\n", counted(w.SetAside, "fact"))
+		return fmt.Sprintf("Consolidated, but for %s that these banks have set aside; see `retaind replay`.\n", view.Plural(w.SetAside, "fact"))
 	case w.GaveUp+w.Rejected > 0:
 		return "The rest is consolidated.\n"
 	}
@@ -43,22 +45,27 @@ func (w waitResult) String() string {
 func (w waitResult) err() error {
 	var errs []error
 	if n := w.GaveUp - w.Unavailable; n > 0 {
-		errs = append(errs, fmt.Errorf("extraction gave up on %s; `retaind replay` tries again", counted(n, "event")))
+		errs = append(errs, fmt.Errorf("extraction gave up on %s; `retaind replay` tries again", view.Plural(n, "event")))
 	}
 	if w.Unavailable > 0 {
 		errs = append(errs, fmt.Errorf("extraction gave up on %s while the model was unavailable; such events are replayed automatically "+
-			"when it is back (up to RETAIND_AUTO_REPLAYS times), or now by `retaind replay`", counted(w.Unavailable, "event")))
+			"when it is back (up to RETAIND_AUTO_REPLAYS times), or now by `retaind replay`", view.Plural(w.Unavailable, "event")))
 	}
 	if w.Rejected > 0 {
-		errs = append(errs, fmt.Errorf("the workers rejected %s", counted(w.Rejected, "event")))
+		errs = append(errs, fmt.Errorf("the workers rejected %s", view.Plural(w.Rejected, "event")))
 	}
 	if w.FailedBanks > 0 {
-		errs = append(errs, fmt.Errorf("work has failed in %s; see `retaind status`, and then `retaind wake`", counted(w.FailedBanks, "bank")))
+		errs = append(errs, fmt.Errorf("work has failed in %s; see `retaind status`, and then `retaind wake`", view.Plural(w.FailedBanks, "bank")))
 	}
 	return errors.Join(errs...)
 }
 
-type eventKey struct{ Bank, ID string }
+// An eventKey names an event. An id conflict also has the hash of its Body, as
+// the id alone names the event that took it.
+type eventKey struct {
+	Bank, ID string
+	Body     [sha256.Size]byte
+}
 
 // A sentEvent is noted in a temporary file, as there may be too many for memory.
 type sentEvent struct {
@@ -92,8 +99,8 @@ func (r *retainRun) publishAndWait(ctx context.Context) error {
 	buffer := bufio.NewWriter(notes)
 	encoder := gob.NewEncoder(buffer)
 	sequence, err := r.publish(ctx, func(file int, m records.Message) (err error) {
-		for _, e := range m.Events {
-			err = errors.Join(err, encoder.Encode(sentEvent{eventKey{m.Bank, e.ID}, file, m.Line}))
+		for _, e := range memory.Parse(memory.Message{Bank: memory.EncodeBank(m.Bank), Body: m.Body}).Events { // as a worker will
+			err = errors.Join(err, encoder.Encode(sentEvent{eventKey{m.Bank, e.ID, sha256.Sum256(e.Raw)}, file, m.Line}))
 		}
 		return err
 	})
@@ -125,7 +132,10 @@ func (r *retainRun) reportFailures(notes *os.File, failures map[eventKey]view.Ev
 		}
 		event, failed := failures[sent.Key]
 		if !failed {
-			continue
+			sent.Key = eventKey{Bank: sent.Key.Bank, ID: sent.Key.ID}
+			if event, failed = failures[sent.Key]; !failed {
+				continue
+			}
 		}
 		delete(failures, sent.Key)
 		verdict, count := "gave up", &r.result.Waited.GaveUp
@@ -166,9 +176,13 @@ func (w *retainWaiter) wait(ctx context.Context, sequence uint64, banks []string
 			stuck := s.Operations.Failed > 0 && s.Operations.Queued+s.Operations.Running+s.Operations.Waiting == 0
 			return s.Events.Pending+s.Facts.Unconsolidated == 0 || stuck
 		})
-		// An event that gave up in an earlier run is still not remembered, so that list has no since.
+		// An event that gave up in an earlier run is still not remembered, nor is its
+		// duplicate, so those lists have no since.
 		if err == nil && status.Events.GaveUp > 0 {
 			err = w.collect(ctx, bank, url.Values{"state": {"gave_up"}})
+		}
+		if err == nil && status.Events.GaveUp > 0 && status.Events.Duplicate > 0 {
+			err = w.collect(ctx, bank, url.Values{"state": {"duplicate"}})
 		}
 		if err == nil && status.Events.Rejected > 0 {
 			err = w.collect(ctx, bank, url.Values{"state": {"rejected"}, "since": {w.since.Format(time.RFC3339Nano)}})
@@ -242,7 +256,16 @@ func (w *retainWaiter) collect(ctx context.Context, bank string, query url.Value
 			return err
 		}
 		for _, e := range page.Items {
-			w.failures[eventKey{bank, e.ID}] = view.Event{State: e.State, Cause: e.Cause, Error: e.Error}
+			key, failed := eventKey{Bank: bank, ID: e.ID}, true
+			switch {
+			case e.State == "duplicate":
+				e, failed = w.failures[eventKey{Bank: bank, ID: e.DuplicateOf}]
+			case e.Cause == "id_conflict":
+				key.Body = sha256.Sum256([]byte(e.Content))
+			}
+			if failed {
+				w.failures[key] = view.Event{State: e.State, Cause: e.Cause, Error: e.Error}
+			}
 		}
 		if page.Next == "" {
 			return nil

@@ -33,6 +33,7 @@ func startPoisonedDev(t *testing.T) {
 	} {
 		t.Setenv("RETAIND_"+name, value)
 	}
+	t.Setenv("NATS_CREDS", filepath.Join(dir, "missing")) // of another server, and none of dev's business
 	dev, stopped := newRootCommand(), make(chan error, 1)
 	dev.SetArgs([]string{"dev", "--dir", dir, "--nats-port", "0"})
 	dev.SetOut(io.Discard)
@@ -51,6 +52,7 @@ func startPoisonedDev(t *testing.T) {
 	if len(env) == 0 {
 		t.FailNow()
 	}
+	t.Setenv("NATS_CREDS", "")
 	for line := range strings.Lines(string(env)) {
 		if name, value, ok := strings.Cut(strings.TrimSpace(line), "="); ok {
 			t.Setenv(name, value)
@@ -87,11 +89,31 @@ func TestPublishersWaitForTheirOwnEvents(t *testing.T) {
 		const file = `{"id":1,"content":"I like tea."}` + "\n" + `{"id":1,"content":"I like rum."}` + "\n" + `{"id":2,"content":"I like POISON."}`
 		result, stderr, err := runRetain(t.Context(), file, "--wait", "--bank", "a/b", "-")
 		if err == nil || result.Waited == nil || *result.Waited != (waitResult{GaveUp: 1, Rejected: 1}) ||
-			!strings.Contains(stderr, "was rejected (id_conflict)") || !strings.Contains(stderr, `stdin:3: event "2" of bank "a/b" gave up (refused)`) {
+			!strings.Contains(stderr, `stdin:2: event "1" of bank "a/b" was rejected (id_conflict)`) || !strings.Contains(stderr, `stdin:3: event "2" of bank "a/b" gave up (refused)`) {
 			t.Errorf("got %+v, %v, %s", result.Waited, err, stderr)
 		}
 		if _, stderr, err := runRetain(t.Context(), `{"id":1,"content":"I like tea."}`, "--wait", "--bank", "a/b", "-"); err != nil {
 			t.Errorf("a later run: %v, %s", err, stderr)
+		}
+	})
+
+	t.Run("a duplicate of what gave up is not remembered either", func(t *testing.T) {
+		for _, id := range []string{"a", "b", "b"} {
+			result, stderr, err := runRetain(t.Context(), `{"id":"`+id+`","content":"POISON","timestamp":"2026-05-30"}`, "--wait", "--bank", "twins", "-")
+			if err == nil || result.Waited == nil || *result.Waited != (waitResult{GaveUp: 1}) {
+				t.Errorf("%s: got %+v, %v, %s", id, result.Waited, err, stderr)
+			}
+		}
+	})
+
+	t.Run("a conflict is found in every form of message", func(t *testing.T) {
+		const file = `{"id":1,"content":"I like tea."}
+			{"id":1,"content":"<b>Rum</b>\u2028"}
+			{"messages":[{"id":1,"role":"user","content":"Gin."}]}
+			{"document_id":"d","update_mode":"replace","items":[{"id":2,"content":"Milk."},{"id":1,"content":"Ale."}]}`
+		result, stderr, err := runRetain(t.Context(), file, "--wait", "--bank", "forms", "-")
+		if err == nil || result.Waited == nil || *result.Waited != (waitResult{Rejected: 3}) || strings.Contains(stderr, "stdin:1:") {
+			t.Errorf("got %+v, %v, %s", result.Waited, err, stderr)
 		}
 	})
 

@@ -104,7 +104,7 @@ func (s settings) workerConfig() consumer.Config {
 		Migrate: s.Migrate, ModelTimeout: s.Timeout, Batch: s.Batch, Slots: s.Workers, DrainTimeout: s.DrainTimeout,
 		Streams: consumer.Streams{
 			Namespace: string(s.NATS.Namespace), Replicas: s.StreamReplicas, MaxBytes: s.StreamMaxBytes, Existing: !s.CreateStreams,
-			Source: s.SourceStream, Prefix: s.SourcePrefix, AcceptLoss: s.SourceAcceptLoss,
+			Source: s.SourceStream, Prefix: s.NATS.SourcePrefix, AcceptLoss: s.SourceAcceptLoss,
 		},
 		Limits: policy.Limits{DailyTokens: s.DailyTokens, BankDailyTokens: s.BankDailyTokens, MaxInFlight: s.MaxInFlight},
 		Rules: persistence.Rules{
@@ -123,7 +123,7 @@ func (s settings) workerConfig() consumer.Config {
 func (v *service) addModels(config *consumer.Config) {
 	s := v.settings
 	config.Model = builtin.Model{}
-	if s.Model != builtinModel {
+	if s.Model != builtin.Name {
 		model := llm.New(llm.Config{
 			BaseURL: s.BaseURL, APIKey: s.APIKey, Model: s.Model, Timeout: s.Timeout,
 			ContextTokens: s.ContextTokens, MaxOutputTokens: s.MaxOutputTokens, Log: v.log,
@@ -160,7 +160,7 @@ func (v *service) run(ctx context.Context, ready func(ctx context.Context, url s
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	handler := api.New(api.Config{
-		Store: v.store, Worker: v.worker, JetStream: v.js, Namespace: v.settings.NATS.Namespace, RetainPrefix: v.settings.SourcePrefix,
+		Store: v.store, Worker: v.worker, JetStream: v.js, Namespace: v.settings.NATS.Namespace, RetainPrefix: v.settings.NATS.SourcePrefix,
 		Token: v.settings.APIToken, Metrics: promhttp.HandlerFor(v.registry, promhttp.HandlerOpts{}), Log: v.log,
 	})
 

@@ -14,9 +14,6 @@ import (
 	"github.com/kelseyhightower/envconfig"
 )
 
-// builtinModel is the name of the model that needs no provider.
-const builtinModel = "builtin"
-
 // settings are a worker's. docs/settings.md explains each, and a test holds the
 // two together.
 type settings struct {
@@ -61,7 +58,6 @@ type settings struct {
 	StreamReplicas   int    `envconfig:"RETAIND_STREAM_REPLICAS" default:"1"`
 	StreamMaxBytes   int64  `envconfig:"RETAIND_STREAM_MAX_BYTES" default:"0"`
 	SourceStream     string `envconfig:"RETAIND_SOURCE_STREAM"`
-	SourcePrefix     string `envconfig:"RETAIND_SOURCE_PREFIX"`
 	SourceAcceptLoss bool   `envconfig:"RETAIND_SOURCE_ACCEPT_LOSS" default:"false"`
 
 	KeepRejected time.Duration `envconfig:"RETAIND_KEEP_REJECTED" default:"720h"`
@@ -77,6 +73,15 @@ type settings struct {
 }
 
 func loadSettings() (settings, error) {
+	s, err := loadLocalSettings()
+	if err != nil {
+		return s, err
+	}
+	return s, s.NATS.check()
+}
+
+// loadLocalSettings is for a command that connects to no NATS of the user's.
+func loadLocalSettings() (settings, error) {
 	// Compose files and manifests set a variable empty to mean its default.
 	for _, pair := range os.Environ() {
 		if name, value, _ := strings.Cut(pair, "="); value == "" && strings.HasPrefix(name, "RETAIND_") {
@@ -96,19 +101,13 @@ func loadSettings() (settings, error) {
 	} else if err != nil {
 		return s, err
 	}
-	if s.NATS, err = loadNATSSettings(); err != nil {
+	if s.NATS, err = readNATSSettings(); err != nil {
 		return s, err
-	}
-	if s.SourcePrefix != "" {
-		s.SourcePrefix = strings.TrimSuffix(strings.TrimSuffix(s.SourcePrefix, ">"), ".") + "."
 	}
 	return s, s.check()
 }
 
-var (
-	subjectPrefix = regexp.MustCompile(`^([^.*>\s]+\.)*$`)
-	streamName    = regexp.MustCompile(`^[^.*>\s/\\]*$`)
-)
+var streamName = regexp.MustCompile(`^[^.*>\s/\\]*$`)
 
 func (s settings) check() error {
 	var problems []error
@@ -170,8 +169,7 @@ func (s settings) check() error {
 	need(!strings.ContainsAny(s.APIKey, "\r\n"), "LLM_API_KEY", "one line, with no line break at its end")
 	need(!strings.ContainsAny(s.EmbedAPIKey, "\r\n"), "EMBED_API_KEY", "one line, with no line break at its end")
 	need(streamName.MatchString(s.SourceStream), "SOURCE_STREAM", "the name of a stream")
-	need(subjectPrefix.MatchString(s.SourcePrefix), "SOURCE_PREFIX", "a subject with no wildcard, such as agents.memory")
-	need(s.SourcePrefix == "" || s.SourceStream != "", "SOURCE_STREAM", "set, since RETAIND_SOURCE_PREFIX is")
+	need(s.NATS.SourcePrefix == "" || s.SourceStream != "", "SOURCE_STREAM", "set, since RETAIND_SOURCE_PREFIX is")
 	need(slices.Contains([]string{"debug", "info", "warn", "error"}, strings.ToLower(s.LogLevel)), "LOG_LEVEL", "debug, info, warn or error")
 	need(s.LogFormat == "auto" || s.LogFormat == "json" || s.LogFormat == "text", "LOG_FORMAT", "auto, json or text")
 	return errors.Join(problems...)

@@ -60,6 +60,9 @@ func (s *server) setPaused(paused bool) func(*request) (any, error) {
 }
 
 func (s *server) consolidate(r *request) (any, error) {
+	if r.decode(&struct{}{}, "no fields, or no body"); r.err != nil {
+		return nil, r.err
+	}
 	return map[string]bool{"requested": true}, s.Worker.Consolidate(r.Context(), r.bank)
 }
 

@@ -52,6 +52,21 @@ func (n Namespace) prefix(separator string) string {
 	return string(n) + separator
 }
 
+var validPrefix = regexp.MustCompile(`^([^.*>\s]+\.)+$`)
+
+// Prefix reads a subject up to the bank, written as a.b, a.b. or a.b.>, and
+// returns it with its last dot. The empty one stays empty.
+func Prefix(subject string) (string, error) {
+	if subject == "" {
+		return "", nil
+	}
+	prefix := strings.TrimSuffix(strings.TrimSuffix(subject, ".>"), ".") + "."
+	if !validPrefix.MatchString(prefix) {
+		return "", errors.New("must be a subject with no wildcard, such as agents.memory")
+	}
+	return prefix, nil
+}
+
 // Overlap reports whether some subject matches both patterns.
 func Overlap(a, b string) bool {
 	as, bs := strings.Split(a, "."), strings.Split(b, ".")

@@ -13,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.opentelemetry.io/otel/propagation"
 
-	"github.com/retaind/retaind/internal/names"
 	"github.com/retaind/retaind/memory"
 )
 
@@ -39,16 +38,16 @@ func MessageID(bank, id string) string {
 // It is not safe for concurrent use.
 type Window struct {
 	js        jetstream.JetStream
-	namespace names.Namespace
+	prefix    string
 	unacked   []jetstream.PubAckFuture
 	bytes     int
 	mayResend bool // some of the unacked have an id
 	sequence  uint64
 }
 
-// NewWindow returns an empty window.
-func NewWindow(js jetstream.JetStream, namespace names.Namespace) *Window {
-	return &Window{js: js, namespace: namespace}
+// NewWindow returns an empty window. The prefix is the subject up to the bank.
+func NewWindow(js jetstream.JetStream, prefix string) *Window {
+	return &Window{js: js, prefix: prefix}
 }
 
 // Send publishes body, which states the given id, to a valid bank. It blocks
@@ -74,7 +73,7 @@ func (w *Window) publish(ctx context.Context, bank, messageID string, body []byt
 			return err
 		}
 	}
-	msg := nats.NewMsg(w.namespace.Retain() + memory.EncodeBank(bank))
+	msg := nats.NewMsg(w.prefix + memory.EncodeBank(bank))
 	msg.Data = body
 	if messageID != "" {
 		msg.Header.Set(jetstream.MsgIDHeader, messageID)
@@ -136,9 +135,9 @@ func (w *Window) Flush(ctx context.Context) (uint64, error) {
 func (w *Window) explain(err error) error {
 	switch {
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
-		return fmt.Errorf("no stream takes %s> (%w): start a worker, which creates it, or check the namespace", w.namespace.Retain(), err)
+		return fmt.Errorf("no stream takes %s> (%w): start a worker, which creates it, or match its namespace and source prefix", w.prefix, err)
 	case errors.Is(err, nats.ErrMaxPayload):
 		return fmt.Errorf("the event is over the broker's max_payload of %d bytes (%w)", w.js.Conn().MaxPayload(), err)
 	}
-	return fmt.Errorf("publish to %s: %w", w.namespace.RetainStream(), err)
+	return fmt.Errorf("publish to %s>: %w", w.prefix, err)
 }

@@ -54,7 +54,7 @@ func TestSubjectsAndMessageIDsMatchTheVectors(t *testing.T) {
 func TestTheBrokerNeverDropsAMessageAsADuplicate(t *testing.T) {
 	t.Parallel()
 	js, stream := newStream(t, -1)
-	window := publish.NewWindow(js, "")
+	window := publish.NewWindow(js, "retain.")
 	for i := range 1000 {
 		if err := window.Send(t.Context(), "ana", strconv.Itoa(i%300), []byte("Hi")); err != nil {
 			t.Fatal(err)
@@ -70,8 +70,8 @@ func TestARefusedMessageIsAnErrorThatNamesItsCause(t *testing.T) {
 	t.Parallel()
 	js, _ := newStream(t, 1)
 	for want, window := range map[string]*publish.Window{
-		"maximum messages":                publish.NewWindow(js, ""),
-		"no stream takes other.retain.> ": publish.NewWindow(js, "other"),
+		"maximum messages":                publish.NewWindow(js, "retain."),
+		"no stream takes other.retain.> ": publish.NewWindow(js, "other.retain."),
 	} {
 		err := errors.Join(window.Send(t.Context(), "ana", "1", nil), window.Send(t.Context(), "ana", "2", nil))
 		if _, flushErr := window.Flush(t.Context()); err != nil || flushErr == nil || !strings.Contains(flushErr.Error(), want) {
@@ -83,7 +83,7 @@ func TestARefusedMessageIsAnErrorThatNamesItsCause(t *testing.T) {
 func TestAReplaceKeepsItsPlaceAmongDuplicates(t *testing.T) {
 	t.Parallel()
 	js, stream := newStream(t, -1)
-	window := publish.NewWindow(js, "")
+	window := publish.NewWindow(js, "retain.")
 	const order = "aaRRbRabR"
 	for _, c := range strings.Split(order, "") {
 		var err error
