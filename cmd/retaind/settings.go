@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/kelseyhightower/envconfig"
 )
@@ -159,15 +160,17 @@ func (s settings) check() error {
 	need(s.StreamMaxBytes == 0 || s.StreamMaxBytes >= 1<<20, "STREAM_MAX_BYTES", "0, for no limit, or at least 1048576")
 	need(s.BackoffCap >= s.BackoffBase, "BACKOFF_CAP", "at least RETAIND_BACKOFF_BASE")
 
-	const webURL = "a URL that starts with http:// or https://"
+	const webURL = "a URL that starts with http:// or https:// and has no spaces"
 	need(isWebURL(s.BaseURL), "LLM_BASE_URL", webURL)
 	need(isWebURL(s.EmbedBaseURL), "EMBED_BASE_URL", webURL)
 	need(isWebURL(s.WebhookURL), "WEBHOOK_URL", webURL)
 	need(s.WebhookURL == "" || s.WebhookSecret != "", "WEBHOOK_SECRET", "set, since RETAIND_WEBHOOK_URL is")
 	need(s.EmbedBaseURL == "" || s.EmbedModel != "", "EMBED_MODEL", "set, since RETAIND_EMBED_BASE_URL is")
 	need(s.BaseURL == "" || s.Model != "" || s.EmbedModel != "", "LLM_MODEL", "set, since RETAIND_LLM_BASE_URL is")
-	need(!strings.ContainsAny(s.APIKey, "\r\n"), "LLM_API_KEY", "one line, with no line break at its end")
-	need(!strings.ContainsAny(s.EmbedAPIKey, "\r\n"), "EMBED_API_KEY", "one line, with no line break at its end")
+	const header = "one line, with no control character, and no space or line break at either end"
+	need(fitsHeader(s.APIKey), "LLM_API_KEY", header)
+	need(fitsHeader(s.EmbedAPIKey), "EMBED_API_KEY", header)
+	need(fitsHeader(s.APIToken), "API_TOKEN", header)
 	need(streamName.MatchString(s.SourceStream), "SOURCE_STREAM", "the name of a stream")
 	need(s.NATS.SourcePrefix == "" || s.SourceStream != "", "SOURCE_STREAM", "set, since RETAIND_SOURCE_PREFIX is")
 	need(slices.Contains([]string{"debug", "info", "warn", "error"}, strings.ToLower(s.LogLevel)), "LOG_LEVEL", "debug, info, warn or error")
@@ -178,5 +181,10 @@ func (s settings) check() error {
 // isWebURL accepts the empty string, which is a URL that isn't set.
 func isWebURL(s string) bool {
 	u, err := url.Parse(s)
-	return s == "" || err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+	return s == "" || err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && !strings.ContainsFunc(s, unicode.IsSpace)
+}
+
+// fitsHeader reports whether HTTP would carry s unchanged.
+func fitsHeader(s string) bool {
+	return s == strings.TrimSpace(s) && !strings.ContainsFunc(s, unicode.IsControl)
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"reflect"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -45,5 +46,21 @@ func TestEmptySettingsGiveTheDefaultPolicy(t *testing.T) {
 	s, err := loadSettings()
 	if got := s.workerConfig(); err != nil || got.Rules.Policy != policy.Default() || got.Webhook.Secret != "c2VjcmV0cw==" {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestASecretOrURLThatHTTPWouldChangeIsRefusedUnquoted(t *testing.T) {
+	keys, urls := []string{"hunter2 ", "\thunter2", "hunter2\n", "hunter2\x7f", "hunter2\x1bx"}, []string{"http://a/hunter2 ", "http://a/?hunter2=a b"}
+	for variable, values := range map[string][]string{
+		"RETAIND_LLM_API_KEY": keys, "RETAIND_EMBED_API_KEY": keys, "RETAIND_API_TOKEN": keys,
+		"RETAIND_LLM_BASE_URL": urls, "RETAIND_EMBED_BASE_URL": urls, "RETAIND_WEBHOOK_URL": urls,
+	} {
+		for _, value := range values {
+			t.Setenv(variable, value)
+			if _, err := loadSettings(); err == nil || !strings.Contains(err.Error(), variable+" must be") || strings.Contains(err.Error(), "hunter2") {
+				t.Errorf("%s=%q: %v", variable, value, err)
+			}
+		}
+		t.Setenv(variable, "")
 	}
 }

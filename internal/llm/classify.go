@@ -127,12 +127,12 @@ func (c *complaint) failure(leastOutput int) *policy.Failure {
 // Providers quote a bad key with its middle starred out.
 var keyLike = regexp.MustCompile(`\b(?:sk-|gsk_|AIza)[\w*.-]+|[\w-]*\*{3,}[\w-]*`)
 
-// quote returns the message as one short line with no key in it.
-func (c *complaint) quote(apiKey string) string {
+// quote returns the message as one short line with none of the secrets in it.
+func (c *complaint) quote(secrets []string) string {
 	const maxRunes = 300
 	s := c.message
-	if apiKey != "" {
-		s = strings.ReplaceAll(s, apiKey, "[key]")
+	for _, secret := range secrets {
+		s = strings.ReplaceAll(s, secret, "[key]")
 	}
 	s = keyLike.ReplaceAllString(s, "[key]")
 	s = strings.Join(strings.FieldsFunc(s, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")

@@ -3,6 +3,7 @@ package llm_test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -132,5 +133,27 @@ func TestOnlyAProbeQuotesTheProviderAndNeverTheKey(t *testing.T) {
 	f := policy.Classify(err)
 	if f.Class != policy.Misconfigured || !strings.Contains(f.Detail, "too long for [key] or [key] [2J!") || len(f.Detail) > 500 {
 		t.Errorf("got %+v", f)
+	}
+}
+
+func TestNoSecretOfTheEndpointIsQuoted(t *testing.T) {
+	t.Parallel()
+	p := newProvider(t, func(w http.ResponseWriter, r request) {
+		_, password, _ := (&http.Request{Header: r.header}).BasicAuth()
+		plain, _ := url.QueryUnescape(r.target)
+		always(401, fmt.Sprintf(`{"error":"No: %s. %s %s %s"}`, r.header.Get("Authorization"), password, r.target, plain))(w, r)
+	})
+	host := strings.TrimPrefix(p.config.BaseURL, "http://")
+	for _, c := range []llm.Config{
+		{BaseURL: "http://" + host, APIKey: "hunter2 "},
+		{BaseURL: "http://me:hunter2@" + host},
+		{BaseURL: "http://hunter2@" + host},
+		{BaseURL: "http://" + host + "/v1?v=1&key=hunter2%2B"},
+	} {
+		_, err := llm.New(c).Ask(t.Context(), memory.Prompt{Task: memory.Probe})
+		said := policy.Classify(err).Detail
+		if !strings.Contains(said, "[key]") || strings.Contains(said, "hunter2") || strings.Contains(said, "Basic ") && !strings.Contains(said, "Basic [key]") {
+			t.Errorf("%+v: %s", c, said)
+		}
 	}
 }

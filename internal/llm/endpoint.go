@@ -18,6 +18,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -80,6 +83,27 @@ func newEndpoint(c Config) endpoint {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return endpoint{client: client, baseURL: cmp.Or(c.BaseURL, DefaultBaseURL), apiKey: c.APIKey, timeout: cmp.Or(c.Timeout, DefaultTimeout)}
+}
+
+// secrets are what a request carries that a provider must not be quoted on, in
+// each spelling and longest first.
+func (e endpoint) secrets() []string {
+	all := []string{strings.TrimSpace(e.apiKey)}
+	if u, err := url.Parse(e.baseURL); err == nil {
+		if u.User != nil {
+			password, _ := u.User.Password()
+			all = append(all, cmp.Or(password, u.User.Username()), base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
+		}
+		for pair := range strings.SplitSeq(u.RawQuery, "&") {
+			// A short value is a version or a switch, and would blot out half the message.
+			if _, value, _ := strings.Cut(pair, "="); len(value) > 4 {
+				plain, _ := url.QueryUnescape(value)
+				all = append(all, value, plain)
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b string) int { return len(b) - len(a) })
+	return slices.DeleteFunc(all, func(s string) bool { return s == "" })
 }
 
 // Close drops idle connections. Calls may still be made afterwards.

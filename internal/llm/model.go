@@ -137,7 +137,7 @@ func (m *Model) explain(task memory.Task, c *complaint) *policy.Failure {
 	if f.Class == policy.TooLarge {
 		f.Class = policy.Misconfigured // nothing is smaller than a probe
 	}
-	if said := c.quote(m.config.APIKey); said != "" {
+	if said := c.quote(m.secrets()); said != "" {
 		f.Detail += "; it said: " + said
 	}
 	return f
