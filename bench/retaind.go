@@ -39,7 +39,7 @@ func (s *site) newInstance(ctx context.Context, c consumer.Config) (_ *instance,
 	if c.JetStream, err = s.connect(); err != nil {
 		return nil, err
 	}
-	c.Store, c.Limits, c.Log = in.store, policy.Limits{DailyTokens: dailyTokens}, zerolog.New(s.progress).Level(zerolog.WarnLevel)
+	c.Store, c.Limits, c.Log = in.store, &policy.Limits{DailyTokens: dailyTokens}, zerolog.New(s.progress).Level(zerolog.WarnLevel)
 	if in.Worker, err = consumer.New(c); err != nil {
 		return nil, err
 	}

@@ -26,13 +26,14 @@ type Event struct {
 	Time     time.Time      `json:"timestamp,omitzero"`
 	Tags     []string       `json:"tags,omitempty"`
 	Metadata map[string]any `json:"metadata,omitempty"`
-	// DocumentID names the document that Content appends to or, with Replace,
-	// takes the place of.
+	// DocumentID names the document that Content appends to or, with the
+	// UpdateMode "replace", takes the place of.
 	DocumentID string `json:"document_id,omitempty"`
-	Replace    bool   `json:"-"`
+	UpdateMode string `json:"update_mode,omitempty"`
 }
 
-// A Receipt names what one call of [Client.Retain] published.
+// A Receipt names what one call of [Client.Retain] published. It can be copied,
+// but not saved and read back.
 type Receipt struct {
 	Bank string
 	// IDs are those of the events, in their order.
@@ -69,26 +70,26 @@ func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Rece
 		return Receipt{}, err
 	}
 	receipt := Receipt{Bank: bank, bodies: map[[sha256.Size]byte]bool{}, published: time.Now()}
-	bodies := make([][]byte, len(events))
+	messages := make([]message, len(events))
 	for i, event := range events {
-		id, body, err := encode(bank, event)
+		m, err := encode(bank, event)
 		if err != nil {
 			return Receipt{}, err
 		}
 		// The broker's limit is unknown, and zero, until the first connection.
-		if limit := c.js.Conn().MaxPayload(); limit > 0 && int64(len(body)) > limit {
-			return Receipt{}, &EventError{id, "over_limit", fmt.Sprintf("the event is over the broker's max_payload of %d bytes", limit)}
+		if limit := c.js.Conn().MaxPayload(); limit > 0 && int64(len(m.body))+headerBytes > limit {
+			return Receipt{}, &EventError{m.id, "over_limit", fmt.Sprintf("the event with its headers is over the broker's max_payload of %d bytes", limit)}
 		}
-		bodies[i], receipt.IDs = body, append(receipt.IDs, id)
-		receipt.bodies[sha256.Sum256(body)] = true
+		messages[i], receipt.IDs = m, append(receipt.IDs, m.id)
+		receipt.bodies[sha256.Sum256(m.body)] = true
 	}
 	window := publish.NewWindow(c.js, c.prefix)
 	var err error
-	for i, body := range bodies {
-		if events[i].Replace {
-			err = window.SendReplace(ctx, bank, body)
+	for _, m := range messages {
+		if m.replaces {
+			err = window.SendReplace(ctx, bank, m.body)
 		} else {
-			err = window.Send(ctx, bank, receipt.IDs[i], body)
+			err = window.Send(ctx, bank, m.id, m.body)
 		}
 		if err != nil {
 			return receipt, err
@@ -98,27 +99,30 @@ func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Rece
 	return receipt, err
 }
 
-// encode checks an event as a worker will, and returns the id that it will have there.
-func encode(bank string, event Event) (id string, body []byte, err error) {
-	wire := struct {
-		Event
-		UpdateMode string `json:"update_mode,omitempty"`
-	}{Event: event}
-	if event.Replace {
-		wire.UpdateMode = "replace"
+// headerBytes is room for a message's id and trace.
+const headerBytes = 1 << 10
+
+type message struct {
+	id       string
+	body     []byte
+	replaces bool
+}
+
+// encode checks an event as a worker will.
+func encode(bank string, event Event) (message, error) {
+	if event.ID == "" {
+		event.ID = rand.Text()
 	}
-	if wire.ID == "" {
-		wire.ID = rand.Text()
-	}
-	if body, err = json.Marshal(wire); err != nil {
-		return "", nil, &EventError{wire.ID, "invalid_field", err.Error()}
+	body, err := json.Marshal(event)
+	if err != nil {
+		return message{}, &EventError{event.ID, "invalid_field", err.Error()}
 	}
 	parsed := memory.Parse(memory.Message{Bank: memory.EncodeBank(bank), Body: body})
 	if len(parsed.Rejections) > 0 {
-		return "", nil, &EventError{wire.ID, parsed.Rejections[0].Cause, parsed.Rejections[0].Detail}
+		return message{}, &EventError{event.ID, parsed.Rejections[0].Cause, parsed.Rejections[0].Detail}
 	}
-	if parsed.Events[0].ID != wire.ID {
-		return "", nil, &EventError{wire.ID, "invalid_field", "id must be UTF-8 without NUL, and not blank"}
+	if parsed.Events[0].ID != event.ID {
+		return message{}, &EventError{event.ID, "invalid_field", "id must be UTF-8 without NUL, and not blank"}
 	}
-	return wire.ID, body, nil
+	return message{event.ID, body, parsed.Events[0].Version > 0}, nil
 }

@@ -60,7 +60,7 @@ func TestAnEventIsPublishedWithAnIDAndItsTrace(t *testing.T) {
 	const traceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 	ctx := propagation.TraceContext{}.Extract(t.Context(), propagation.MapCarrier{"traceparent": traceparent})
 	receipt, err := c.Retain(ctx, "a.*", client.Event{
-		Content: "Hi", DocumentID: "d", Replace: true, Time: time.Date(2026, 5, 30, 9, 0, 0, 0, time.UTC),
+		Content: "Hi", DocumentID: "d", UpdateMode: "replace", Time: time.Date(2026, 5, 30, 9, 0, 0, 0, time.UTC),
 	})
 	check(t, err)
 	msg, err := stream.GetMsg(ctx, 1)
@@ -84,7 +84,7 @@ func TestABatchWithAnInvalidEventIsNotPublished(t *testing.T) {
 		cause string
 	}{
 		{client.Event{ID: "bad"}, "no_content"},
-		{client.Event{ID: "bad", Content: "Hi", Replace: true}, "invalid_field"},
+		{client.Event{ID: "bad", Content: "Hi", UpdateMode: "replace"}, "invalid_field"},
 		{client.Event{ID: "bad", Content: "Hi", Metadata: map[string]any{"f": t.Name}}, "invalid_field"},
 		{client.Event{ID: "b\x00d", Content: "Hi"}, "invalid_field"},
 		{client.Event{ID: "bad", Content: strings.Repeat("x", 7<<20+1<<19)}, "over_limit"},
@@ -107,5 +107,13 @@ func TestABadOptionIsRefused(t *testing.T) {
 		if _, err := client.New(nil, option); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error about the %s", err, want)
 		}
+	}
+}
+
+func TestAReceiptThatWasSavedIsNotWaitedOn(t *testing.T) {
+	t.Parallel()
+	c, _ := withoutWorkers(t, client.WithURL("http://127.0.0.1:0"))
+	if err := c.Wait(t.Context(), client.Receipt{Bank: "ana", IDs: []string{"1"}}); err == nil || !strings.Contains(err.Error(), "receipt") {
+		t.Errorf("got %v", err)
 	}
 }

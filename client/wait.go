@@ -21,6 +21,9 @@ const clockSkew = time.Hour
 // The error joins an [*EventError] for each event that was rejected or given
 // up. Wait outlasts outages of the model and of the workers, so give ctx a deadline.
 func (c *Client) Wait(ctx context.Context, r Receipt) error {
+	if len(r.IDs) > 0 && r.sequence == 0 {
+		return errors.New("the receipt is not from a Retain that succeeded, so its events may still be on their way")
+	}
 	// Until then, an id could still name an earlier event.
 	var status view.Status
 	if err := c.poll(ctx, bankPath(r.Bank), &status, func() bool { return status.StoredThrough >= r.sequence }); err != nil {

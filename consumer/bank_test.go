@@ -62,6 +62,15 @@ func (r *rig) learn(bank string, events ...fields) {
 	}
 }
 
+// forget erases a document, or the bank if none is named.
+func (r *rig) forget(w *running, bank, document string) persistence.Forgotten {
+	r.t.Helper()
+	if document == "" {
+		return must(w.ForgetBank(r.t.Context(), bank))(r.t)
+	}
+	return must(w.ForgetDocument(r.t.Context(), bank, document))(r.t)
+}
+
 // delivery is the message that the broker stamped at the given time.
 func delivery(bank string, published time.Time, event fields) persistence.Delivery {
 	d := persistence.Delivery{Identity: published.String(), Published: published}

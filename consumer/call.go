@@ -108,18 +108,31 @@ func (w *Worker) callModel(ctx context.Context, prompt memory.Prompt) (memory.An
 	ctx, span := w.tracer.Start(ctx, "model "+string(prompt.Task))
 	defer span.End()
 	began := time.Now()
-	answer, err := w.config.Model.Ask(ctx, prompt)
-	used, failure := answer.Usage, policy.Classify(err)
+	bounded, cancel := context.WithTimeout(ctx, w.config.ModelTimeout)
+	defer cancel()
+	answer, err := w.config.Model.Ask(bounded, prompt)
+	used, failure := memory.Usage{Input: max(answer.Usage.Input, 0), Output: max(answer.Usage.Output, 0)}, classify(ctx, err)
 	if err == nil && prompt.Task != memory.Probe {
 		if answer, err = prompt.Check(answer); err != nil {
-			failure = policy.Failure{Class: policy.BadOutput, Detail: err.Error()}
+			failure = policy.Failure{Class: policy.BadOutput, Detail: memory.Clean(err.Error())}
 		}
 	}
 	if err != nil {
 		answer = memory.Answer{}
 	}
-	answer.Usage, failure.Detail = used, memory.Clean(failure.Detail)
+	answer.Usage = used
 	w.metrics.call(prompt.Task, failure.Class, used, time.Since(began))
 	traceCall(span, used, failure)
 	return answer, failure
+}
+
+// classify is [policy.Classify] for the result of a call made under ctx. Only the
+// worker's own interruption is free: otherwise a callee could be retried without end.
+func classify(ctx context.Context, err error) policy.Failure {
+	f := policy.Classify(err)
+	if err != nil && (f.Class == "" || f.Class == policy.OK || f.Class == policy.Interrupted && ctx.Err() == nil) {
+		f.Class = policy.Unavailable
+	}
+	f.Detail = memory.Clean(f.Detail)
+	return f
 }

@@ -77,6 +77,9 @@ func (w *Worker) Recall(ctx context.Context, bank string, q memory.Query) ([]mem
 // Consolidate requests a bank's consolidation. Like any request, it does not
 // cut a backoff short.
 func (w *Worker) Consolidate(ctx context.Context, bank string) error {
+	if err := memory.CheckBank(bank); err != nil {
+		return err
+	}
 	return w.broker.request(ctx, persistence.Request{Kind: policy.Consolidate, Bank: bank})
 }
 
@@ -105,6 +108,9 @@ func (w *Worker) SetPaused(ctx context.Context, paused bool) error {
 
 // DefineMentalModel sets a bank's standing question of the given name.
 func (w *Worker) DefineMentalModel(ctx context.Context, bank, name, question string) error {
+	if err := memory.CheckBank(bank); err != nil {
+		return err
+	}
 	requests, err := w.writer.DefineMentalModel(ctx, bank, name, question)
 	w.request(ctx, requests)
 	return err
@@ -112,12 +118,29 @@ func (w *Worker) DefineMentalModel(ctx context.Context, bank, name, question str
 
 // DeleteMentalModel removes a mental model, or returns [persistence.ErrNotFound].
 func (w *Worker) DeleteMentalModel(ctx context.Context, bank, name string) error {
+	if err := memory.CheckBank(bank); err != nil {
+		return err
+	}
 	return w.writer.DeleteMentalModel(ctx, bank, name)
 }
 
-// Forget erases a document, or the whole bank if none is named, along with what
-// has been published for it and not yet stored.
-func (w *Worker) Forget(ctx context.Context, bank, document string) (persistence.Forgotten, error) {
+// ForgetBank erases a bank, along with what has been published for it and not yet stored.
+func (w *Worker) ForgetBank(ctx context.Context, bank string) (persistence.Forgotten, error) {
+	return w.forget(ctx, bank, "")
+}
+
+// ForgetDocument is [Worker.ForgetBank] for one document.
+func (w *Worker) ForgetDocument(ctx context.Context, bank, document string) (persistence.Forgotten, error) {
+	if document == "" {
+		return persistence.Forgotten{}, errors.New("the document has no id")
+	}
+	return w.forget(ctx, bank, document)
+}
+
+func (w *Worker) forget(ctx context.Context, bank, document string) (persistence.Forgotten, error) {
+	if err := memory.CheckBank(bank); err != nil {
+		return persistence.Forgotten{}, err
+	}
 	// Messages bear the broker's time, so the cutoff must too.
 	ask, cancel := w.broker.briefly(ctx)
 	defer cancel()

@@ -20,7 +20,7 @@ func TestARequestThatNATSLostDoesNotUseUpTheCallersDeadline(t *testing.T) {
 	defer cancel()
 
 	_, _, backlogErr := w.Backlog(ctx)
-	_, forgetErr := w.Forget(ctx, "ana", "")
+	_, forgetErr := w.ForgetBank(ctx, "ana")
 	if !errors.Is(backlogErr, context.DeadlineExceeded) || !errors.Is(forgetErr, context.DeadlineExceeded) || ctx.Err() != nil {
 		t.Errorf("Backlog gave %v and Forget %v, and the caller's context is left with %v", backlogErr, forgetErr, ctx.Err())
 	}

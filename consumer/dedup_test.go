@@ -146,7 +146,7 @@ func TestBanksAndDocumentsThatLookAlikeStayApart(t *testing.T) {
 	r.settle()
 	for i, place := range places {
 		r.same("the content", r.event(place[0], place[1]).Content, texts[i])
-		r.same("what is forgotten", must(w.Forget(t.Context(), place[0], place[1]))(t), persistence.Forgotten{Events: 1, Facts: 1, Observations: 1})
+		r.same("what is forgotten", r.forget(w, place[0], place[1]), persistence.Forgotten{Events: 1, Facts: 1, Observations: 1})
 		r.sameSet("the facts left", r.column(`SELECT text FROM facts`), texts[i+1:])
 	}
 }

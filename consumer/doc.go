@@ -10,7 +10,7 @@
 //     a redelivery and nothing more. A lost request is sent again by the sweep.
 //   - Without Postgres nothing is acked and no model is called.
 //   - Every retry is a NakWithDelay, with a delay from package policy. A
-//     duplicate is acked, never nakked, and nothing counts deliveries.
+//     duplicate is acked, never nakked, and no cap rests on the count of deliveries.
 //   - Messages are pulled only for free slots, and for the model only while the
 //     fleet is ready, so an outage leaves work in the queue and not parked.
 package consumer

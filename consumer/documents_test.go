@@ -227,9 +227,9 @@ func TestAChunkThatSharedAFactWithARemovedOneIsReadAgainWithoutDoublingItsFacts(
 	both := fields{"items": []fields{saying("I like tea."), appending("d", saying("I like quinces."))}}
 	r.learn("after", both)
 	r.hasFacts("after", "I like tea.", "I like quinces.", "Tea goes with quinces.")
-	must(w.Forget(t.Context(), "after", "d"))(t)
+	must(w.ForgetDocument(t.Context(), "after", "d"))(t)
 	r.settle()
-	r.duringCall(p, memory.Extract, func() { r.send("during", both) }, func() { must(w.Forget(t.Context(), "during", "d"))(t) })
+	r.duringCall(p, memory.Extract, func() { r.send("during", both) }, func() { must(w.ForgetDocument(t.Context(), "during", "d"))(t) })
 	r.settle()
 	for _, bank := range []string{"after", "during"} {
 		r.hasFacts(bank, "I like tea.")

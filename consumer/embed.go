@@ -34,7 +34,7 @@ func (w *Worker) joinEmbedder(ctx context.Context) error {
 	if err := w.store.EnableVectors(ctx); err != nil {
 		return err
 	}
-	model, dimensions, err := w.store.Embedder(ctx, e.Model, 0)
+	model, dimensions, err := w.store.AdoptEmbedder(ctx, e.Model, 0)
 	switch {
 	case err != nil:
 		return err
@@ -70,7 +70,7 @@ func (w *Worker) vectors(ctx context.Context, texts []string) ([][]float32, erro
 	want := int(w.dimensions.Load())
 	if want == 0 && (e.Dimensions == 0 || e.Dimensions == len(vectors[0])) {
 		var model string
-		if model, want, err = w.store.Embedder(ctx, e.Model, len(vectors[0])); err != nil {
+		if model, want, err = w.store.AdoptEmbedder(ctx, e.Model, len(vectors[0])); err != nil {
 			return nil, err
 		}
 		if model != e.Model { // another worker's answered first
@@ -97,8 +97,10 @@ func (w *Worker) embed(t *turn) error {
 	for i, task := range call.Tasks {
 		texts[i] = task.Text
 	}
-	vectors, err := w.vectors(t.ctx, texts)
-	call.Vectors, call.Failure = vectors, policy.Classify(err)
+	ctx, cancel := context.WithTimeout(t.ctx, w.config.ModelTimeout)
+	defer cancel()
+	vectors, err := w.vectors(ctx, texts)
+	call.Vectors, call.Failure = vectors, classify(t.ctx, err)
 	t.Calls = append(t.Calls, call)
 	return nil
 }
@@ -124,7 +126,7 @@ func (w *Worker) searchVectors(ctx context.Context, texts []string) ([][]float32
 func (w *Worker) queryVectors(t *turn, texts []string) ([][]float32, bool) {
 	vectors, err := w.searchVectors(t.ctx, texts)
 	if err != nil {
-		t.Calls = append(t.Calls, &persistence.Call{Failure: policy.Classify(err)})
+		t.Calls = append(t.Calls, &persistence.Call{Failure: classify(t.ctx, err)})
 	}
 	return vectors, err == nil
 }

@@ -71,9 +71,9 @@ func TestHybridSearchFindsWhatSharesNoWord(t *testing.T) {
 	r.learn("ana", saying("The kitten purrs."), saidIn(1, "I live in Paris."), saidIn(2, "I live in Rome."))
 	r.same("the sources", r.observation("ana", "My cat purrs.").SourceCount, 2)
 	r.allEmbedded(2)
-	must(w.Forget(t.Context(), "ana", "pets"))(t)
+	must(w.ForgetDocument(t.Context(), "ana", "pets"))(t)
 	r.allEmbedded(2)
-	must(w.Forget(t.Context(), "ana", ""))(t)
+	must(w.ForgetBank(t.Context(), "ana"))(t)
 	r.allEmbedded(2)
 }
 

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
@@ -75,7 +76,7 @@ func TestForgettingLeavesNoTextInAnyTable(t *testing.T) {
 			r.sameSet("the tables that hold it", r.tablesWith("quokka"),
 				[]string{"events", "chunks", "facts", "observations", "mental_models", "rejections"})
 
-			must(w.Forget(t.Context(), "ana", document))(t)
+			r.forget(w, "ana", document)
 			r.leavesNoTrace("quokka")
 			r.audit()
 			r.settle()
@@ -104,7 +105,7 @@ func TestForgettingASuccessorBringsBackWhatItSuperseded(t *testing.T) {
 		r.learn("ana", appending(home, saidIn(time.Month(i+1), home)))
 	}
 	for _, step := range []struct{ forget, current string }{{homes[2], homes[1]}, {homes[0], homes[1]}} {
-		r.same("what is forgotten", must(w.Forget(t.Context(), "ana", step.forget))(t), persistence.Forgotten{Events: 1, Facts: 1, Observations: 1})
+		r.same("what is forgotten", r.forget(w, "ana", step.forget), persistence.Forgotten{Events: 1, Facts: 1, Observations: 1})
 		r.settle()
 		r.believes("ana", step.current)
 		r.same("the answer", r.mentalModel("ana", "home").Answer, "- "+step.current)
@@ -134,7 +135,7 @@ func TestWhatWasInACallDuringForgettingDoesNotComeBack(t *testing.T) {
 				r.learn(bank, event)
 				event, left = saying("I like jam."), append(left, "I like jam.")
 			}
-			r.duringCall(p, task, func() { r.send(bank, event) }, func() { must(w.Forget(t.Context(), bank, document))(t) })
+			r.duringCall(p, task, func() { r.send(bank, event) }, func() { r.forget(w, bank, document) })
 			r.settle()
 			if r.leavesNoTrace("quokka"); document == "" {
 				left = nil
@@ -160,7 +161,7 @@ func TestWhatWasPublishedBeforeForgettingStaysForgottenAndWhatIsSentAfterIsRetai
 		r.send(bank, events...)
 		r.send(bank, saying("I like tea."))
 		r.retain(bank, `{"document_id": "日記", "content": "quokka`)
-		must(idle.Forget(t.Context(), bank, document))(t)
+		r.forget(&running{Worker: idle}, bank, document)
 	}
 	r.start()
 	r.handIn(early...)
@@ -174,4 +175,22 @@ func TestWhatWasPublishedBeforeForgettingStaysForgottenAndWhatIsSentAfterIsRetai
 	}
 	r.hasFacts("a bank", "A quokka walks.", "A quokka eats.", "A quokka sleeps.")
 	r.hasFacts("a document", "A quokka walks.", "A quokka eats.", "A quokka sleeps.", "I like tea.")
+}
+
+func TestForgottenTextIsNotSentByARoundThatWasWaiting(t *testing.T) {
+	r := newRig(t)
+	r.config.Limits.MaxInFlight = 1
+	p := r.usePuppet(nil)
+	w := r.start()
+	for _, document := range []string{"", "pets"} {
+		r.duringCall(p, memory.Extract, func() { r.retain("bob", "I like tea "+document+".") }, func() {
+			r.send("ana", appending("pets", saying("I like a quokka.")))
+			testenv.Eventually(t, "ana's round waits", func() bool {
+				return r.number(`SELECT count(*) FROM operations WHERE bank = 'ana' AND fence <> 0`) == 1
+			})
+			r.forget(w, "ana", document)
+		})
+		r.settle()
+	}
+	r.same("the calls", len(p.asked(memory.Extract)), 2)
 }

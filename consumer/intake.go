@@ -102,7 +102,7 @@ func (w *Worker) keep(ctx context.Context, messages []jetstream.Msg, deliveries 
 	err := w.storeAndAck(ctx, messages, deliveries)
 	switch {
 	case err == nil:
-	case len(messages) > 1 && w.store.Ping(ctx) == nil:
+	case len(messages) > 1 && w.answers(ctx):
 		for i := range messages { // so that one can't wedge the rest
 			w.keep(ctx, messages[i:i+1], deliveries[i:i+1])
 		}
@@ -116,10 +116,17 @@ func (w *Worker) keep(ctx context.Context, messages []jetstream.Msg, deliveries 
 		for _, message := range messages {
 			w.answered(message.NakWithDelay(w.policy.GuardDelay()))
 		}
-		for retry := newRetry(); ctx.Err() == nil && w.store.Ping(ctx) != nil; {
+		for retry := newRetry(); ctx.Err() == nil && !w.answers(ctx); {
 			retry.wait(ctx)
 		}
 	}
+}
+
+// answers reports whether Postgres is there. A silent connection is no answer.
+func (w *Worker) answers(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	return w.store.Ping(ctx) == nil
 }
 
 func (w *Worker) storeAndAck(ctx context.Context, messages []jetstream.Msg, deliveries []persistence.Delivery) error {

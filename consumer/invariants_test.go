@@ -101,10 +101,10 @@ func TestAnySequenceOfChangesLeavesTheFactsOfWhatRemains(t *testing.T) {
 				r.send(bank, replacing(s.Document, chat(s.Turns...)))
 				documents[s.Document] = s.Turns
 			case "forget":
-				must(w.Forget(t.Context(), bank, s.Document))(t)
+				must(w.ForgetDocument(t.Context(), bank, s.Document))(t)
 				delete(documents, s.Document)
 			case "forget the bank":
-				must(w.Forget(t.Context(), bank, ""))(t)
+				must(w.ForgetBank(t.Context(), bank))(t)
 				clear(documents)
 			case "replay":
 				must(w.Replay(t.Context(), persistence.Replay{Bank: bank}))(t)

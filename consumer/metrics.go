@@ -67,6 +67,6 @@ func (m *metrics) call(task memory.Task, result policy.Class, used memory.Usage,
 }
 
 func (m *metrics) used(task memory.Task, used memory.Usage) {
-	m.tokens.WithLabelValues(string(task), "input").Add(float64(max(used.Input, 0)))
-	m.tokens.WithLabelValues(string(task), "output").Add(float64(max(used.Output, 0)))
+	m.tokens.WithLabelValues(string(task), "input").Add(float64(used.Input))
+	m.tokens.WithLabelValues(string(task), "output").Add(float64(used.Output))
 }

@@ -92,8 +92,8 @@ func TestOutcomesOfEveryTypeAreAsDocumentedAndHoldNoRememberedText(t *testing.T)
 	r.check(w.DefineMentalModel(t.Context(), bank, "home", "Where do I live?"))
 	r.check(w.DefineMentalModel(t.Context(), bank, "trip", "Do I live in Zurich?"))
 	r.settle()
-	must(w.Forget(t.Context(), bank, "chat"))(t)
-	must(w.Forget(t.Context(), bank, ""))(t)
+	must(w.ForgetDocument(t.Context(), bank, "chat"))(t)
+	must(w.ForgetBank(t.Context(), bank))(t)
 
 	for kind, want := range map[string]string{
 		"retain.completed":        `"event_ids":["good"]`,

@@ -71,7 +71,7 @@ func newRig(t *testing.T) *rig {
 
 	r.config = consumer.Config{
 		Store: r.store, JetStream: r.js, Model: r.model(llm.Config{}), Rules: persistence.Rules{Policy: quick()},
-		DrainTimeout: 100 * time.Millisecond, Log: zerolog.New(&r.logs),
+		Limits: &policy.Limits{}, DrainTimeout: 100 * time.Millisecond, Log: zerolog.New(&r.logs),
 	}
 	t.Cleanup(func() {
 		if t.Failed() {

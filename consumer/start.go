@@ -75,7 +75,10 @@ func (w *Worker) joinNamespace(ctx context.Context) error {
 }
 
 func (w *Worker) joinFleet(ctx context.Context) error {
-	requests, err := w.writer.SetLimits(ctx, w.config.Limits)
+	if w.config.Limits == nil {
+		return nil
+	}
+	requests, err := w.writer.SetLimits(ctx, *w.config.Limits)
 	w.request(ctx, requests)
 	return err
 }

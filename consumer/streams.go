@@ -28,7 +28,7 @@ type Streams struct {
 	// Source names a stream of someone else's to read retain events from. It is
 	// never created or changed.
 	Source string
-	// Prefix is the subject of retain events up to the bank, with its last dot.
+	// Prefix is the subject of retain events up to the bank, such as "agents.memory".
 	// Default "retain.", within the namespace.
 	Prefix string
 	// AcceptLoss allows a source whose limits may delete unread events.

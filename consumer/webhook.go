@@ -17,7 +17,6 @@ import (
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
-	"github.com/retaind/retaind/policy"
 )
 
 // A Webhook receives every outcome, signed as Standard Webhooks specifies.
@@ -55,8 +54,7 @@ func (s *sender) round(t *turn) error {
 		call := &persistence.Call{Tasks: t.Tasks[i : i+1]}
 		t.Calls = append(t.Calls, call)
 		sending.Go(func() {
-			call.Failure = policy.Classify(s.send(t.ctx, task.Text))
-			call.Failure.Detail = memory.Clean(call.Failure.Detail)
+			call.Failure = classify(t.ctx, s.send(t.ctx, task.Text))
 		})
 	}
 	sending.Wait()

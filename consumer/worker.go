@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,51 +8,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel/trace"
-	"go.opentelemetry.io/otel/trace/noop"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
 	"github.com/retaind/retaind/policy"
 )
-
-// Config describes a worker. Store, JetStream and Model are required; for the
-// rest, zero means the default, or off.
-type Config struct {
-	Store     *persistence.Store
-	JetStream jetstream.JetStream
-	Streams   Streams
-	// Migrate brings the schema up to date at start.
-	Migrate bool
-
-	Model memory.Model
-	// ModelTimeout is the longest that Model takes over a call. Default 2 minutes.
-	ModelTimeout time.Duration
-	// Batch is the most chunks or facts in one call. Default 40.
-	Batch int
-	// Slots is how many rounds, and so model calls, may run at once. Default 16.
-	Slots int
-	// Limits become those of the whole fleet when the worker starts.
-	Limits policy.Limits
-	// Rules default to [policy.Default] and a dedup window of a day. Their
-	// Webhooks and Embeddings follow from Webhook and Embedding.
-	Rules persistence.Rules
-
-	Embedding Embedding
-	Webhook   Webhook
-	// Retention defaults to 30 days for rejections, 7 for outcomes and 90 for the ledger.
-	Retention persistence.Retention
-	// DrainTimeout is how long calls may go on once Run is told to stop. Default 25 seconds.
-	DrainTimeout time.Duration
-
-	Log     zerolog.Logger
-	Metrics prometheus.Registerer
-	Tracing trace.TracerProvider
-}
 
 // A Worker does a share of the fleet's work. Any number may run at once.
 type Worker struct {
@@ -84,30 +46,15 @@ type kind struct {
 	slots *slots
 	// tasks is how many tasks the next round should load.
 	tasks func() int
-	// round fills r.Calls. An error means that Postgres failed it.
+	// round fills t.Calls. An error means that Postgres failed it.
 	round func(t *turn) error
 }
 
-const day = 24 * time.Hour
-
 // New returns a worker that is ready to [Worker.Run].
 func New(c Config) (*Worker, error) {
-	if c.Store == nil || c.JetStream == nil || c.Model == nil {
-		return nil, errors.New("a worker needs a store, a JetStream and a model")
+	if err := c.complete(); err != nil {
+		return nil, err
 	}
-	c.ModelTimeout, c.DrainTimeout = cmp.Or(c.ModelTimeout, 2*time.Minute), cmp.Or(c.DrainTimeout, 25*time.Second)
-	c.Batch, c.Slots = cmp.Or(c.Batch, 40), cmp.Or(c.Slots, 16)
-	c.Rules.Policy, c.Rules.DedupWindow = cmp.Or(c.Rules.Policy, policy.Default()), cmp.Or(c.Rules.DedupWindow, day)
-	c.Rules.Webhooks, c.Rules.Embeddings = c.Webhook.URL != "", c.Embedding.Embedder != nil
-	c.Retention = persistence.Retention{
-		Rejections: cmp.Or(c.Retention.Rejections, 30*day),
-		Outcomes:   cmp.Or(c.Retention.Outcomes, 7*day),
-		Ledger:     cmp.Or(c.Retention.Ledger, 90*day),
-	}
-	if c.Tracing == nil {
-		c.Tracing = noop.NewTracerProvider()
-	}
-
 	w := &Worker{
 		config: c, policy: c.Rules.Policy, store: c.Store, writer: c.Store.Writer(c.Rules), broker: newBroker(c), log: c.Log,
 		tracer: c.Tracing.Tracer("github.com/retaind/retaind/consumer"),

@@ -9,6 +9,7 @@ const (
 	maxParts         = 10_000 // items and turns together
 	maxIDBytes       = 512    // ids are keys of a B-tree
 	maxLabelBytes    = 256    // a role, a name or a tag
+	maxVersions      = 100    // each is several statements, for which all intake waits
 	maxTags          = 100
 	maxContextBytes  = 8 << 10
 	maxMetadataBytes = 64 << 10

@@ -87,7 +87,9 @@ func (p *parser) event(d *draft, v gjson.Result, raw []byte, place string) *flaw
 	case d.replace && d.DocumentID == "" && !hasItems:
 		return invalidField(`update_mode "replace" needs a document_id`)
 	case d.replace && d.DocumentID != "" && d.Version == 0:
-		p.versions++
+		if p.versions++; p.versions > maxVersions {
+			p.excess = overLimit("the message", maxVersions, "replaces")
+		}
 		d.Version, d.Listed = p.versions, hasItems
 	}
 	if hasItems || hasMessages {

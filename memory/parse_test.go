@@ -178,6 +178,7 @@ func invalidMessages() map[string]struct {
 		"large metadata":        {withField("metadata", `{"a":`+textOf(65536)+`}`), "over_limit", "65536 bytes"},
 		"deep":                  {message(strings.Repeat("[", 1<<20)), "over_limit", "64 levels"},
 		"many items":            {message(repeated("1", 10_001)), "over_limit", "10000 items"},
+		"many replaces":         {message(repeated(`{"document_id":"d","update_mode":"replace","content":"a"}`, 101)), "over_limit", "100 replaces"},
 		"many nested turns":     {message(repeated(`{"messages":`+repeated(`"a"`, 100)+`}`, 100)), "over_limit", "10000 items"},
 		"large":                 {message(strings.Repeat("x", 8<<20+1)), "over_limit", "8388608 bytes"},
 		"amplified": {

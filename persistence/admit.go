@@ -70,7 +70,7 @@ func (w *Writer) admit(ctx context.Context, p pace, admissions []*admission) err
 			if lease := t.rules.Policy.Lease; op.LeaseUntil.Sub(t.now) < lease/2 {
 				op.LeaseUntil = t.now.Add(lease) // a reservation lasts only as long
 			}
-			a.decide(b)
+			a.decide(b, op.Woken)
 			for _, call := range a.calls[:a.admitted] {
 				for _, task := range call.Tasks {
 					if state, counts := t.rules.Policy.Begin(a.round.Kind, task.Task); counts {
@@ -86,13 +86,14 @@ func (w *Writer) admit(ctx context.Context, p pace, admissions []*admission) err
 	return err
 }
 
-func (a *admission) decide(b *budget) {
+// decide holds a round that was woken: what it has loaded may be forgotten by now.
+func (a *admission) decide(b *budget, woken bool) {
 	a.answer = policy.Held
 	for _, call := range a.calls {
 		call.reservation = nil
 	}
 	for i, call := range a.calls {
-		if !b.fleet.Ready() {
+		if woken || !b.fleet.Ready() {
 			break
 		}
 		var answer policy.Admission

@@ -21,17 +21,16 @@ func (in *intake) add(a arrival, stale bool) int64 {
 	case !taken || namedByText:
 	case a.Turn && stale:
 		return 0 // the later version has the turn, perhaps edited
-	case a.Turn && known.replaced && published > known.published:
-		// A replace removed the turn, and the conversation has it again.
+	case known.returns(a):
 		in.revived, taken = append(in.revived, known.id), false
 	case !slices.Equal(known.hash, hash):
-		in.reject(a.Delivery, "e"+strconv.Itoa(a.place), memory.Rejection{
-			ID: a.ID, DocumentID: a.DocumentID, Body: a.Raw, Cause: "id_conflict",
-			Detail: "the bank has an event with this id and other content; send new content under a new id",
-		})
+		in.rejectConflict(a, "the bank has an event with this id and other content; send new content under a new id")
 		return 0
 	default:
 		in.countDuplicate(a.Bank, known.published != published || known.place >= 0 && known.place != a.place)
+		if a.Turn && a.DocumentID != "" && a.DocumentID == known.document && published > known.published {
+			in.sight(known.id, published)
+		}
 		return 0
 	}
 
@@ -50,9 +49,9 @@ func (in *intake) add(a arrival, stale bool) int64 {
 		row.State, row.Replaced = "ok", true
 	case first != nil && (!a.Windowed || published-first.LastSeen <= int64(in.rules.DedupWindow)):
 		in.countDuplicate(a.Bank, !namedByText || published != first.LastSeen && published != known.published)
-		if a.Windowed && published > first.LastSeen {
+		if published > first.LastSeen {
 			first.LastSeen = published
-			in.sightings = append(in.sightings, first)
+			in.sight(first.ID, published)
 		}
 		if namedByText {
 			return 0 // its id is the first one's already
@@ -67,12 +66,24 @@ func (in *intake) add(a arrival, stale bool) int64 {
 		}
 		in.counts.Events++
 	}
-	in.known[key] = knownEvent{id: row.ID, published: published, hash: hash, place: a.place}
+	in.known[key] = knownEvent{id: row.ID, published: published, hash: hash, document: a.DocumentID, place: a.place}
 	in.events = append(in.events, row)
 	if row.State != "pending" {
 		return 0
 	}
 	return row.ID
+}
+
+func (in *intake) rejectConflict(a arrival, detail string) {
+	in.reject(a.Delivery, "e"+strconv.Itoa(a.place), memory.Rejection{
+		ID: a.ID, DocumentID: a.DocumentID, Body: a.Raw, Cause: "id_conflict", Detail: detail,
+	})
+}
+
+// sight notes that an event was said again. That moves its dedup window, and
+// keeps it from a replace that was published in between and is still on its way.
+func (in *intake) sight(event, published int64) {
+	in.sightings[event] = max(in.sightings[event], published)
 }
 
 // countDuplicate counts a duplicate if it was sent again, not just delivered again.

@@ -1,5 +1,6 @@
 // Package persistence keeps retaind's state in Postgres. A [Store] reads it and
-// a [Writer] changes it.
+// sets it up, and a [Writer] changes the banks and the fleet. A program that
+// embeds a worker needs only [Open]: the Writer is package consumer's to drive.
 //
 // These hold in every transaction:
 //

@@ -24,9 +24,9 @@ func (s *Store) EnableVectors(ctx context.Context) error {
 	return err
 }
 
-// Embedder returns the model and the dimensions of the stored vectors, first
-// recording the given ones where there are none. Dimensions of 0 are unknown.
-func (s *Store) Embedder(ctx context.Context, model string, dimensions int) (string, int, error) {
+// AdoptEmbedder records the model and the dimensions of the stored vectors unless
+// they have some, and returns those that they have. Dimensions of 0 are unknown.
+func (s *Store) AdoptEmbedder(ctx context.Context, model string, dimensions int) (string, int, error) {
 	err := s.pool.QueryRow(ctx, `UPDATE installation
 		SET embed_model = CASE WHEN embed_dimensions IS NULL THEN $1 ELSE embed_model END,
 			embed_dimensions = coalesce(embed_dimensions, nullif($2, 0))

@@ -132,14 +132,29 @@ func (t *tx) restate(chunks []int64) endings {
 	return ended
 }
 
-// maxOutcomeIDs keeps an outcome well within a NATS message.
-const maxOutcomeIDs = 250
+// These keep an outcome well within a NATS message, as one that the broker
+// refused would hold up all the others.
+const (
+	maxOutcomeIDs     = 250
+	maxOutcomeIDBytes = 16 << 10
+)
+
+// outcomeIDs returns as many of the first ids as one outcome takes.
+func outcomeIDs(ids []string) []string {
+	for n := min(len(ids), maxOutcomeIDs); ; n /= 2 {
+		if encoded, _ := json.Marshal(ids[:n]); len(encoded) <= maxOutcomeIDBytes { // strings always encode
+			return ids[:n]
+		}
+	}
+}
 
 // reportEvents emits the outcomes of events that have ended, and counts them.
 func (t *tx) reportEvents(ended endings) (events int) {
 	for e := range ended {
 		events += len(ended[e])
-		for ids := range slices.Chunk(ended[e], maxOutcomeIDs) {
+		for rest := ended[e]; len(rest) > 0; {
+			ids := outcomeIDs(rest)
+			rest = rest[len(ids):]
 			if e.cause == "" {
 				t.emit(e.bank, "retain.completed", map[string]any{"event_ids": ids})
 			} else {

@@ -30,9 +30,10 @@ func (w *Writer) Forget(ctx context.Context, bank, document string, published ti
 		t.exec(`INSERT INTO cutoffs AS c (bank, document, forgotten) VALUES ($1, $2, $3)
 			ON CONFLICT (bank, document) DO UPDATE SET forgotten = greatest(c.forgotten, $3), stated = NULL`,
 			bank, documentKey{bank, document}.hash(), published.UnixNano())
-		// An operation that was waiting for what is gone has only to end.
+		// An operation that was waiting for what is gone has only to end, and
+		// a round that has loaded it must not take it to the model.
 		for request, op := range t.ops {
-			if op.Failed || op.NotBefore.After(t.now) {
+			if op.Failed || op.NotBefore.After(t.now) || op.Fence != 0 {
 				t.wake(request)
 			}
 		}

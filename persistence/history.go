@@ -20,9 +20,16 @@ type eventKey struct{ Bank, Key string }
 type knownEvent struct {
 	id, published int64
 	hash          []byte
+	document      string
 	replaced      bool
 	// place is its place in its message, if this transaction stored it, or else -1.
 	place int
+}
+
+// returns reports whether a is a turn that a replace removed, and that the
+// conversation has again.
+func (k knownEvent) returns(a arrival) bool {
+	return a.Turn && k.replaced && a.Published.UnixNano() > k.published
 }
 
 // A sighting is the latest event with some fingerprint.
@@ -102,13 +109,13 @@ func (in *intake) loadKnown(arrivals []arrival) {
 	in.each(func(rows pgx.Rows) error {
 		var i int
 		e := knownEvent{place: -1}
-		if err := rows.Scan(&i, &e.id, &e.hash, &e.published, &e.replaced); err != nil {
+		if err := rows.Scan(&i, &e.id, &e.hash, &e.published, &e.document, &e.replaced); err != nil {
 			return err
 		}
 		in.known[keys[i-1]] = e
 		return nil
 	}, `SELECT u.i, e.* FROM unnest($1::text[], $2::text[]) WITH ORDINALITY u (bank, key, i),
-		LATERAL (SELECT id, content_hash, published, replaced FROM events WHERE bank = u.bank AND key = u.key LIMIT 1) e`, columns(keys)...)
+		LATERAL (SELECT id, content_hash, published, document, replaced FROM events WHERE bank = u.bank AND key = u.key LIMIT 1) e`, columns(keys)...)
 	in.each(func(rows pgx.Rows) error {
 		var fingerprint []byte
 		s := new(sighting)

@@ -55,7 +55,7 @@ func (w *Writer) Intake(ctx context.Context, deliveries []Delivery) (Stored, err
 
 		var in *intake
 		requests, err := w.change(ctx, p, banks, func(t *tx) error {
-			in = &intake{tx: t, duplicates: map[string]int{}}
+			in = &intake{tx: t, sightings: map[int64]int64{}, duplicates: map[string]int{}}
 			return in.store(ctx, run)
 		})
 		if err != nil {
@@ -76,8 +76,8 @@ type intake struct {
 	events     []eventRow
 	chunks     []chunkRow
 	owed       owed
-	sightings  []*sighting
-	revived    []int64 // replaced events whose ids are taken again
+	sightings  map[int64]int64 // by event, when it was last published
+	revived    []int64         // replaced events whose ids are taken again
 	rejections []rejectionRow
 	duplicates map[string]int // by bank
 }
@@ -180,16 +180,17 @@ func (in *intake) writeEvents() {
 	execRows(in.tx, in.chunks, `INSERT INTO chunks (id, event, position, hash, text)
 		SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::int[], $4::bytea[], $5::text[])`)
 	in.owed.insertNew(in.tx)
-	// Sightings of one event share a pointer, so repeats among these agree.
-	seen := make([]link, len(in.sightings))
-	for i, s := range in.sightings {
-		seen[i] = link{s.ID, s.LastSeen}
+	var seen []link
+	for event, at := range in.sightings {
+		seen = append(seen, link{event, at})
 	}
-	execRows(in.tx, seen, `UPDATE events t SET last_seen = u.at FROM unnest($1::bigint[], $2::bigint[]) u (id, at)`+byKey("events", "k.id = u.id"))
-	in.events, in.chunks, in.owed, in.sightings, in.revived = nil, nil, nil, nil, nil
+	clear(in.sightings)
+	execRows(in.tx, seen, `UPDATE events t SET last_seen = greatest(t.last_seen, u.at) FROM unnest($1::bigint[], $2::bigint[]) u (id, at)`+byKey("events", "k.id = u.id"))
+	in.events, in.chunks, in.owed, in.revived = nil, nil, nil, nil
 }
 
-// digest hashes parts so that no two different lists of them collide.
+// digest hashes parts so that no two different lists of them collide. Its
+// results are stored, so its recipe can never change.
 func digest(parts ...string) []byte {
 	var buffer [512]byte
 	input := buffer[:0]

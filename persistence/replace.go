@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -58,12 +59,29 @@ func (in *intake) isNews(ctx context.Context, document documentKey, version []ar
 	// A list of known items is news if it keeps some of the current version, and not just that.
 	var current []string
 	collect(in.tx, &current, `SELECT key FROM events
-		WHERE bank = $1 AND document = $2 AND document <> '' AND NOT replaced AND state <> 'duplicate' AND published <= $3`,
+		WHERE bank = $1 AND document = $2 AND document <> '' AND NOT replaced AND duplicate_of IS NULL AND last_seen <= $3`,
 		document.bank, document.document, in.cutoffs[document].replaced)
 	err := in.flush(ctx)
 	listed := len(current)
 	kept := len(slices.DeleteFunc(current, func(key string) bool { return !keys[key] }))
 	return kept > 0 && (kept != listed || kept != len(keys)), err
+}
+
+// conflict finds an id that a version can't have: one with other content outside
+// its document, or earlier in the version itself.
+func (in *intake) conflict(version []arrival) (id string, found bool) {
+	contents := make(map[string]string, len(version))
+	for _, a := range version {
+		known, taken := in.known[eventKey{a.Bank, a.ID}]
+		if taken && known.document != a.DocumentID && !known.returns(a) && !slices.Equal(known.hash, digest(a.Content)) {
+			return a.ID, true
+		}
+		if earlier, repeated := contents[a.ID]; repeated && earlier != a.Content {
+			return a.ID, true
+		}
+		contents[a.ID] = a.Content
+	}
+	return "", false
 }
 
 // replace makes version the content of its document. Chunks that it shares with
@@ -84,6 +102,15 @@ func (in *intake) replace(ctx context.Context, version []arrival) error {
 			in.add(a, true)
 		}
 		in.writeEvents()
+		return nil
+	}
+
+	if id, found := in.conflict(version); found {
+		// The rest would erase what that part was meant to replace.
+		detail := fmt.Sprintf("the id %q stands for other content in the bank, so this version is rejected whole, and the document stays as it was", id)
+		for _, a := range version {
+			in.rejectConflict(a, detail)
+		}
 		return nil
 	}
 
@@ -135,12 +162,17 @@ func (in *intake) replace(ctx context.Context, version []arrival) error {
 	return nil
 }
 
-// retire marks as replaced the document's events that were published by the
+// retire marks as replaced the document's events that were last published by the
 // given time, and deletes those that the new version repeats, as it will
 // store them again. After the next flush, the result has the old chunks by hash,
 // each as the ids of its pieces.
 func (in *intake) retire(document documentKey, published int64, version []arrival) map[string][][]int64 {
-	const replaced = `e.bank = $1 AND e.document = $2 AND e.document <> '' AND e.published <= $3`
+	const replaced = `e.bank = $1 AND e.document = $2 AND e.document <> '' AND NOT e.replaced AND e.duplicate_of IS NULL
+		AND e.published <= $3 AND (e.last_seen <= $3 OR e.key IN (SELECT unnest($4::text[])))`
+	keys := make([]string, len(version))
+	for i, a := range version {
+		keys[i] = a.ID
+	}
 	old := map[string][][]int64{}
 	in.each(func(rows pgx.Rows) error {
 		var hash []byte
@@ -149,31 +181,26 @@ func (in *intake) retire(document documentKey, published int64, version []arriva
 		old[string(hash)] = append(old[string(hash)], pieces)
 		return err
 	}, `SELECT c.hash, array_agg(c.id) FROM events e JOIN chunks c ON c.event = e.id WHERE `+replaced+`
-		GROUP BY c.event, c.position, c.hash ORDER BY c.event, c.position`, document.bank, document.document, published)
+		GROUP BY c.event, c.position, c.hash ORDER BY c.event, c.position`, document.bank, document.document, published, keys)
 
-	keys := make([]string, len(version))
-	for i, a := range version {
-		keys[i] = a.ID
-	}
 	in.each(func(rows pgx.Rows) error {
 		key := eventKey{Bank: document.bank}
 		err := rows.Scan(&key.Key)
 		delete(in.known, key)
 		return err
-	}, `DELETE FROM events e WHERE `+replaced+` AND key = ANY($4) RETURNING key`, document.bank, document.document, published, keys)
+	}, `DELETE FROM events WHERE bank = $1 AND document = $2 AND published <= $3 AND key = ANY($4) RETURNING key`,
+		document.bank, document.document, published, keys)
 
+	fingerprints := make(map[string]string, len(in.seen))
+	for fingerprint, s := range in.seen {
+		fingerprints[s.Key] = fingerprint
+	}
 	in.each(func(rows pgx.Rows) error {
 		var key string
-		if err := rows.Scan(&key); err != nil {
-			return err
-		}
-		for fingerprint, s := range in.seen {
-			if s.Key == key {
-				delete(in.seen, fingerprint)
-			}
-		}
-		return nil
+		err := rows.Scan(&key)
+		delete(in.seen, fingerprints[key])
+		return err
 	}, `UPDATE events e SET replaced = true, state = 'ok', fingerprint = NULL
-		WHERE `+replaced+` AND NOT replaced AND state <> 'duplicate' RETURNING key`, document.bank, document.document, published)
+		WHERE `+replaced+` RETURNING key`, document.bank, document.document, published, keys)
 	return old
 }

@@ -51,8 +51,22 @@ func Open(ctx context.Context, url string) (*Store, error) {
 // Close releases the store's connections.
 func (s *Store) Close() { s.pool.Close() }
 
-// Pool is the store's connections, for queries that only read.
-func (s *Store) Pool() *pgxpool.Pool { return s.pool }
+// ReadJSON runs a query that changes nothing, and hands over each row as a JSON
+// object, with its times in UTC. The query names its arguments as in @bank. Unlike
+// the methods' results, the tables that it reads may differ in a later release.
+func (s *Store) ReadJSON(ctx context.Context, sql string, args map[string]any, yield func(row []byte) error) error {
+	// A batch is one transaction, so these settings end with it. Banks differ in
+	// size by a factor of millions, and no one plan suits them all.
+	var batch pgx.Batch
+	batch.Queue(`SELECT set_config('transaction_read_only', 'on', true), set_config('TimeZone', 'UTC', true),
+		set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_custom_plan', true)`)
+	batch.Queue(`SELECT to_json(item) FROM (`+sql+`) item`, pgx.NamedArgs(args)).Query(func(rows pgx.Rows) error {
+		var row []byte
+		_, err := pgx.ForEachRow(rows, []any{&row}, func() error { return yield(row) })
+		return err
+	})
+	return s.pool.SendBatch(ctx, &batch).Close()
+}
 
 // Ping reports whether Postgres answers.
 func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }

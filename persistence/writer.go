@@ -23,7 +23,7 @@ type Rules struct {
 	FailLoudly bool
 }
 
-// A Writer makes every change to a store. It is safe for concurrent use.
+// A Writer makes every change to a store's banks and fleet. It is safe for concurrent use.
 type Writer struct {
 	store *Store
 	rules Rules

@@ -1,6 +1,9 @@
 package policy
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // A Kind is a kind of operation.
 type Kind string
@@ -32,7 +35,7 @@ type Policy struct {
 	// after TaskRetryDelay.
 	TaskRetries    int
 	TaskRetryDelay time.Duration
-	// BreakerFailures is how many unavailable calls in a row set off a probe.
+	// BreakerFailures is how many unanswered calls in a row set off a probe.
 	// With 0 there is no breaker, and misconfigured counts as unavailable.
 	BreakerFailures int
 	ProbeInterval   time.Duration
@@ -55,6 +58,22 @@ func Default() Policy {
 		AutoReplays:     2,
 		Lease:           30 * time.Second,
 	}
+}
+
+// Check reports whether p can be run with. One that was not started from
+// [Default] may have a zero that would give work up untried, or retry it at once.
+func (p Policy) Check() error {
+	switch {
+	case min(p.BackoffBase, p.TaskRetryDelay, p.ProbeInterval, p.Lease) < time.Millisecond:
+		return errors.New("a policy's BackoffBase, TaskRetryDelay, ProbeInterval and Lease must be at least 1ms")
+	case p.BackoffCap < p.BackoffBase:
+		return errors.New("a policy's BackoffCap must be at least its BackoffBase")
+	case p.ExtractAttempts < 1:
+		return errors.New("a policy's ExtractAttempts must be at least 1")
+	case min(p.TaskRetries, p.BreakerFailures, p.AutoReplays) < 0:
+		return errors.New("a policy's TaskRetries, BreakerFailures and AutoReplays must be 0 or more")
+	}
+	return nil
 }
 
 // Backoff is the delay before the next try, given the retries so far.

@@ -57,7 +57,7 @@ func newDemoCommand() *cobra.Command {
 func demoSettings(modelURL string) settings {
 	return settings{
 		Model: "sim", BaseURL: modelURL, HTTPAddr: "127.0.0.1:0", Migrate: true, CreateStreams: true,
-		BackoffBase: 500 * time.Millisecond, BackoffCap: 15 * time.Second, ExtractAttempts: 2, AutoReplays: 2,
+		BackoffBase: 500 * time.Millisecond, BackoffCap: 15 * time.Second, ExtractAttempts: 2, AutoReplays: 2, TaskRetryDelay: time.Second,
 		BreakerFailures: 5, ProbeInterval: time.Second, Lease: 30 * time.Second, Workers: 4,
 	}
 }

@@ -37,7 +37,7 @@ func (w waitResult) String() string {
 	case w.SetAside > 0:
 		return fmt.Sprintf("Consolidated, but for %s that these banks have set aside; see `retaind replay`.\n", view.Plural(w.SetAside, "fact"))
 	case w.GaveUp+w.Rejected > 0:
-		return "The rest is consolidated.\n"
+		return "Nothing else is left to do.\n"
 	}
 	return "All is consolidated.\n"
 }
@@ -49,7 +49,7 @@ func (w waitResult) err() error {
 	}
 	if w.Unavailable > 0 {
 		errs = append(errs, fmt.Errorf("extraction gave up on %s while the model was unavailable; such events are replayed automatically "+
-			"when it is back (up to RETAIND_AUTO_REPLAYS times), or now by `retaind replay`", view.Plural(w.Unavailable, "event")))
+			"when an outage ends, or else after RETAIND_BACKOFF_CAP (up to RETAIND_AUTO_REPLAYS times), or now by `retaind replay`", view.Plural(w.Unavailable, "event")))
 	}
 	if w.Rejected > 0 {
 		errs = append(errs, fmt.Errorf("the workers rejected %s", view.Plural(w.Rejected, "event")))

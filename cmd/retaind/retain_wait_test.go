@@ -112,7 +112,7 @@ func TestPublishersWaitForTheirOwnEvents(t *testing.T) {
 			{"messages":[{"id":1,"role":"user","content":"Gin."}]}
 			{"document_id":"d","update_mode":"replace","items":[{"id":2,"content":"Milk."},{"id":1,"content":"Ale."}]}`
 		result, stderr, err := runRetain(t.Context(), file, "--wait", "--bank", "forms", "-")
-		if err == nil || result.Waited == nil || *result.Waited != (waitResult{Rejected: 3}) || strings.Contains(stderr, "stdin:1:") {
+		if err == nil || result.Waited == nil || *result.Waited != (waitResult{Rejected: 4}) || strings.Contains(stderr, "stdin:1:") {
 			t.Errorf("got %+v, %v, %s", result.Waited, err, stderr)
 		}
 	})

@@ -106,7 +106,7 @@ func (s settings) workerConfig() consumer.Config {
 			Namespace: string(s.NATS.Namespace), Replicas: s.StreamReplicas, MaxBytes: s.StreamMaxBytes, Existing: !s.CreateStreams,
 			Source: s.SourceStream, Prefix: s.NATS.SourcePrefix, AcceptLoss: s.SourceAcceptLoss,
 		},
-		Limits: policy.Limits{DailyTokens: s.DailyTokens, BankDailyTokens: s.BankDailyTokens, MaxInFlight: s.MaxInFlight},
+		Limits: &policy.Limits{DailyTokens: s.DailyTokens, BankDailyTokens: s.BankDailyTokens, MaxInFlight: s.MaxInFlight},
 		Rules: persistence.Rules{
 			Policy: policy.Policy{
 				BackoffBase: s.BackoffBase, BackoffCap: s.BackoffCap, ExtractAttempts: s.ExtractAttempts,

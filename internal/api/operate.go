@@ -71,6 +71,12 @@ func (s *server) forget(r *request) (any, error) {
 	if r.decode(&struct{}{}, "no fields, or no body"); r.err != nil {
 		return nil, r.err
 	}
-	gone, err := s.Worker.Forget(r.Context(), r.bank, r.id)
+	var gone persistence.Forgotten
+	var err error
+	if r.id == "" {
+		gone, err = s.Worker.ForgetBank(r.Context(), r.bank)
+	} else {
+		gone, err = s.Worker.ForgetDocument(r.Context(), r.bank, r.id)
+	}
 	return view.Forgotten{Events: gone.Events, Facts: gone.Facts, Observations: gone.Observations}, err
 }

@@ -3,13 +3,11 @@
 package browse
 
 import (
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/retaind/retaind/persistence"
 )
 
 // A Reader shapes a store's rows as the types of package view.
-type Reader struct{ pool *pgxpool.Pool }
+type Reader struct{ store *persistence.Store }
 
-// New returns a reader that shares the store's connections.
-func New(store *persistence.Store) Reader { return Reader{store.Pool()} }
+// New returns a reader of the store.
+func New(store *persistence.Store) Reader { return Reader{store} }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
@@ -60,9 +62,10 @@ const scene = `
 	FROM unnest('{0,1}'::int[]) ago, unnest('{"",ana}'::text[]) bank, unnest('{ok,refused}'::text[]) result;
 	INSERT INTO activity VALUES (date_trunc('minute', now()) - interval '30 minutes', 3, 4, 1, 50, 5)`
 
-func open(t testing.TB, rows string) Reader {
+func open(t testing.TB, rows string) (Reader, *pgx.Conn) {
 	t.Helper()
-	store, err := persistence.Open(t.Context(), testenv.Database(t))
+	url := testenv.Database(t)
+	store, err := persistence.Open(t.Context(), url)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,10 +73,15 @@ func open(t testing.TB, rows string) Reader {
 	if _, err := store.Migrate(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := store.Pool().Exec(t.Context(), rows); err != nil {
+	db, err := pgx.Connect(t.Context(), url)
+	if err != nil {
 		t.Fatal(err)
 	}
-	return New(store)
+	t.Cleanup(func() { _ = db.Close(context.Background()) })
+	if _, err := db.Exec(t.Context(), rows); err != nil {
+		t.Fatal(err)
+	}
+	return New(store), db
 }
 
 func same[T any](t *testing.T, got, want T, options ...cmp.Option) {
@@ -113,7 +121,7 @@ func lister[T any](t *testing.T, list func(context.Context, view.Filter) (view.L
 
 func TestStatusCountsTheFleetOrOneBank(t *testing.T) {
 	t.Parallel()
-	reader := open(t, scene)
+	reader, db := open(t, scene)
 	status := func(bank string) view.Status {
 		s, err := reader.Status(t.Context(), bank)
 		if err != nil {
@@ -131,14 +139,14 @@ func TestStatusCountsTheFleetOrOneBank(t *testing.T) {
 		OldestPendingSeconds: 3 * 3600,
 		Operations:           view.OperationCounts{Queued: 1, Running: 1, Waiting: 1, Failed: 1},
 		Failed:               view.FailedCounts{Webhooks: 1, Refreshes: 1, Embeddings: 1},
-		Model:                view.Model{State: "ok", CallsToday: 4, TokensToday: 220, CostToday: 0.5, CallsInFlight: 1, TokensReserved: 15},
+		Model:                view.Model{State: "ok", DailyTokens: 20_000_000, CallsToday: 4, TokensToday: 220, CostToday: 0.5, CallsInFlight: 1, TokensReserved: 15},
 	}
 	same(t, status(""), want, options...)
 
 	want.Bank, want.Events.Pending, want.OldestPendingSeconds, want.Failed.Webhooks = "ana", 1, 3600, 0
 	want.Operations = view.OperationCounts{Running: 1, Waiting: 1}
 	same(t, status("ana"), want, options...)
-	same(t, status("nobody"), view.Status{Bank: "nobody", Model: view.Model{State: "ok"}}, options...)
+	same(t, status("nobody"), view.Status{Bank: "nobody", Model: view.Model{State: "ok", DailyTokens: 20_000_000}}, options...)
 	same(t, status("bob").Model.State, "over_budget")
 
 	for _, step := range [][2]string{
@@ -147,7 +155,7 @@ func TestStatusCountsTheFleetOrOneBank(t *testing.T) {
 		{"over_budget", `spent_until = now() + interval '1 hour'`},
 		{"paused", `paused = true`},
 	} {
-		if _, err := reader.pool.Exec(t.Context(), "UPDATE fleet SET "+step[1]); err != nil {
+		if _, err := db.Exec(t.Context(), "UPDATE fleet SET "+step[1]); err != nil {
 			t.Fatal(err)
 		}
 		model := status("bob").Model
@@ -157,7 +165,7 @@ func TestStatusCountsTheFleetOrOneBank(t *testing.T) {
 
 func TestListsFilterAndPageWithoutGapsOrRepeats(t *testing.T) {
 	t.Parallel()
-	reader := open(t, scene)
+	reader, _ := open(t, scene)
 	anHourAgo, longAgo := time.Now().Add(-time.Hour), time.Unix(3, 0)
 
 	events := lister(t, reader.ListEvents, func(e view.Event) string { return e.ID + " " + e.State })
@@ -219,7 +227,7 @@ func TestListsFilterAndPageWithoutGapsOrRepeats(t *testing.T) {
 
 func TestEventShowsItsContentAndWhatWasSkipped(t *testing.T) {
 	t.Parallel()
-	reader := open(t, scene)
+	reader, _ := open(t, scene)
 	for _, want := range []view.Event{
 		{ID: "done", State: "ingested", Extraction: "ok", Content: "I live in Porto.", Role: "user", DocumentID: "diary"},
 		{ID: "partly", State: "ingested", Extraction: "gave_up", Cause: "refused", Attempts: 1, Content: "one two three", Role: "user",
@@ -244,7 +252,8 @@ func TestEventShowsItsContentAndWhatWasSkipped(t *testing.T) {
 
 func TestObservationShowsItsSourcesAndWholeHistory(t *testing.T) {
 	t.Parallel()
-	page, err := open(t, scene).ListObservations(t.Context(), view.Filter{Bank: "ana"})
+	reader, _ := open(t, scene)
+	page, err := reader.ListObservations(t.Context(), view.Filter{Bank: "ana"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -257,7 +266,7 @@ func TestObservationShowsItsSourcesAndWholeHistory(t *testing.T) {
 
 func TestActivityHasZerosForQuietStretches(t *testing.T) {
 	t.Parallel()
-	reader := open(t, scene)
+	reader, _ := open(t, scene)
 	for _, minutes := range []int{1, 20} {
 		activity, err := reader.Activity(t.Context(), 60, minutes)
 		if err != nil || len(activity) != 60 {
@@ -270,7 +279,7 @@ func TestActivityHasZerosForQuietStretches(t *testing.T) {
 
 func TestLongItemsEndAPageEarly(t *testing.T) {
 	t.Parallel()
-	reader := open(t, `INSERT INTO rejections (bank, origin, key, document, cause, detail, body, published)
+	reader, _ := open(t, `INSERT INTO rejections (bank, origin, key, document, cause, detail, body, published)
 		SELECT 'ana', n, n, '', '', '', convert_to(repeat('x', 1000000), 'UTF8'), 0 FROM generate_series(1, 6) n`)
 	page, err := reader.ListEvents(t.Context(), view.Filter{Bank: "ana"})
 	if err != nil || len(page.Items) >= 6 || page.Next == "" {
@@ -282,7 +291,7 @@ func TestLongItemsEndAPageEarly(t *testing.T) {
 // BenchmarkStatus reads a fleet of a million facts in 10,000 banks. Half the
 // facts are in one bank, and a tenth of the banks have events waiting.
 func BenchmarkStatus(b *testing.B) {
-	reader := open(b, `
+	reader, _ := open(b, `
 		INSERT INTO facts (id, bank, text, speaker, time, stated_at, sources, in_document, terms)
 		SELECT n, CASE WHEN n > 500000 THEN 0 ELSE n % 10000 END, 'text', '', now(), now(), '{}', false, '' FROM generate_series(1, 1000000) n;
 		INSERT INTO tasks (id, kind, bank) SELECT n, 'extract', n % 1000 FROM generate_series(1, 100000) n;
@@ -301,5 +310,14 @@ func BenchmarkStatus(b *testing.B) {
 			slices.Sort(took)
 			b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
 		})
+	}
+}
+
+func TestAQueryCannotWrite(t *testing.T) {
+	t.Parallel()
+	reader, _ := open(t, scene)
+	_, err := readViews[struct{}](t.Context(), reader, listing{"an id", `SELECT nextval('ids')`, nil})
+	if err == nil || !strings.Contains(err.Error(), "read-only") {
+		t.Errorf("got %v", err)
 	}
 }

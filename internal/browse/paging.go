@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/persistence"
 )
@@ -23,12 +21,12 @@ const pageBytes = 4 << 20
 type listing struct {
 	what string
 	sql  string
-	args pgx.NamedArgs
+	args map[string]any
 }
 
 func newListing(what, sql string, f view.Filter) listing {
 	after := cmp.Or(f.After, &view.Cursor{})
-	return listing{what, sql, pgx.NamedArgs{
+	return listing{what, sql, map[string]any{
 		"bank": f.Bank, "state": f.State, "kind": f.Kind, "cause": f.Cause, "document": f.Document,
 		"observation": f.Observation, "since": f.Since, "until": f.Until, "limit": pageSize(f) + 1,
 		"after": after.Number, "after1": after.Texts[0], "after2": after.Texts[1], "after3": after.Texts[2],
@@ -54,17 +52,7 @@ func andIf(wanted bool, condition string) string {
 
 // eachJSON runs a listing, and hands over each row as a JSON object.
 func (r Reader) eachJSON(ctx context.Context, l listing, yield func(row []byte) error) error {
-	// A batch is one transaction, so these settings end with it. Banks differ in
-	// size by a factor of millions, and no one plan suits them all.
-	var batch pgx.Batch
-	batch.Queue(`SELECT set_config('TimeZone', 'UTC', true), set_config('jit', 'off', true),
-		set_config('plan_cache_mode', 'force_custom_plan', true)`)
-	batch.Queue(`SELECT to_json(item) FROM (`+l.sql+`) item`, l.args).Query(func(rows pgx.Rows) error {
-		var row []byte
-		_, err := pgx.ForEachRow(rows, []any{&row}, func() error { return yield(row) })
-		return err
-	})
-	if err := r.pool.SendBatch(ctx, &batch).Close(); err != nil {
+	if err := r.store.ReadJSON(ctx, l.sql, l.args, yield); err != nil {
 		return fmt.Errorf("read %s: %w", l.what, err)
 	}
 	return nil

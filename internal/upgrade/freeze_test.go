@@ -93,7 +93,7 @@ func (r *rig) freeze(dir string) {
 	}
 	r.check(w.DefineMentalModel(ctx, "ana", "home", "Where does Ana live?"))
 	r.check(w.DefineMentalModel(ctx, "cy", "hidden", "What is the secret?"))
-	must(w.Forget(ctx, "gone", ""))(r.t)
+	must(w.ForgetBank(ctx, "gone"))(r.t)
 	r.publish("retain.leased", `{"id":"endless","content":"I read an endless book."}`)
 	settle(1)
 	testenv.Eventually(r.t, "the outbox to empty", func() bool { return len(r.texts(`SELECT type FROM outbox`)) == 0 })

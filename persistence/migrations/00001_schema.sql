@@ -1,7 +1,7 @@
 -- +goose Up
 
--- Every id and every fence comes from this one sequence, so none is ever used
--- twice, not even when its row is deleted and made again.
+-- Every fence, and every id but a call's, comes from this one sequence, so none is
+-- ever used twice, not even when its row is deleted and made again.
 CREATE SEQUENCE ids;
 
 CREATE TABLE installation (
@@ -54,7 +54,8 @@ CREATE TABLE events (
     UNIQUE (bank, key)
 ) WITH (fillfactor = 70);
 CREATE INDEX events_fingerprint ON events (fingerprint) WHERE fingerprint IS NOT NULL;
-CREATE INDEX events_document ON events (bank, document) WHERE document <> '';
+-- With the last two columns, a replace reads a document's content and not its history.
+CREATE INDEX events_document ON events (bank, document, replaced, duplicate_of) WHERE document <> '';
 
 -- An event's content is its chunks, joined in order of (position, start).
 CREATE TABLE chunks (
@@ -228,7 +229,7 @@ CREATE TABLE fleet (
     probe_failed_at   timestamptz,
     throttled_until   timestamptz,
     spent_until       timestamptz,
-    daily_tokens      bigint NOT NULL DEFAULT 0,
+    daily_tokens      bigint NOT NULL DEFAULT 20000000,
     bank_daily_tokens bigint NOT NULL DEFAULT 0,
     max_in_flight     integer NOT NULL DEFAULT 0
 );

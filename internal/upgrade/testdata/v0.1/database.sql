@@ -249,7 +249,7 @@ CREATE TABLE public.fleet (
     probe_failed_at timestamp with time zone,
     throttled_until timestamp with time zone,
     spent_until timestamp with time zone,
-    daily_tokens bigint DEFAULT 0 NOT NULL,
+    daily_tokens bigint DEFAULT 20000000 NOT NULL,
     bank_daily_tokens bigint DEFAULT 0 NOT NULL,
     max_in_flight integer DEFAULT 0 NOT NULL,
     CONSTRAINT fleet_breaker_check CHECK ((breaker = ANY (ARRAY['closed'::text, 'probing'::text, 'open'::text]))),
@@ -372,7 +372,7 @@ CREATE TABLE public.usage (
 )
 WITH (fillfactor='70');
 INSERT INTO public.activity (minute, extracted, consolidated, calls, input, output) VALUES
-	('2026-12-25 04:14:00+00', 14, 10, 28, 0, 0);
+	('2026-12-25 08:48:00+00', 14, 10, 28, 0, 0);
 INSERT INTO public.banks (bank, pending, ingested, gave_up, duplicate, rejected, facts, unconsolidated, set_aside, observations) VALUES
 	('parked', 1, 1, 0, 0, 0, 1, 1, 0, 0),
 	('failed', 0, 1, 0, 0, 0, 1, 1, 0, 0),
@@ -383,7 +383,7 @@ INSERT INTO public.banks (bank, pending, ingested, gave_up, duplicate, rejected,
 	('bo', 0, 0, 0, 0, 0, 0, 0, 0, 0),
 	('cy', 0, 1, 0, 0, 0, 1, 0, 0, 1);
 INSERT INTO public.calls (id, bank, kind, fence, day, input, output, expires_at) VALUES
-	(3741981642166583020, 'leased', 'extract', 146, '2026-12-25', 0, 0, NULL);
+	(6566343409843611510, 'leased', 'extract', 146, '2026-12-25', 0, 0, NULL);
 INSERT INTO public.chunks (id, event, "position", start, hash, text) VALUES
 	(2, 1, 0, 0, NULL, 'I live in Paris.'),
 	(12, 11, 0, 0, NULL, 'I moved to Lisbon.'),
@@ -395,31 +395,31 @@ INSERT INTO public.chunks (id, event, "position", start, hash, text) VALUES
 	(83, 82, 0, 0, '\xdc167201b30bcb015c2f28f6e0ca3770', 'It''s Li''s \ desk.'),
 	(95, 94, 0, 0, NULL, 'I have a secret cat.'),
 	(115, 114, 0, 0, NULL, 'I keep a stubborn donkey.'),
-	(124, 123, 0, 0, NULL, 'I bake flaky pastry.'),
-	(127, 126, 0, 0, NULL, 'I have a broken clock.'),
-	(142, 141, 0, 0, NULL, 'I read an endless book.');
+	(123, 122, 0, 0, NULL, 'I bake flaky pastry.'),
+	(126, 125, 0, 0, NULL, 'I have a broken clock.'),
+	(145, 144, 0, 0, NULL, 'I read an endless book.');
 INSERT INTO public.cutoffs (bank, document, forgotten, replaced, stated) VALUES
-	('ana', '\x07e95bb56a11e1fa04fa468ebe7e997f', 0, 1798172071259114048, NULL),
-	('gone', '\x', 1798172072961280996, 0, NULL),
-	('bo', '\x3814cd5f61841c6fab7a8605240046ae', 1798172073132044967, 0, NULL);
+	('ana', '\x07e95bb56a11e1fa04fa468ebe7e997f', 0, 1798188532324008178, NULL),
+	('gone', '\x', 1798188532719181234, 0, NULL),
+	('bo', '\x3814cd5f61841c6fab7a8605240046ae', 1798188532773470236, 0, NULL);
 INSERT INTO public.embeddings (id, bank, fact, vector) VALUES
 	(14, 'ana', true, '{0.6,0.8}');
 INSERT INTO public.events (id, bank, key, state, replaced, duplicate_of, role, name, context, document, "time", utc_offset, tags, metadata, content_hash, fingerprint, published, last_seen, traceparent) VALUES
-	(1, 'ana', 'paris', 'ok', false, NULL, 'user', 'Ana', 'support chat', '', '2024-01-05 08:00:00+00', 3600, '["profile"]', '{"app":"web"}', '\x96c2ede261f862a293c7ddb20a4d0e37', '\xc4a104118ac407ed763f72ab17f6a09e', 1798172070712760740, 1798172070712760740, NULL),
-	(11, 'ana', 'lisbon', 'ok', false, NULL, 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', '\x57273b6b7749a28578e7c628deb2b439', 1798172070924465242, 1798172070924465242, NULL),
-	(21, 'ana', 'twin', 'duplicate', false, 'lisbon', 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', NULL, 1798172071116126194, 1798172071116126194, NULL),
-	(23, 'ana', 'notes-1', 'ok', true, NULL, '', '', '', 'notes', '2026-12-25 04:14:31.155925+00', 0, NULL, NULL, '\x1c08798ea4e561eb3e74dfb0157c3735', NULL, 1798172071155925804, 1798172071155925804, NULL),
-	(33, 'ana', 'notes-2', 'ok', false, NULL, '', '', '', 'notes', '2026-12-25 04:14:31.259114+00', 0, NULL, NULL, '\xf625b7ea63ec9e8d09235bb6ff545caf', NULL, 1798172071259114048, 1798172071259114048, NULL),
-	(53, 'ana', 'refused', 'gave_up', false, NULL, '', '', '', '', '2026-12-25 04:14:31.585189+00', 0, NULL, NULL, '\x175cbdf0e08545058795c1d0b4d582e0', '\xd8dc5aa6dcba0c6483b03319b70c5f65', 1798172071585189043, 1798172071585189043, NULL),
-	(58, 'ana', 'bitter', 'ok', false, NULL, '', '', '', '', '2026-12-25 04:14:31.788336+00', 0, NULL, NULL, '\x4ff1a8ba340a37d895dceeb6f9937394', '\xe30812462536641781d6a4b7a4524037', 1798172071788336680, 1798172071788336680, NULL),
-	(67, 'ana', 'wrong', 'ok', false, NULL, '', '', '', '', '2026-12-25 04:14:31.871445+00', 0, NULL, NULL, '\x06f647b157b8557a12979ba04cf5ba22', '\x4bc025fc17baffca5a0f8da4ea63f7af', 1798172071871445511, 1798172071871445511, NULL),
-	(80, 'team/李', 'turn-5296c8b3fa0c6bd5328c5163830989ed', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 04:14:32.046869+00', 0, NULL, NULL, '\xe15a7fb531583aad49ee1a8036d8dac8', NULL, 1798172072046869689, 1798172072046869689, NULL),
-	(82, 'team/李', 'turn-1a92e3ee534410d2bf259f2e38af49b6', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 04:14:32.046869+00', 0, NULL, NULL, '\xe0982d910946dac3f34f187baa0f92cc', NULL, 1798172072046869689, 1798172072046869689, NULL),
-	(94, 'cy', 'cat', 'ok', false, NULL, '', '', '', '', '2026-12-25 04:14:32.241372+00', 0, NULL, NULL, '\x7a29e44f7b9240390cc78bac3f51d2cd', '\xa0574bc4899f236302e475fe24ab13cc', 1798172072241372217, 1798172072241372217, NULL),
-	(114, 'parked', 'stubborn', 'ok', false, NULL, '', '', '', '', '2026-12-25 04:14:32.528173+00', 0, NULL, NULL, '\xf5e6644d9c5eacd1a9a632d84e094ccc', '\x7fa893d808cb1cbd5a8470a4ba82c562', 1798172072528173876, 1798172072528173876, NULL),
-	(123, 'parked', 'flaky', 'pending', false, NULL, '', '', '', '', '2026-12-25 04:14:32.760686+00', 0, NULL, NULL, '\xe989137c30ba0f735ce835cf7c282198', '\xd1ab61cf3f028fdc30451033249e1c77', 1798172072760686446, 1798172072760686446, NULL),
-	(126, 'failed', 'broken', 'ok', false, NULL, '', '', '', '', '2026-12-25 04:14:32.857821+00', 0, NULL, NULL, '\x9dee0a5a31bc03f6ced35d6d596f7e8c', '\x29fdf1f0cc1849040390cc61def20a90', 1798172072857821687, 1798172072857821687, NULL),
-	(141, 'leased', 'endless', 'pending', false, NULL, '', '', '', '', '2026-12-25 04:14:32.985507+00', 0, NULL, NULL, '\xf22342cbc51ebc35c93245add956a54d', '\x737281fcc8e5048a121d34c2e039b69b', 1798172072985507401, 1798172072985507401, NULL);
+	(1, 'ana', 'paris', 'ok', false, NULL, 'user', 'Ana', 'support chat', '', '2024-01-05 08:00:00+00', 3600, '["profile"]', '{"app":"web"}', '\x96c2ede261f862a293c7ddb20a4d0e37', '\xc4a104118ac407ed763f72ab17f6a09e', 1798188532143151703, 1798188532143151703, NULL),
+	(21, 'ana', 'twin', 'duplicate', false, 'lisbon', 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', NULL, 1798188532282397176, 1798188532282397176, NULL),
+	(11, 'ana', 'lisbon', 'ok', false, NULL, 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', '\x57273b6b7749a28578e7c628deb2b439', 1798188532234652866, 1798188532282397176, NULL),
+	(23, 'ana', 'notes-1', 'ok', true, NULL, '', '', '', 'notes', '2026-12-25 08:48:52.294342+00', 0, NULL, NULL, '\x1c08798ea4e561eb3e74dfb0157c3735', NULL, 1798188532294342863, 1798188532294342863, NULL),
+	(33, 'ana', 'notes-2', 'ok', false, NULL, '', '', '', 'notes', '2026-12-25 08:48:52.324008+00', 0, NULL, NULL, '\xf625b7ea63ec9e8d09235bb6ff545caf', NULL, 1798188532324008178, 1798188532324008178, NULL),
+	(53, 'ana', 'refused', 'gave_up', false, NULL, '', '', '', '', '2026-12-25 08:48:52.40881+00', 0, NULL, NULL, '\x175cbdf0e08545058795c1d0b4d582e0', '\xd8dc5aa6dcba0c6483b03319b70c5f65', 1798188532408810009, 1798188532408810009, NULL),
+	(58, 'ana', 'bitter', 'ok', false, NULL, '', '', '', '', '2026-12-25 08:48:52.427195+00', 0, NULL, NULL, '\x4ff1a8ba340a37d895dceeb6f9937394', '\xe30812462536641781d6a4b7a4524037', 1798188532427195391, 1798188532427195391, NULL),
+	(67, 'ana', 'wrong', 'ok', false, NULL, '', '', '', '', '2026-12-25 08:48:52.45402+00', 0, NULL, NULL, '\x06f647b157b8557a12979ba04cf5ba22', '\x4bc025fc17baffca5a0f8da4ea63f7af', 1798188532454020721, 1798188532454020721, NULL),
+	(80, 'team/李', 'turn-5296c8b3fa0c6bd5328c5163830989ed', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 08:48:52.499557+00', 0, NULL, NULL, '\xe15a7fb531583aad49ee1a8036d8dac8', NULL, 1798188532499557678, 1798188532499557678, NULL),
+	(82, 'team/李', 'turn-1a92e3ee534410d2bf259f2e38af49b6', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 08:48:52.499557+00', 0, NULL, NULL, '\xe0982d910946dac3f34f187baa0f92cc', NULL, 1798188532499557678, 1798188532499557678, NULL),
+	(94, 'cy', 'cat', 'ok', false, NULL, '', '', '', '', '2026-12-25 08:48:52.532413+00', 0, NULL, NULL, '\x7a29e44f7b9240390cc78bac3f51d2cd', '\xa0574bc4899f236302e475fe24ab13cc', 1798188532532413938, 1798188532532413938, NULL),
+	(114, 'parked', 'stubborn', 'ok', false, NULL, '', '', '', '', '2026-12-25 08:48:52.592031+00', 0, NULL, NULL, '\xf5e6644d9c5eacd1a9a632d84e094ccc', '\x7fa893d808cb1cbd5a8470a4ba82c562', 1798188532592031532, 1798188532592031532, NULL),
+	(122, 'parked', 'flaky', 'pending', false, NULL, '', '', '', '', '2026-12-25 08:48:52.651121+00', 0, NULL, NULL, '\xe989137c30ba0f735ce835cf7c282198', '\xd1ab61cf3f028fdc30451033249e1c77', 1798188532651121804, 1798188532651121804, NULL),
+	(125, 'failed', 'broken', 'ok', false, NULL, '', '', '', '', '2026-12-25 08:48:52.684209+00', 0, NULL, NULL, '\x9dee0a5a31bc03f6ced35d6d596f7e8c', '\x29fdf1f0cc1849040390cc61def20a90', 1798188532684209164, 1798188532684209164, NULL),
+	(144, 'leased', 'endless', 'pending', false, NULL, '', '', '', '', '2026-12-25 08:48:52.726335+00', 0, NULL, NULL, '\xf22342cbc51ebc35c93245add956a54d', '\x737281fcc8e5048a121d34c2e039b69b', 1798188532726335014, 1798188532726335014, NULL);
 INSERT INTO public.evidence (observation, fact) VALUES
 	(8, 4),
 	(18, 14),
@@ -431,82 +431,82 @@ INSERT INTO public.evidence (observation, fact) VALUES
 INSERT INTO public.facts (id, bank, text, speaker, "time", stated_at, sources, in_document, tags, traceparent, terms) VALUES
 	(4, 'ana', 'Ana: I live in Paris.', 'Ana', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '{2}', false, '["profile"]', NULL, '''JNS5=YiPZLo_Ng1'' ''JNS5ana'' ''JNS5live'' ''JNS5pari'''),
 	(14, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', 'Ana', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', '{12}', false, NULL, NULL, '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
-	(36, 'ana', 'The shed is blue.', '', '2026-12-25 04:14:31.259114+00', '2026-12-25 04:14:31.259114+00', '{34}', true, NULL, NULL, '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
-	(61, 'ana', 'I drink bitter tea.', '', '2026-12-25 04:14:31.788336+00', '2026-12-25 04:14:31.788336+00', '{59}', false, NULL, NULL, '''JNS5=LOPjp8axAE'' ''JNS5bitter'' ''JNS5drink'' ''JNS5tea'''),
-	(70, 'ana', '7', '', '2026-12-25 04:14:31.871445+00', '2026-12-25 04:14:31.871445+00', '{68}', false, NULL, NULL, '''JNS57'' ''JNS5=xpszNm6gvP'''),
-	(85, 'team/李', 'user: 我住在北京。', 'user', '2026-12-25 04:14:32.046869+00', '2026-12-25 04:14:32.046869+00', '{81}', true, NULL, NULL, '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
-	(86, 'team/李', 'user: It''s Li''s \ desk.', 'user', '2026-12-25 04:14:32.046869+00', '2026-12-25 04:14:32.046869+00', '{83}', true, NULL, NULL, '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
-	(97, 'cy', 'I have a secret cat.', '', '2026-12-25 04:14:32.241372+00', '2026-12-25 04:14:32.241372+00', '{95}', false, NULL, NULL, '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret'''),
-	(117, 'parked', 'I keep a stubborn donkey.', '', '2026-12-25 04:14:32.528173+00', '2026-12-25 04:14:32.528173+00', '{115}', false, NULL, NULL, '''u-fT=FicgWj7bGJ'' ''u-fTdonkey'' ''u-fTkeep'' ''u-fTstubborn'''),
-	(129, 'failed', 'I have a broken clock.', '', '2026-12-25 04:14:32.857821+00', '2026-12-25 04:14:32.857821+00', '{127}', false, NULL, NULL, '''XSip=bbZ5WrRycC'' ''XSipbroken'' ''XSipclock''');
+	(36, 'ana', 'The shed is blue.', '', '2026-12-25 08:48:52.324008+00', '2026-12-25 08:48:52.324008+00', '{34}', true, NULL, NULL, '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
+	(61, 'ana', 'I drink bitter tea.', '', '2026-12-25 08:48:52.427195+00', '2026-12-25 08:48:52.427195+00', '{59}', false, NULL, NULL, '''JNS5=LOPjp8axAE'' ''JNS5bitter'' ''JNS5drink'' ''JNS5tea'''),
+	(70, 'ana', '7', '', '2026-12-25 08:48:52.45402+00', '2026-12-25 08:48:52.45402+00', '{68}', false, NULL, NULL, '''JNS57'' ''JNS5=xpszNm6gvP'''),
+	(85, 'team/李', 'user: 我住在北京。', 'user', '2026-12-25 08:48:52.499557+00', '2026-12-25 08:48:52.499557+00', '{81}', true, NULL, NULL, '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
+	(86, 'team/李', 'user: It''s Li''s \ desk.', 'user', '2026-12-25 08:48:52.499557+00', '2026-12-25 08:48:52.499557+00', '{83}', true, NULL, NULL, '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
+	(97, 'cy', 'I have a secret cat.', '', '2026-12-25 08:48:52.532413+00', '2026-12-25 08:48:52.532413+00', '{95}', false, NULL, NULL, '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret'''),
+	(117, 'parked', 'I keep a stubborn donkey.', '', '2026-12-25 08:48:52.592031+00', '2026-12-25 08:48:52.592031+00', '{115}', false, NULL, NULL, '''u-fT=FicgWj7bGJ'' ''u-fTdonkey'' ''u-fTkeep'' ''u-fTstubborn'''),
+	(128, 'failed', 'I have a broken clock.', '', '2026-12-25 08:48:52.684209+00', '2026-12-25 08:48:52.684209+00', '{126}', false, NULL, NULL, '''XSip=bbZ5WrRycC'' ''XSipbroken'' ''XSipclock''');
 INSERT INTO public.fleet (only_row, paused, breaker, failures, cause, last_error, last_error_at, next_probe, probe_passed_at, probe_failed_at, throttled_until, spent_until, daily_tokens, bank_daily_tokens, max_in_flight) VALUES
-	(true, false, 'closed', 0, 'unavailable', '503 overloaded', '2026-12-25 04:14:32.842986+00', NULL, NULL, NULL, NULL, NULL, 0, 0, 0);
+	(true, false, 'closed', 0, 'unavailable', '503 overloaded', '2026-12-25 08:48:52.670917+00', NULL, NULL, NULL, NULL, NULL, 20000000, 0, 0);
 INSERT INTO public.installation (only_row, id, oldest_worker, namespace, embed_model, embed_dimensions) VALUES
-	(true, '6bd9b415-17f5-4d8a-986a-d55ee030cb3f', 1, '', 'sim', 2);
+	(true, '2d779b08-e178-40c4-91cd-a7260a200ad3', 1, '', 'sim', 2);
 INSERT INTO public.mental_models (id, bank, name, question, answer, evidence, evidence_hash, refreshed_at) VALUES
-	(136, 'cy', 'hidden', 'What is the secret?', NULL, '{}', NULL, NULL),
-	(135, 'ana', 'home', 'Where does Ana live?', '- Ana: I moved to Lisbon. (lives in Lisbon)
+	(135, 'cy', 'hidden', 'What is the secret?', NULL, '{}', NULL, NULL),
+	(134, 'ana', 'home', 'Where does Ana live?', '- Ana: I moved to Lisbon. (lives in Lisbon)
 - 7
-- The shed is blue.', '{74,40,18}', '\x71a8345643a526f18e8bbe832b2ba458690e3c25ab9abc1e334b5bdfee5035e4', '2026-12-25 04:14:32.980475+00');
+- The shed is blue.', '{74,40,18}', '\x71a8345643a526f18e8bbe832b2ba458690e3c25ab9abc1e334b5bdfee5035e4', '2026-12-25 08:48:52.7252+00');
 INSERT INTO public.observations (id, bank, text, "time", stated_at, tags, superseded_by, updated_at, terms) VALUES
-	(18, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', NULL, NULL, '2026-12-25 04:14:31.040773+00', '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
-	(8, 'ana', 'Ana: I live in Paris.', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '["profile"]', 18, '2026-12-25 04:14:31.040773+00', ''),
-	(40, 'ana', 'The shed is blue.', '2026-12-25 04:14:31.259114+00', '2026-12-25 04:14:31.259114+00', NULL, NULL, '2026-12-25 04:14:31.365842+00', '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
-	(74, 'ana', '7', '2026-12-25 04:14:31.871445+00', '2026-12-25 04:14:31.871445+00', NULL, NULL, '2026-12-25 04:14:31.948142+00', '''JNS57'' ''JNS5=xpszNm6gvP'''),
-	(90, 'team/李', 'user: 我住在北京。', '2026-12-25 04:14:32.046869+00', '2026-12-25 04:14:32.046869+00', NULL, NULL, '2026-12-25 04:14:32.132433+00', '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
-	(91, 'team/李', 'user: It''s Li''s \ desk.', '2026-12-25 04:14:32.046869+00', '2026-12-25 04:14:32.046869+00', NULL, NULL, '2026-12-25 04:14:32.132433+00', '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
-	(101, 'cy', 'I have a secret cat.', '2026-12-25 04:14:32.241372+00', '2026-12-25 04:14:32.241372+00', NULL, NULL, '2026-12-25 04:14:32.362944+00', '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret''');
+	(18, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', NULL, NULL, '2026-12-25 08:48:52.268439+00', '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
+	(8, 'ana', 'Ana: I live in Paris.', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '["profile"]', 18, '2026-12-25 08:48:52.268439+00', ''),
+	(40, 'ana', 'The shed is blue.', '2026-12-25 08:48:52.324008+00', '2026-12-25 08:48:52.324008+00', NULL, NULL, '2026-12-25 08:48:52.350829+00', '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
+	(74, 'ana', '7', '2026-12-25 08:48:52.45402+00', '2026-12-25 08:48:52.45402+00', NULL, NULL, '2026-12-25 08:48:52.469251+00', '''JNS57'' ''JNS5=xpszNm6gvP'''),
+	(90, 'team/李', 'user: 我住在北京。', '2026-12-25 08:48:52.499557+00', '2026-12-25 08:48:52.499557+00', NULL, NULL, '2026-12-25 08:48:52.515989+00', '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
+	(91, 'team/李', 'user: It''s Li''s \ desk.', '2026-12-25 08:48:52.499557+00', '2026-12-25 08:48:52.499557+00', NULL, NULL, '2026-12-25 08:48:52.515989+00', '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
+	(101, 'cy', 'I have a secret cat.', '2026-12-25 08:48:52.532413+00', '2026-12-25 08:48:52.532413+00', NULL, NULL, '2026-12-25 08:48:52.553679+00', '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret''');
 INSERT INTO public.operations (bank, kind, owner, fence, lease_until, retries, not_before, woken, failed, cause, last_error, sweeps, sweep_at, updated_at) VALUES
-	('parked', 'consolidate', '45-dntisu5eo8tv', 0, NULL, 1, '2026-12-25 04:24:32.652771+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 04:25:32.652771+00', '2026-12-25 04:14:32.652681+00'),
-	('parked', 'extract', '48-dntisu7zy8dt', 0, NULL, 1, '2026-12-25 04:24:32.842986+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 04:25:32.842986+00', '2026-12-25 04:14:32.84279+00'),
-	('failed', 'consolidate', '', 0, NULL, 0, NULL, false, true, 'integrity', 'a vector of the wrong length', 0, NULL, '2026-12-25 04:14:32.9075+00'),
-	('leased', 'extract', '57-dntisubpj8bi', 146, '2026-12-25 04:15:03.014636+00', 0, NULL, false, false, '', '', 0, '2026-12-25 04:16:03.014636+00', '2026-12-25 04:14:33.014438+00'),
-	('bo', 'webhook', '', 0, NULL, 0, NULL, false, false, '', '', 0, '2026-12-25 04:15:33.134251+00', '2026-12-25 04:14:33.133887+00');
+	('failed', 'consolidate', '', 0, NULL, 0, NULL, false, true, 'integrity', 'a vector of the wrong length', 0, NULL, '2026-12-25 08:48:52.704938+00'),
+	('parked', 'consolidate', '45-dntomvrgmjmp', 0, NULL, 1, '2026-12-25 08:58:52.612137+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 08:59:52.612137+00', '2026-12-25 08:48:52.612016+00'),
+	('parked', 'extract', '47-dntomvseu9mk', 0, NULL, 1, '2026-12-25 08:58:52.670917+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 08:59:52.670917+00', '2026-12-25 08:48:52.670814+00'),
+	('leased', 'extract', '57-dntomvtll4ra', 146, '2026-12-25 08:49:22.73396+00', 0, NULL, false, false, '', '', 0, '2026-12-25 08:50:22.73396+00', '2026-12-25 08:48:52.733866+00'),
+	('bo', 'webhook', '', 0, NULL, 0, NULL, false, false, '', '', 0, '2026-12-25 08:49:52.774783+00', '2026-12-25 08:48:52.774468+00');
 INSERT INTO public.outbox (id, bank, type, body) VALUES
-	(148, 'bo', 'document.deleted', '{"id":"VDUO3KXGG42KGFGHK2VQEGBUGJ","type":"document.deleted","bank_id":"bo","time":"2026-12-25T04:14:33.134251Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
+	(147, 'bo', 'document.deleted', '{"id":"V7UTXD4GKF3SPHG3LOTFFD63WM","type":"document.deleted","bank_id":"bo","time":"2026-12-25T08:48:52.774783Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
 INSERT INTO public.rejections (id, bank, origin, key, document, cause, detail, body, published, created_at) VALUES
-	(77, 'ana', '10-dntistvdsiux/r0', 'msg-17fc68310f2d38f1b493799d183175fa', '', 'invalid_json', 'not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain', '\x7b22636f6e74656e74223a202263757420ff', 1798172072013539193, '2026-12-25 04:14:32.024012+00');
+	(77, 'ana', '10-dntomvphtxbf/r0', 'msg-0900f9dab6c4e6b4d36f6a67ee3900d2', '', 'invalid_json', 'not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain', '\x7b22636f6e74656e74223a202263757420ff', 1798188532485550827, '2026-12-25 08:48:52.492377+00');
 INSERT INTO public.retaind_migrations (id, version_id, is_applied, tstamp) VALUES
-	(1, 0, true, '2026-12-25 04:14:30.540793'),
-	(2, 1, true, '2026-12-25 04:14:30.553439');
+	(1, 0, true, '2026-12-25 08:48:52.085405'),
+	(2, 1, true, '2026-12-25 08:48:52.088435');
 INSERT INTO public.tasks (id, kind, bank, created_at, not_before, revision, attempts, strikes, replays, max_batch, max_related, cause, error, doubted_at, gave_up_at, replay_at, payload) VALUES
-	(5, 'webhook', 'ana', '2026-12-25 04:14:30.75046+00', '2026-12-25 04:14:30.75046+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:30.840989+00', NULL, '{"id":"RPYAAU2HFDPRMJF3BEBRYNONCB","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:30.750601Z","data":{"event_ids":["paris"]}}'),
-	(9, 'webhook', 'ana', '2026-12-25 04:14:30.817552+00', '2026-12-25 04:14:30.817552+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:30.890515+00', NULL, '{"id":"JXHJOR6WXZCKC3SPJJD4TPGDJH","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T04:14:30.817759Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[8],"superseded":0,"updated":0}}'),
-	(15, 'webhook', 'ana', '2026-12-25 04:14:30.985612+00', '2026-12-25 04:14:30.985612+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.019563+00', NULL, '{"id":"N72PF3EIQYJH5Z6BLU6IH7567S","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:30.985782Z","data":{"event_ids":["lisbon"]}}'),
-	(19, 'webhook', 'ana', '2026-12-25 04:14:31.040773+00', '2026-12-25 04:14:31.040773+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.065012+00', NULL, '{"id":"5LGPLPSFGJV6JQWP37KKJ6DJDQ","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T04:14:31.04106Z","data":{"created":0,"facts":1,"merged":0,"observation_ids":[18],"superseded":1,"updated":0}}'),
-	(54, 'extract', 'ana', '2026-12-25 04:14:31.596928+00', '2026-12-25 04:14:31.596928+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 04:14:31.635899+00', NULL, NULL),
-	(27, 'webhook', 'ana', '2026-12-25 04:14:31.190973+00', '2026-12-25 04:14:31.190973+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.227033+00', NULL, '{"id":"QJVYHX7MZWWYHM4NRH73VBKRZF","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:31.191074Z","data":{"event_ids":["notes-1"]}}'),
-	(31, 'webhook', 'ana', '2026-12-25 04:14:31.224716+00', '2026-12-25 04:14:31.224716+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.228644+00', NULL, '{"id":"YOUUMBDEKNZSMWGE3LWA44MTGZ","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T04:14:31.225167Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[30],"superseded":0,"updated":0}}'),
-	(37, 'webhook', 'ana', '2026-12-25 04:14:31.306688+00', '2026-12-25 04:14:31.306688+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.349088+00', NULL, '{"id":"BKMAY2HFPMZYUFBISQQGTOX2VH","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:31.306825Z","data":{"event_ids":["notes-2"]}}'),
-	(41, 'webhook', 'ana', '2026-12-25 04:14:31.365842+00', '2026-12-25 04:14:31.365842+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.428378+00', NULL, '{"id":"Z7EDCG4NCFFV36I7SNOMQZCFQH","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T04:14:31.365972Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[40],"superseded":0,"updated":0}}'),
-	(47, 'webhook', 'bo', '2026-12-25 04:14:31.473084+00', '2026-12-25 04:14:31.473084+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.521124+00', NULL, '{"id":"QGYI5AFAA6XZM4WHL7H2JCDJSY","type":"retain.completed","bank_id":"bo","time":"2026-12-25T04:14:31.473187Z","data":{"event_ids":["diary-1"]}}'),
-	(51, 'webhook', 'bo', '2026-12-25 04:14:31.50253+00', '2026-12-25 04:14:31.50253+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.561109+00', NULL, '{"id":"OJWBKJWSD2EYP7LVQJEDGXYLI3","type":"consolidation.completed","bank_id":"bo","time":"2026-12-25T04:14:31.502624Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[50],"superseded":0,"updated":0}}'),
-	(56, 'webhook', 'ana', '2026-12-25 04:14:31.635735+00', '2026-12-25 04:14:31.635735+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.701243+00', NULL, '{"id":"4A67O2C6KSPTVWY5JNTXDFM6MV","type":"retain.gave_up","bank_id":"ana","time":"2026-12-25T04:14:31.635899Z","data":{"cause":"refused","event_ids":["refused"]}}'),
-	(61, 'consolidate', 'ana', '2026-12-25 04:14:31.830847+00', '2026-12-25 04:14:31.830847+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 04:14:31.855887+00', NULL, NULL),
-	(62, 'webhook', 'ana', '2026-12-25 04:14:31.830847+00', '2026-12-25 04:14:31.830847+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.853167+00', NULL, '{"id":"7XYOIZJM6KMRKVKRUDKWQA5QWW","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:31.830972Z","data":{"event_ids":["bitter"]}}'),
-	(65, 'webhook', 'ana', '2026-12-25 04:14:31.85574+00', '2026-12-25 04:14:31.85574+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.862477+00', NULL, '{"id":"OHB3CTR6A2FZIAQB3QXUYUN5AT","type":"consolidation.failed","bank_id":"ana","time":"2026-12-25T04:14:31.855887Z","data":{"cause":"refused","error":"400 content_filter","facts":1,"retries":0,"set_aside":1}}'),
-	(71, 'webhook', 'ana', '2026-12-25 04:14:31.891406+00', '2026-12-25 04:14:31.891406+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.947529+00', NULL, '{"id":"F6IPEAJQB6DVEHF74H266P3ZA7","type":"retain.completed","bank_id":"ana","time":"2026-12-25T04:14:31.891532Z","data":{"event_ids":["wrong"]}}'),
-	(75, 'webhook', 'ana', '2026-12-25 04:14:31.948142+00', '2026-12-25 04:14:31.948142+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:31.985824+00', NULL, '{"id":"6MXNVBWDFEQO3NI776GOVFHU55","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T04:14:31.948201Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[74],"superseded":0,"updated":0}}'),
-	(78, 'webhook', 'ana', '2026-12-25 04:14:32.024012+00', '2026-12-25 04:14:32.024012+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.034056+00', NULL, '{"id":"KJ4FUJIFJTFBMBROEGU7C3C7U6","type":"retain.rejected","bank_id":"ana","time":"2026-12-25T04:14:32.024198Z","data":{"cause":"invalid_json","error":"not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain","event_ids":["msg-17fc68310f2d38f1b493799d183175fa"]}}'),
-	(87, 'webhook', 'team/李', '2026-12-25 04:14:32.087105+00', '2026-12-25 04:14:32.087105+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.149561+00', NULL, '{"id":"SNR74HSJDPHZXPKQGHUPPHVGZP","type":"retain.completed","bank_id":"team/李","time":"2026-12-25T04:14:32.087393Z","data":{"event_ids":["turn-5296c8b3fa0c6bd5328c5163830989ed","turn-1a92e3ee534410d2bf259f2e38af49b6"]}}'),
-	(92, 'webhook', 'team/李', '2026-12-25 04:14:32.132433+00', '2026-12-25 04:14:32.132433+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.193689+00', NULL, '{"id":"A7DY6TL5PKY5R2FQEJPGMCCW7N","type":"consolidation.completed","bank_id":"team/李","time":"2026-12-25T04:14:32.132589Z","data":{"created":2,"facts":2,"merged":0,"observation_ids":[90,91],"superseded":0,"updated":0}}'),
-	(98, 'webhook', 'cy', '2026-12-25 04:14:32.307007+00', '2026-12-25 04:14:32.307007+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.348304+00', NULL, '{"id":"EL4C7BYGITAYPJBONBCZVSKQYT","type":"retain.completed","bank_id":"cy","time":"2026-12-25T04:14:32.307286Z","data":{"event_ids":["cat"]}}'),
-	(102, 'webhook', 'cy', '2026-12-25 04:14:32.362944+00', '2026-12-25 04:14:32.362944+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.386698+00', NULL, '{"id":"DZDKYQFTPMFWXSSXCBACB5F73D","type":"consolidation.completed","bank_id":"cy","time":"2026-12-25T04:14:32.363064Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[101],"superseded":0,"updated":0}}'),
-	(133, 'webhook', 'failed', '2026-12-25 04:14:32.9075+00', '2026-12-25 04:14:32.9075+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.929182+00', NULL, '{"id":"5COFB5DQIGCCLPBGRTBI336TRO","type":"consolidation.failed","bank_id":"failed","time":"2026-12-25T04:14:32.91041Z","data":{"cause":"integrity","error":"a vector of the wrong length","facts":1,"retries":0,"set_aside":0}}'),
-	(108, 'webhook', 'gone', '2026-12-25 04:14:32.446308+00', '2026-12-25 04:14:32.446308+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.482298+00', NULL, '{"id":"6OQNYGGXUG5TFAXJAV335H6KSD","type":"retain.completed","bank_id":"gone","time":"2026-12-25T04:14:32.446414Z","data":{"event_ids":["gone"]}}'),
-	(112, 'webhook', 'gone', '2026-12-25 04:14:32.487788+00', '2026-12-25 04:14:32.487788+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.490781+00', NULL, '{"id":"VTJ6V5HT34AN5TOQOMHL5T6D5Z","type":"consolidation.completed","bank_id":"gone","time":"2026-12-25T04:14:32.487925Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[111],"superseded":0,"updated":0}}'),
-	(117, 'consolidate', 'parked', '2026-12-25 04:14:32.585977+00', '2026-12-25 04:24:32.652771+00', 0, 0, 1, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
-	(118, 'webhook', 'parked', '2026-12-25 04:14:32.585977+00', '2026-12-25 04:14:32.585977+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.701556+00', NULL, '{"id":"LQ5QKE5FXAGROTASHO5PO3RGOI","type":"retain.completed","bank_id":"parked","time":"2026-12-25T04:14:32.586281Z","data":{"event_ids":["stubborn"]}}'),
-	(136, 'refresh', 'cy', '2026-12-25 04:14:32.958663+00', '2026-12-25 04:14:32.958663+00', 0, 1, 0, 0, 0, -1, 'bad_output', 'not JSON', NULL, '2026-12-25 04:14:32.998965+00', NULL, NULL),
-	(139, 'webhook', 'gone', '2026-12-25 04:14:32.964334+00', '2026-12-25 04:14:32.964334+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:33.009029+00', NULL, '{"id":"XMUBA5FQSAA2BGFPBH6SRMG6QZ","type":"bank.deleted","bank_id":"gone","time":"2026-12-25T04:14:32.964708Z","data":{"events":1,"facts":1,"observations":1}}'),
-	(142, 'extract', 'leased', '2026-12-25 04:14:32.993621+00', '2026-12-25 04:14:32.993621+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the call''s result was never recorded', NULL, NULL, NULL, NULL),
-	(143, 'webhook', 'ana', '2026-12-25 04:14:32.980475+00', '2026-12-25 04:14:32.980475+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:33.02933+00', NULL, '{"id":"XAGTH74ORPWCFRHNIRW2Z57FTX","type":"mental_model.refreshed","bank_id":"ana","time":"2026-12-25T04:14:32.980764Z","data":{"name":"home","observations":3}}'),
-	(145, 'webhook', 'cy', '2026-12-25 04:14:32.998744+00', '2026-12-25 04:14:32.998744+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:33.02933+00', NULL, '{"id":"UZTIZFAND35XIBZAOQTUXEV63I","type":"mental_model.failed","bank_id":"cy","time":"2026-12-25T04:14:32.998965Z","data":{"cause":"bad_output","error":"not JSON","name":"hidden"}}'),
-	(121, 'webhook', 'parked', '2026-12-25 04:14:32.652681+00', '2026-12-25 04:14:32.652681+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.736785+00', NULL, '{"id":"FC2FW3IRQPYWPYER5LJDDC7MDZ","type":"consolidation.failed","bank_id":"parked","time":"2026-12-25T04:14:32.652771Z","data":{"cause":"unavailable","error":"503 overloaded","facts":1,"retries":0,"set_aside":0}}'),
-	(124, 'extract', 'parked', '2026-12-25 04:14:32.774295+00', '2026-12-25 04:24:32.842986+00', 0, 1, 0, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
-	(129, 'consolidate', 'failed', '2026-12-25 04:14:32.888577+00', '2026-12-25 04:14:32.91041+00', 0, 1, 0, 0, 0, -1, 'integrity', 'a vector of the wrong length', NULL, NULL, NULL, NULL),
-	(130, 'webhook', 'failed', '2026-12-25 04:14:32.888577+00', '2026-12-25 04:14:32.888577+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 04:14:32.917081+00', NULL, '{"id":"JVUSZHDQOK5F3HSVMKSLLHVRJG","type":"retain.completed","bank_id":"failed","time":"2026-12-25T04:14:32.88872Z","data":{"event_ids":["broken"]}}'),
-	(148, 'webhook', 'bo', '2026-12-25 04:14:33.133887+00', '2026-12-25 04:14:33.133887+00', 0, 0, 0, 0, 0, -1, '', '', NULL, NULL, NULL, '{"id":"VDUO3KXGG42KGFGHK2VQEGBUGJ","type":"document.deleted","bank_id":"bo","time":"2026-12-25T04:14:33.134251Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
+	(5, 'webhook', 'ana', '2026-12-25 08:48:52.164488+00', '2026-12-25 08:48:52.164488+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.195511+00', NULL, '{"id":"HVVF7JHDZLQ3GXM6ENQ3YVOJVJ","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.16465Z","data":{"event_ids":["paris"]}}'),
+	(9, 'webhook', 'ana', '2026-12-25 08:48:52.187339+00', '2026-12-25 08:48:52.187339+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.202042+00', NULL, '{"id":"DQWX4RKMM7GPLNL7PDSMHZYEHN","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T08:48:52.187564Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[8],"superseded":0,"updated":0}}'),
+	(15, 'webhook', 'ana', '2026-12-25 08:48:52.248863+00', '2026-12-25 08:48:52.248863+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.263335+00', NULL, '{"id":"FAH7EDC6NAJUNCPMISMY3DTWWN","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.248951Z","data":{"event_ids":["lisbon"]}}'),
+	(19, 'webhook', 'ana', '2026-12-25 08:48:52.268439+00', '2026-12-25 08:48:52.268439+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.277328+00', NULL, '{"id":"6Y527QB5QXWABTBGWKXY4TOHSI","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T08:48:52.268562Z","data":{"created":0,"facts":1,"merged":0,"observation_ids":[18],"superseded":1,"updated":0}}'),
+	(27, 'webhook', 'ana', '2026-12-25 08:48:52.305284+00', '2026-12-25 08:48:52.305284+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.309165+00', NULL, '{"id":"4CAYLLPWLAI7RQM5OTR33QJLWT","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.305375Z","data":{"event_ids":["notes-1"]}}'),
+	(31, 'webhook', 'ana', '2026-12-25 08:48:52.309908+00', '2026-12-25 08:48:52.309908+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.316895+00', NULL, '{"id":"XT3F6IBBJCFLQGRI574B7KC3WR","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T08:48:52.30999Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[30],"superseded":0,"updated":0}}'),
+	(37, 'webhook', 'ana', '2026-12-25 08:48:52.34505+00', '2026-12-25 08:48:52.34505+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.349919+00', NULL, '{"id":"2EXHGBNVKHGUACKFBL5UFENHLY","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.345162Z","data":{"event_ids":["notes-2"]}}'),
+	(41, 'webhook', 'ana', '2026-12-25 08:48:52.350829+00', '2026-12-25 08:48:52.350829+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.356392+00', NULL, '{"id":"CT4ZD3LQLYMEFLWUUZUBDK6D7J","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T08:48:52.350921Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[40],"superseded":0,"updated":0}}'),
+	(51, 'webhook', 'bo', '2026-12-25 08:48:52.402787+00', '2026-12-25 08:48:52.402787+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.405237+00', NULL, '{"id":"MFEKVNO37UQTEZZIJJZTQKTDCG","type":"consolidation.completed","bank_id":"bo","time":"2026-12-25T08:48:52.402893Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[50],"superseded":0,"updated":0}}'),
+	(47, 'webhook', 'bo', '2026-12-25 08:48:52.398833+00', '2026-12-25 08:48:52.398833+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.402301+00', NULL, '{"id":"P2HESWDMWFU22XGBIBMBQ6Q7UW","type":"retain.completed","bank_id":"bo","time":"2026-12-25T08:48:52.398939Z","data":{"event_ids":["diary-1"]}}'),
+	(54, 'extract', 'ana', '2026-12-25 08:48:52.414795+00', '2026-12-25 08:48:52.414795+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 08:48:52.41904+00', NULL, NULL),
+	(56, 'webhook', 'ana', '2026-12-25 08:48:52.418922+00', '2026-12-25 08:48:52.418922+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.423279+00', NULL, '{"id":"RP5J3UIVRXELTOFE7SU2IUW4BZ","type":"retain.gave_up","bank_id":"ana","time":"2026-12-25T08:48:52.41904Z","data":{"cause":"refused","event_ids":["refused"]}}'),
+	(61, 'consolidate', 'ana', '2026-12-25 08:48:52.436061+00', '2026-12-25 08:48:52.436061+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 08:48:52.43982+00', NULL, NULL),
+	(62, 'webhook', 'ana', '2026-12-25 08:48:52.436061+00', '2026-12-25 08:48:52.436061+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.439244+00', NULL, '{"id":"X5QGOOTJGYOJOVK42I4KAAJEQG","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.436162Z","data":{"event_ids":["bitter"]}}'),
+	(65, 'webhook', 'ana', '2026-12-25 08:48:52.439757+00', '2026-12-25 08:48:52.439757+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.442674+00', NULL, '{"id":"PD7NVLWZPNU4C4NEHHI5UI23LP","type":"consolidation.failed","bank_id":"ana","time":"2026-12-25T08:48:52.43982Z","data":{"cause":"refused","error":"400 content_filter","facts":1,"retries":0,"set_aside":1}}'),
+	(75, 'webhook', 'ana', '2026-12-25 08:48:52.469251+00', '2026-12-25 08:48:52.469251+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.472315+00', NULL, '{"id":"FXMQPNOPZHM7JPQOYXGLVEKOSI","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T08:48:52.469358Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[74],"superseded":0,"updated":0}}'),
+	(78, 'webhook', 'ana', '2026-12-25 08:48:52.492377+00', '2026-12-25 08:48:52.492377+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.496645+00', NULL, '{"id":"PJTXSZZO6WEE5HGRJKAIFVMFGH","type":"retain.rejected","bank_id":"ana","time":"2026-12-25T08:48:52.49256Z","data":{"cause":"invalid_json","error":"not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain","event_ids":["msg-0900f9dab6c4e6b4d36f6a67ee3900d2"]}}'),
+	(92, 'webhook', 'team/李', '2026-12-25 08:48:52.515989+00', '2026-12-25 08:48:52.515989+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.51864+00', NULL, '{"id":"55B6RTSSGAWKTVJH7NZEBTCJAL","type":"consolidation.completed","bank_id":"team/李","time":"2026-12-25T08:48:52.516102Z","data":{"created":2,"facts":2,"merged":0,"observation_ids":[90,91],"superseded":0,"updated":0}}'),
+	(71, 'webhook', 'ana', '2026-12-25 08:48:52.462699+00', '2026-12-25 08:48:52.462699+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.468478+00', NULL, '{"id":"NWYGZBS5AEGHJHPD5UTDAI3XVQ","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.462868Z","data":{"event_ids":["wrong"]}}'),
+	(87, 'webhook', 'team/李', '2026-12-25 08:48:52.510033+00', '2026-12-25 08:48:52.510033+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.514321+00', NULL, '{"id":"YPAFOXEVK3OPEQ4CCVAB7Z37J6","type":"retain.completed","bank_id":"team/李","time":"2026-12-25T08:48:52.510137Z","data":{"event_ids":["turn-5296c8b3fa0c6bd5328c5163830989ed","turn-1a92e3ee534410d2bf259f2e38af49b6"]}}'),
+	(98, 'webhook', 'cy', '2026-12-25 08:48:52.543776+00', '2026-12-25 08:48:52.543776+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.55188+00', NULL, '{"id":"QVV62LOI3JR4Z3LRJBFFX2PPXO","type":"retain.completed","bank_id":"cy","time":"2026-12-25T08:48:52.543838Z","data":{"event_ids":["cat"]}}'),
+	(102, 'webhook', 'cy', '2026-12-25 08:48:52.553679+00', '2026-12-25 08:48:52.553679+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.555784+00', NULL, '{"id":"YRKFCAN3WXSRDBNB4RZL64NMLG","type":"consolidation.completed","bank_id":"cy","time":"2026-12-25T08:48:52.55374Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[101],"superseded":0,"updated":0}}'),
+	(117, 'consolidate', 'parked', '2026-12-25 08:48:52.602933+00', '2026-12-25 08:58:52.612137+00', 0, 0, 1, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
+	(108, 'webhook', 'gone', '2026-12-25 08:48:52.574863+00', '2026-12-25 08:48:52.574863+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.582566+00', NULL, '{"id":"D4JIFFCOMULIRSZAKP56GOX4PJ","type":"retain.completed","bank_id":"gone","time":"2026-12-25T08:48:52.574953Z","data":{"event_ids":["gone"]}}'),
+	(118, 'webhook', 'parked', '2026-12-25 08:48:52.602933+00', '2026-12-25 08:48:52.602933+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.624558+00', NULL, '{"id":"HTPHJCRAQ3ERQSV5NTOYR77YWN","type":"retain.completed","bank_id":"parked","time":"2026-12-25T08:48:52.603028Z","data":{"event_ids":["stubborn"]}}'),
+	(120, 'webhook', 'parked', '2026-12-25 08:48:52.612016+00', '2026-12-25 08:48:52.612016+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.624558+00', NULL, '{"id":"GWJMV3NFCVLXANHVBYRDLLZLSK","type":"consolidation.failed","bank_id":"parked","time":"2026-12-25T08:48:52.612137Z","data":{"cause":"unavailable","error":"503 overloaded","facts":1,"retries":0,"set_aside":0}}'),
+	(112, 'webhook', 'gone', '2026-12-25 08:48:52.580561+00', '2026-12-25 08:48:52.580561+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.58367+00', NULL, '{"id":"RSRPWIO2IUHY6NO7EENL6ST6N2","type":"consolidation.completed","bank_id":"gone","time":"2026-12-25T08:48:52.580743Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[111],"superseded":0,"updated":0}}'),
+	(123, 'extract', 'parked', '2026-12-25 08:48:52.657187+00', '2026-12-25 08:58:52.670917+00', 0, 1, 0, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
+	(142, 'webhook', 'cy', '2026-12-25 08:48:52.728747+00', '2026-12-25 08:48:52.728747+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.734423+00', NULL, '{"id":"O5CWI6OSEMOZE6BAH74V763O6R","type":"mental_model.failed","bank_id":"cy","time":"2026-12-25T08:48:52.728849Z","data":{"cause":"bad_output","error":"not JSON","name":"hidden"}}'),
+	(129, 'webhook', 'failed', '2026-12-25 08:48:52.694081+00', '2026-12-25 08:48:52.694081+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.703998+00', NULL, '{"id":"JS7AUX2ZHDXZOJW5EXLMTMEICR","type":"retain.completed","bank_id":"failed","time":"2026-12-25T08:48:52.694183Z","data":{"event_ids":["broken"]}}'),
+	(128, 'consolidate', 'failed', '2026-12-25 08:48:52.694081+00', '2026-12-25 08:48:52.705046+00', 0, 1, 0, 0, 0, -1, 'integrity', 'a vector of the wrong length', NULL, NULL, NULL, NULL),
+	(132, 'webhook', 'failed', '2026-12-25 08:48:52.704938+00', '2026-12-25 08:48:52.704938+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.707719+00', NULL, '{"id":"72N3VU3KNEYYH3RN6MK3KFGVWP","type":"consolidation.failed","bank_id":"failed","time":"2026-12-25T08:48:52.705046Z","data":{"cause":"integrity","error":"a vector of the wrong length","facts":1,"retries":0,"set_aside":0}}'),
+	(145, 'extract', 'leased', '2026-12-25 08:48:52.732005+00', '2026-12-25 08:48:52.732005+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the call''s result was never recorded', NULL, NULL, NULL, NULL),
+	(147, 'webhook', 'bo', '2026-12-25 08:48:52.774468+00', '2026-12-25 08:48:52.774468+00', 0, 0, 0, 0, 0, -1, '', '', NULL, NULL, NULL, '{"id":"V7UTXD4GKF3SPHG3LOTFFD63WM","type":"document.deleted","bank_id":"bo","time":"2026-12-25T08:48:52.774783Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}'),
+	(135, 'refresh', 'cy', '2026-12-25 08:48:52.717226+00', '2026-12-25 08:48:52.717226+00', 0, 1, 0, 0, 0, -1, 'bad_output', 'not JSON', NULL, '2026-12-25 08:48:52.728849+00', NULL, NULL),
+	(138, 'webhook', 'gone', '2026-12-25 08:48:52.720365+00', '2026-12-25 08:48:52.720365+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.728849+00', NULL, '{"id":"B47DDN2FJAJHNT2UF7IKSGIXKS","type":"bank.deleted","bank_id":"gone","time":"2026-12-25T08:48:52.720548Z","data":{"events":1,"facts":1,"observations":1}}'),
+	(140, 'webhook', 'ana', '2026-12-25 08:48:52.7252+00', '2026-12-25 08:48:52.7252+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.731556+00', NULL, '{"id":"BGSVMK5KXLRTJPORH6C6ERJPHL","type":"mental_model.refreshed","bank_id":"ana","time":"2026-12-25T08:48:52.725545Z","data":{"name":"home","observations":3}}');
 INSERT INTO public.usage (day, bank, kind, result, calls, input, output, cost) VALUES
 	('2026-12-25', 'bo', 'extract', 'ok', 1, 0, 0, 0),
 	('2026-12-25', 'bo', 'consolidate', 'ok', 1, 0, 0, 0),
@@ -536,7 +536,7 @@ INSERT INTO public.usage (day, bank, kind, result, calls, input, output, cost) V
 	('2026-12-25', 'ana', 'refresh', 'ok', 1, 0, 0, 0),
 	('2026-12-25', '', 'refresh', 'bad_output', 1, 0, 0, 0),
 	('2026-12-25', 'cy', 'refresh', 'bad_output', 1, 0, 0, 0);
-SELECT pg_catalog.setval('public.ids', 148, true);
+SELECT pg_catalog.setval('public.ids', 147, true);
 SELECT pg_catalog.setval('public.retaind_migrations_id_seq', 2, true);
 ALTER TABLE ONLY public.activity
     ADD CONSTRAINT activity_pkey PRIMARY KEY (minute);
@@ -584,7 +584,7 @@ ALTER TABLE ONLY public.usage
     ADD CONSTRAINT usage_pkey PRIMARY KEY (bank, day, kind, result);
 CREATE INDEX chunks_event ON public.chunks USING btree (event);
 CREATE INDEX embeddings_bank ON public.embeddings USING btree (bank, fact);
-CREATE INDEX events_document ON public.events USING btree (bank, document) WHERE (document <> ''::text);
+CREATE INDEX events_document ON public.events USING btree (bank, document, replaced, duplicate_of) WHERE (document <> ''::text);
 CREATE INDEX events_fingerprint ON public.events USING btree (fingerprint) WHERE (fingerprint IS NOT NULL);
 CREATE INDEX evidence_fact ON public.evidence USING btree (fact);
 CREATE INDEX facts_bank ON public.facts USING btree (bank, id);

@@ -1,0 +1,92 @@
+package consumer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
+
+	"github.com/retaind/retaind/internal/names"
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// Config describes a worker. Store, JetStream and Model are required; for the
+// rest, zero means the default, or off.
+type Config struct {
+	Store     *persistence.Store
+	JetStream jetstream.JetStream
+	Streams   Streams
+	// Migrate brings the schema up to date at start.
+	Migrate bool
+
+	Model memory.Model
+	// ModelTimeout ends the context of a call to Model or the embedder. Default 2 minutes.
+	ModelTimeout time.Duration
+	// Batch is the most chunks or facts in one call. Default 40.
+	Batch int
+	// Slots is how many rounds, and so model calls, may run at once. Default 16.
+	Slots int
+	// Limits become those of the whole fleet when the worker starts. Nil leaves
+	// them as they are, which at first is 20,000,000 tokens a day.
+	Limits *policy.Limits
+	// Rules default to [policy.Default] and a dedup window of a day. A Policy
+	// that is not zero is taken as it is. Webhooks and Embeddings are overwritten,
+	// to follow from Webhook and Embedding.
+	Rules persistence.Rules
+
+	Embedding Embedding
+	Webhook   Webhook
+	// Retention defaults to 30 days for rejections, 7 for outcomes and 90 for the ledger.
+	Retention persistence.Retention
+	// DrainTimeout is how long calls may go on once Run is told to stop. Default 25 seconds.
+	DrainTimeout time.Duration
+
+	Log zerolog.Logger
+	// Metrics takes one worker. For more, use [prometheus.WrapRegistererWith].
+	Metrics prometheus.Registerer
+	Tracing trace.TracerProvider
+}
+
+const day = 24 * time.Hour
+
+// complete fills in the defaults, and checks the result.
+func (c *Config) complete() (err error) {
+	c.ModelTimeout, c.DrainTimeout = cmp.Or(c.ModelTimeout, 2*time.Minute), cmp.Or(c.DrainTimeout, 25*time.Second)
+	c.Batch, c.Slots = cmp.Or(c.Batch, 40), cmp.Or(c.Slots, 16)
+	c.Rules.Policy, c.Rules.DedupWindow = cmp.Or(c.Rules.Policy, policy.Default()), cmp.Or(c.Rules.DedupWindow, day)
+	c.Rules.Webhooks, c.Rules.Embeddings = c.Webhook.URL != "", c.Embedding.Embedder != nil
+	c.Retention = persistence.Retention{
+		Rejections: cmp.Or(c.Retention.Rejections, 30*day),
+		Outcomes:   cmp.Or(c.Retention.Outcomes, 7*day),
+		Ledger:     cmp.Or(c.Retention.Ledger, 90*day),
+	}
+	if c.Tracing == nil {
+		c.Tracing = noop.NewTracerProvider()
+	}
+	if c.Limits != nil {
+		c.Limits = new(*c.Limits)
+	}
+
+	switch limits := cmp.Or(c.Limits, &policy.Limits{}); {
+	case c.Store == nil || c.JetStream == nil || c.Model == nil:
+		return errors.New("a worker needs a store, a JetStream and a model")
+	case min(c.Batch, c.Slots, c.Embedding.Dimensions) < 0:
+		return errors.New("none of Batch, Slots and Dimensions may be negative")
+	case min(c.ModelTimeout, c.DrainTimeout, c.Rules.DedupWindow, c.Retention.Rejections, c.Retention.Outcomes, c.Retention.Ledger) < 0:
+		return errors.New("no timeout, dedup window or retention may be negative")
+	case min(limits.DailyTokens, limits.BankDailyTokens, int64(limits.MaxInFlight)) < 0:
+		return errors.New("no limit may be negative; 0 is none")
+	}
+	if c.Streams.Prefix, err = names.Prefix(c.Streams.Prefix); err != nil {
+		return fmt.Errorf("the streams' Prefix %w", err)
+	}
+	return errors.Join(names.Namespace(c.Streams.Namespace).Check(), c.Rules.Policy.Check())
+}

@@ -1,0 +1,55 @@
+package consumer_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/persistence"
+)
+
+func TestAVersionWithAnIDConflictLeavesTheOldOne(t *testing.T) {
+	r := newAuditedRig(t)
+	r.start()
+	part := func(id, text string) fields { return fields{"id": id, "content": text} }
+	for i, parts := range [][]fields{
+		{part("new", "I live in Oslo."), part("taken", "I like rum.")},
+		{part("twice", "I live in Oslo."), part("twice", "I like rum.")},
+	} {
+		for _, form := range []string{"messages", "items"} {
+			bank := fmt.Sprint(form, i)
+			r.learn(bank, appending("other", part("taken", "I like tea.")), replacing("d", saying("I live in Rome.")), replacing("d", fields{form: parts}))
+			r.hasFacts(bank, "I like tea.", "I live in Rome.")
+			r.sameSet("the rejected parts", r.column(`SELECT convert_from(body, 'UTF8') FROM rejections WHERE bank = $1 AND cause = 'id_conflict'`, bank),
+				[]string{parts[0].String(), parts[1].String()})
+		}
+	}
+}
+
+func TestWhatIsSaidAgainAfterAReplaceSurvivesItInAnyOrderOfArrival(t *testing.T) {
+	r := newAuditedRig(t)
+	r.start()
+	for form, event := range map[string]fields{
+		"event":      saying("I like tea."),
+		"dated":      {"content": "I like tea.", "timestamp": "2026-05-30"},
+		"turn":       chat("I like tea."),
+		"turnWithID": {"messages": []fields{{"id": "1", "content": "I like tea."}}},
+	} {
+		for _, order := range [][]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
+			bank, at := fmt.Sprint(form, order), time.Now()
+			published := []persistence.Delivery{
+				delivery(bank, at, appending("d", event)),
+				delivery(bank, at.Add(time.Second), replacing("d", saying("I like jam."))),
+				delivery(bank, at.Add(2*time.Second), appending("d", event)),
+			}
+			for _, i := range order {
+				r.handIn(published[i])
+			}
+			r.settle()
+			r.hasFacts(bank, "I like tea.", "I like jam.")
+			r.handIn(delivery(bank, at.Add(3*time.Second), replacing("d", saying("I like figs."))))
+			r.settle()
+			r.hasFacts(bank, "I like figs.")
+		}
+	}
+}
