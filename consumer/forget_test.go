@@ -2,6 +2,7 @@ package consumer_test
 
 import (
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -178,19 +179,47 @@ func TestWhatWasPublishedBeforeForgettingStaysForgottenAndWhatIsSentAfterIsRetai
 }
 
 func TestForgottenTextIsNotSentByARoundThatWasWaiting(t *testing.T) {
-	r := newRig(t)
-	r.config.Limits.MaxInFlight = 1
-	p := r.usePuppet(nil)
-	w := r.start()
-	for _, document := range []string{"", "pets"} {
-		r.duringCall(p, memory.Extract, func() { r.retain("bob", "I like tea "+document+".") }, func() {
-			r.send("ana", appending("pets", saying("I like a quokka.")))
-			testenv.Eventually(t, "ana's round waits", func() bool {
-				return r.number(`SELECT count(*) FROM operations WHERE bank = 'ana' AND fence <> 0`) == 1
+	for _, task := range []memory.Task{memory.Extract, memory.Consolidate} {
+		for _, document := range []string{"", "pets"} {
+			t.Run(string(task)+" "+document, func(t *testing.T) {
+				r := newAuditedRig(t)
+				r.config.Limits.MaxInFlight = 1
+				p := r.usePuppet(nil)
+				w := r.start()
+				r.learn("ana", appending("pets", saying("I had a quokka.")))
+				both := fields{"items": []fields{appending("pets", saying("I like a quokka.")), saying("I like tea.")}}
+				if task == memory.Consolidate {
+					r.duringCall(p, memory.Extract, func() { r.send("ana", both) }, func() { r.check(w.SetPaused(t.Context(), true)) })
+					r.until("the facts are stored", func(s view.Status) bool { return s.Facts.Unconsolidated == 2 && s.Operations.Running == 0 })
+				}
+				// Another's call takes the fleet's one place.
+				r.exec(`INSERT INTO calls VALUES (1, '', 'probe', 0, current_date, 0, 0, now() + interval '1 hour')`)
+				r.check(w.SetPaused(t.Context(), false))
+				if task == memory.Extract {
+					r.send("ana", both)
+				}
+				var fence int
+				testenv.Eventually(t, "the round waits", func() bool {
+					fence = r.number(`SELECT coalesce(max(fence), 0) FROM operations WHERE kind = $1`, string(task))
+					return fence != 0
+				})
+				r.forget(w, "ana", document)
+				before := len(p.asked(task))
+				if free := func() { r.exec(`DELETE FROM calls WHERE id = 1`) }; document == "" {
+					free()
+				} else {
+					r.duringCall(p, task, free, func() {
+						r.same("the rounds that kept their turn", r.number(`SELECT count(*) FROM operations WHERE fence = $1`, fence), 1)
+					})
+				}
+				r.settle()
+				if sent := fmt.Sprint(p.asked(task)[before:]); strings.Contains(sent, "quokka") {
+					t.Errorf("sent %s", sent)
+				}
+				if document != "" {
+					r.believes("ana", "I like tea.")
+				}
 			})
-			r.forget(w, "ana", document)
-		})
-		r.settle()
+		}
 	}
-	r.same("the calls", len(p.asked(memory.Extract)), 2)
 }

@@ -53,3 +53,31 @@ func TestWhatIsSaidAgainAfterAReplaceSurvivesItInAnyOrderOfArrival(t *testing.T)
 		}
 	}
 }
+
+func TestATurnThatIsResentIsKeptOnlyByWhatWasPublishedLast(t *testing.T) {
+	r := newAuditedRig(t)
+	r.start()
+	tea, jam := fields{"id": "1", "content": "I like tea."}, fields{"id": "2", "content": "I like jam."}
+	in := func(form string, parts ...fields) fields { return fields{form: parts} }
+	for bank, c := range map[string]struct {
+		published []fields
+		arrival   []int
+		want      []string
+	}{
+		"two late replaces": {
+			[]fields{appending("d", in("messages", tea)), replacing("d", in("messages", tea)), replacing("d", saying("I like figs.")), appending("d", in("messages", tea))},
+			[]int{0, 3, 1, 2}, []string{"I like tea.", "I like figs."},
+		},
+		"a shorter list": {
+			[]fields{replacing("d", in("messages", tea, jam)), appending("d", in("messages", tea, jam)), replacing("d", in("items", tea))},
+			[]int{0, 1, 2}, []string{"I like tea."},
+		},
+	} {
+		at := time.Now()
+		for _, i := range c.arrival {
+			r.handIn(delivery(bank, at.Add(time.Duration(i)*time.Second), c.published[i]))
+			r.settle()
+		}
+		r.hasFacts(bank, c.want...)
+	}
+}

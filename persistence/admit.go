@@ -38,7 +38,7 @@ type admission struct {
 // counting from the first, it reserves the tokens and records the attempt; they
 // must then be committed. If that is none, the admission says why. The first
 // call being the smallest that the round can make, a spent budget holds the
-// bank or the fleet.
+// bank or the fleet. What has been erased meanwhile is taken out of the calls.
 func (w *Writer) Admit(ctx context.Context, r *Round, calls []*Call, smallest bool) (int, policy.Admission, error) {
 	a := &admission{round: r, calls: calls, smallest: smallest}
 	if err := w.admissions.do(ctx, a); err != nil {
@@ -70,7 +70,13 @@ func (w *Writer) admit(ctx context.Context, p pace, admissions []*admission) err
 			if lease := t.rules.Policy.Lease; op.LeaseUntil.Sub(t.now) < lease/2 {
 				op.LeaseUntil = t.now.Add(lease) // a reservation lasts only as long
 			}
-			a.decide(b, op.Woken)
+			if op.erased {
+				var err error
+				if a.calls, err = t.dropErased(ctx, a.round.Kind, a.calls); err != nil {
+					return err
+				}
+			}
+			a.decide(b)
 			for _, call := range a.calls[:a.admitted] {
 				for _, task := range call.Tasks {
 					if state, counts := t.rules.Policy.Begin(a.round.Kind, task.Task); counts {
@@ -86,14 +92,13 @@ func (w *Writer) admit(ctx context.Context, p pace, admissions []*admission) err
 	return err
 }
 
-// decide holds a round that was woken: what it has loaded may be forgotten by now.
-func (a *admission) decide(b *budget, woken bool) {
+func (a *admission) decide(b *budget) {
 	a.answer = policy.Held
 	for _, call := range a.calls {
 		call.reservation = nil
 	}
 	for i, call := range a.calls {
-		if woken || !b.fleet.Ready() {
+		if !b.fleet.Ready() {
 			break
 		}
 		var answer policy.Admission

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -18,6 +19,7 @@ func (t *tx) erase(ctx context.Context, bank string, chunks []int64) (Forgotten,
 		return Forgotten{}, nil
 	}
 	var facts, sources, observations []int64
+	t.warnRounds(bank)
 	t.exec(`DELETE FROM chunks WHERE id = ANY($1)`, chunks)
 	t.each(func(rows pgx.Rows) error {
 		var id int64
@@ -91,4 +93,45 @@ func (t *tx) erase(ctx context.Context, bank string, chunks []int64) (Forgotten,
 		t.owe(policy.Refresh, bank)
 	}
 	return gone, nil
+}
+
+// warnRounds makes the bank's rounds that are still to be admitted look for what is erased.
+func (t *tx) warnRounds(bank string) {
+	t.exec(`UPDATE operations SET erased_in = fence WHERE bank = $1 AND fence <> 0`, bank)
+}
+
+// dropErased takes out of calls what has been erased since it was loaded, so that
+// it is not sent to the model. It returns the calls before the first that is left
+// with nothing to ask.
+func (t *tx) dropErased(ctx context.Context, kind policy.Kind, calls []*Call) ([]*Call, error) {
+	var tasks, observations, left []int64
+	for _, call := range calls {
+		for _, task := range call.Tasks {
+			tasks = append(tasks, task.ID)
+		}
+		for _, o := range call.Prompt.Observations {
+			observations = append(observations, o.ID)
+		}
+	}
+	collect(t, &left, `SELECT id FROM tasks WHERE id = ANY($1) AND kind = $2 UNION ALL SELECT id FROM observations WHERE id = ANY($3)`,
+		tasks, string(kind), observations)
+	if err := t.flush(ctx); err != nil {
+		return nil, err
+	}
+	for i, call := range calls {
+		p := &call.Prompt
+		kept, shown := keep(call.Tasks, left, func(t *Task) int64 { return t.ID }), keep(p.Observations, left, func(o memory.Observation) int64 { return o.ID })
+		if len(kept) == 0 || kind == policy.Refresh && len(shown) == 0 {
+			return calls[:i], nil
+		}
+		call.Tasks, p.Observations = kept, shown
+		p.Chunks = keep(p.Chunks, left, func(c memory.Chunk) int64 { return c.ID })
+		p.Facts = keep(p.Facts, left, func(f memory.Fact) int64 { return f.ID })
+	}
+	return calls, nil
+}
+
+// keep returns a copy of the items whose ids are among those given.
+func keep[T any](items []T, ids []int64, id func(T) int64) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !slices.Contains(ids, id(item)) })
 }

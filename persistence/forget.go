@@ -30,10 +30,9 @@ func (w *Writer) Forget(ctx context.Context, bank, document string, published ti
 		t.exec(`INSERT INTO cutoffs AS c (bank, document, forgotten) VALUES ($1, $2, $3)
 			ON CONFLICT (bank, document) DO UPDATE SET forgotten = greatest(c.forgotten, $3), stated = NULL`,
 			bank, documentKey{bank, document}.hash(), published.UnixNano())
-		// An operation that was waiting for what is gone has only to end, and
-		// a round that has loaded it must not take it to the model.
+		// An operation that was waiting for what is gone has only to end.
 		for request, op := range t.ops {
-			if op.Failed || op.NotBefore.After(t.now) || op.Fence != 0 {
+			if op.Failed || op.NotBefore.After(t.now) {
 				t.wake(request)
 			}
 		}
@@ -59,6 +58,7 @@ func (t *tx) count(into *int, sql string, args ...any) {
 
 func (t *tx) forgetBank(ctx context.Context, bank string) (Forgotten, error) {
 	var gone Forgotten
+	t.warnRounds(bank)
 	t.exec(`DELETE FROM chunks WHERE event IN (SELECT id FROM events WHERE bank = $1)`, bank)
 	t.exec(`DELETE FROM evidence WHERE fact IN (SELECT id FROM facts WHERE bank = $1)`, bank)
 	t.count(&gone.Events, `DELETE FROM events WHERE bank = $1`, bank)

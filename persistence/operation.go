@@ -16,6 +16,8 @@ type operation struct {
 	stored  policy.Operation
 	sweepAt time.Time
 	done    bool
+	// erased is set if some of the bank has been erased since its round loaded its tasks.
+	erased bool
 }
 
 func (t *tx) loadOperations(banks []string) {
@@ -23,11 +25,12 @@ func (t *tx) loadOperations(banks []string) {
 		var bank string
 		op := new(operation)
 		err := rows.Scan(&bank, (*string)(&op.Kind), &op.Owner, &op.Fence, (*orZero)(&op.LeaseUntil), &op.Retries,
-			(*orZero)(&op.NotBefore), &op.Woken, &op.Failed, &op.Cause, &op.LastError, &op.Sweeps, (*orZero)(&op.sweepAt))
+			(*orZero)(&op.NotBefore), &op.Woken, &op.Failed, &op.Cause, &op.LastError, &op.Sweeps, (*orZero)(&op.sweepAt), &op.erased)
 		op.stored = op.Operation
 		t.ops[Request{op.Kind, bank}] = op
 		return err
-	}, `SELECT bank, kind, owner, fence, lease_until, retries, not_before, woken, failed, cause, last_error, sweeps, sweep_at
+	}, `SELECT bank, kind, owner, fence, lease_until, retries, not_before, woken, failed, cause, last_error, sweeps, sweep_at,
+			erased_in = fence
 		FROM operations WHERE bank = ANY($1)`, banks)
 }
 

@@ -59,7 +59,7 @@ func (in *intake) isNews(ctx context.Context, document documentKey, version []ar
 	// A list of known items is news if it keeps some of the current version, and not just that.
 	var current []string
 	collect(in.tx, &current, `SELECT key FROM events
-		WHERE bank = $1 AND document = $2 AND document <> '' AND NOT replaced AND duplicate_of IS NULL AND last_seen <= $3`,
+		WHERE bank = $1 AND document = $2 AND document <> '' AND NOT replaced AND duplicate_of IS NULL AND published <= $3`,
 		document.bank, document.document, in.cutoffs[document].replaced)
 	err := in.flush(ctx)
 	listed := len(current)
@@ -118,7 +118,7 @@ func (in *intake) replace(ctx context.Context, version []arrival) error {
 	in.cutoffs[document] = current
 	in.exec(`INSERT INTO cutoffs (bank, document, replaced, stated) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (bank, document) DO UPDATE SET replaced = $3, stated = $4`, document.bank, document.hash(), current.replaced, orNull(stated))
-	old := in.retire(document, current.replaced, version)
+	old, resent := in.retire(document, current.replaced, version)
 	if err := in.flush(ctx); err != nil {
 		return err
 	}
@@ -131,6 +131,9 @@ func (in *intake) replace(ctx context.Context, version []arrival) error {
 	var kept []int64
 	for _, a := range version {
 		event := in.add(a, false)
+		if s, ok := resent[a.ID]; ok && event != 0 && slices.Equal(s.hash, digest(a.Content)) {
+			in.sight(event, s.at)
+		}
 		for position := 0; event != 0 && position < len(a.pieces); position++ {
 			hash := string(a.chunkHash(position))
 			if len(old[hash]) == 0 {
@@ -162,18 +165,24 @@ func (in *intake) replace(ctx context.Context, version []arrival) error {
 	return nil
 }
 
+// A resend is when an event was last published, and the hash of its content.
+type resend struct {
+	at   int64
+	hash []byte
+}
+
 // retire marks as replaced the document's events that were last published by the
 // given time, and deletes those that the new version repeats, as it will
-// store them again. After the next flush, the result has the old chunks by hash,
-// each as the ids of its pieces.
-func (in *intake) retire(document documentKey, published int64, version []arrival) map[string][][]int64 {
+// store them again. After the next flush, old has the old chunks by hash, each as
+// the ids of its pieces, and resent has the deleted events that were sent again later.
+func (in *intake) retire(document documentKey, published int64, version []arrival) (old map[string][][]int64, resent map[string]resend) {
 	const replaced = `e.bank = $1 AND e.document = $2 AND e.document <> '' AND NOT e.replaced AND e.duplicate_of IS NULL
 		AND e.published <= $3 AND (e.last_seen <= $3 OR e.key IN (SELECT unnest($4::text[])))`
 	keys := make([]string, len(version))
 	for i, a := range version {
 		keys[i] = a.ID
 	}
-	old := map[string][][]int64{}
+	old, resent = map[string][][]int64{}, map[string]resend{}
 	in.each(func(rows pgx.Rows) error {
 		var hash []byte
 		var pieces []int64
@@ -185,11 +194,14 @@ func (in *intake) retire(document documentKey, published int64, version []arriva
 
 	in.each(func(rows pgx.Rows) error {
 		key := eventKey{Bank: document.bank}
-		err := rows.Scan(&key.Key)
-		delete(in.known, key)
+		var last resend
+		err := rows.Scan(&key.Key, &last.at, &last.hash)
+		if delete(in.known, key); last.at > published {
+			resent[key.Key] = last
+		}
 		return err
-	}, `DELETE FROM events WHERE bank = $1 AND document = $2 AND published <= $3 AND key = ANY($4) RETURNING key`,
-		document.bank, document.document, published, keys)
+	}, `DELETE FROM events WHERE bank = $1 AND document = $2 AND published <= $3 AND key = ANY($4)
+		RETURNING key, last_seen, content_hash`, document.bank, document.document, published, keys)
 
 	fingerprints := make(map[string]string, len(in.seen))
 	for fingerprint, s := range in.seen {
@@ -202,5 +214,5 @@ func (in *intake) retire(document documentKey, published int64, version []arriva
 		return err
 	}, `UPDATE events e SET replaced = true, state = 'ok', fingerprint = NULL
 		WHERE `+replaced+` RETURNING key`, document.bank, document.document, published, keys)
-	return old
+	return old, resent
 }

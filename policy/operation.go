@@ -19,7 +19,7 @@ type Operation struct {
 	LeaseUntil time.Time
 	Retries    int
 	NotBefore  time.Time
-	// Woken tells the running round to start no call, and to yield instead of parking.
+	// Woken tells the running round to yield instead of parking.
 	Woken  bool
 	Failed bool
 	// Cause is the class of the last failure, or [OverBudget].

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/spf13/cobra"
@@ -17,7 +19,11 @@ func newHealthCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return remote{URL: localURL(s.HTTPAddr)}.call(cmd.Context(), http.MethodGet, "/readyz", nil, nil)
+			err = remote{URL: localURL(s.HTTPAddr)}.call(cmd.Context(), http.MethodGet, "/readyz", nil, nil)
+			if _, answered := errors.AsType[*remoteError](err); err != nil && !answered {
+				return fmt.Errorf("no worker answers at %s: start one, or set RETAIND_HTTP_ADDR", s.HTTPAddr)
+			}
+			return err
 		},
 	}
 }

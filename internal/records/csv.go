@@ -28,9 +28,9 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 			return
 		}
 		lines := bytes.SplitAfter(head, []byte("\n"))
-		h := findHeader(lines)
-		if h.line == 0 {
-			yield(record{err: fmt.Errorf(`no header in the first %d lines has a column named "content"`, maxTitleLines)})
+		h, err := findHeader(lines)
+		if err != nil {
+			yield(record{err: err})
 			return
 		}
 		fields, err := h.fields(options)
@@ -44,12 +44,13 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 		_, _ = text.Discard(len(bytes.Join(lines[:h.line], nil))) // They are in the buffer.
 
 		// The allowance is renewed for each row, so that an open quote can't fill the memory.
+		text = bufio.NewReader(&unmarked{text: text, atLineStart: true})
 		allowance := &io.LimitedReader{R: text}
 		if h.separator == '\t' {
 			allowance.R = &cellQuoter{text: text}
 		}
 		rows := newCSVReader(allowance, h.separator)
-		names := h.names
+		above := h
 		for rec, more := (record{line: h.line}), true; more; {
 			allowance.N = maxRecordBytes
 			cells, err := rows.Read()
@@ -65,19 +66,24 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 			case err != nil:
 				yield(record{line: rec.line + 1, err: err})
 				return
-			case isFiller(cells, names):
+			case isFiller(cells, above.names):
 				continue
 			default:
 				line, _ := rows.FieldPos(0)
 				rec.line = h.line + line
-				if next := newHeader(rec.line, h.separator, cells); next.follows(fields) {
-					options.notice(fmt.Sprintf("line %d is another header, and names the columns from there on", next.line))
-					if fields, err = next.fields(options); err != nil {
-						yield(record{line: next.line, err: fmt.Errorf("%w, so the rest of the file is left out", err)})
-						return
+				switch row := newHeader(rec.line, h.separator, cells); {
+				case row.follows(above):
+					options.notice(fmt.Sprintf("line %d is another header, and names the columns from there on", row.line))
+					if fields, err = row.fields(options); err == nil {
+						above = row
+						continue
 					}
-					names = cells
-					continue
+				case row.doubtful(above):
+					err = errors.New("this could be a row or another header; split the file here, or give it one header")
+				}
+				if err != nil {
+					yield(record{line: rec.line, err: fmt.Errorf("%w; the rest of the file is left out", err)})
+					return
 				}
 				rec.body, rec.err = rowJSON(fields, cells)
 			}
@@ -88,9 +94,8 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 
 // isFiller spots an empty row, a code fence, and the same header again.
 func isFiller(cells, names []string) bool {
-	cells[0] = strings.TrimPrefix(cells[0], "\uFEFF")
 	joined := strings.TrimSpace(strings.Join(cells, ""))
-	return joined == "" || joined == "```" || slices.EqualFunc(cells, names, strings.EqualFold)
+	return joined == "" || joined == "```" || slices.Equal(cells, names)
 }
 
 func rowJSON(fields, cells []string) ([]byte, error) {

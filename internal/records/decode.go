@@ -106,3 +106,27 @@ func (l *lineEnds) Read(p []byte) (int, error) {
 	}
 	return kept, l.err
 }
+
+// unmarked drops the byte-order mark that starts a line where files were joined.
+type unmarked struct {
+	text        *bufio.Reader
+	atLineStart bool
+}
+
+func (u *unmarked) Read(p []byte) (n int, err error) {
+	const mark = "\uFEFF"
+	for ; n < len(p); n++ {
+		if u.atLineStart {
+			if head, _ := u.text.Peek(len(mark)); string(head) == mark { // An error comes again on reading.
+				_, _ = u.text.Discard(len(mark))
+			}
+		}
+		if p[n], err = u.text.ReadByte(); err != nil {
+			return n, err
+		}
+		if u.atLineStart = p[n] == '\n'; u.atLineStart {
+			return n + 1, nil
+		}
+	}
+	return n, nil
+}

@@ -51,34 +51,63 @@ func fieldOf(column string) string {
 	}, column)]
 }
 
-// follows reports whether a row under the given fields is in truth the header of
-// a file that was joined on, and not an event with a tag such as "content".
-func (h header) follows(fields []string) bool {
-	content := slices.Index(fields, "content")
-	return h.certain() && (h.known > 2 || content >= len(h.names) || fieldOf(h.names[content]) != "")
+// filled counts the names that are not blank.
+func (h header) filled() int {
+	return len(slices.DeleteFunc(slices.Clone(h.names), func(name string) bool { return strings.TrimSpace(name) == "" }))
 }
 
-// findHeader returns the first line that is certainly a header, or else the
-// first that names the content and is not a row under some other header.
-func findHeader(lines [][]byte) (found header) {
-	widths := map[int]bool{} // of lines that name some field
+// follows reports whether a row under the header above is in truth the header of
+// a file that was joined on: each of its cells names a field or a column above.
+func (h header) follows(above header) bool {
+	return h.certain() && !slices.ContainsFunc(h.names, func(name string) bool {
+		same := func(other string) bool { return strings.EqualFold(strings.TrimSpace(other), strings.TrimSpace(name)) }
+		return fieldOf(name) == "" && strings.TrimSpace(name) != "" && !slices.ContainsFunc(above.names, same)
+	})
+}
+
+// doubtful reports whether a row could as well be such a header, with new columns.
+// A wrong guess would put the cells of all later rows in the wrong fields.
+func (h header) doubtful(above header) bool {
+	content := slices.IndexFunc(above.names, func(name string) bool { return fieldOf(name) == "content" })
+	return h.certain() && 2*h.known > h.filled() && (len(h.names) != len(above.names) || fieldOf(h.names[content]) != "")
+}
+
+// findHeader returns the first line that is certainly a header, or else the first
+// that names the content. A line as wide as a likely header above it is a row.
+func findHeader(lines [][]byte) (found header, err error) {
+	err = fmt.Errorf(`no header in the first %d lines has a column named "content"`, maxTitleLines)
+	var other header // names some field, but not the content
 	for i, line := range lines[:min(len(lines), maxTitleLines)] {
+		cut := func(separator rune) header {
+			names, _ := newCSVReader(bytes.NewReader(line), separator).Read() // A title need not be CSV.
+			return newHeader(i+1, separator, names)
+		}
+		under := func(above header) bool {
+			return above.filled() > 1 && len(cut(above.separator).names) == len(above.names)
+		}
 		var h header
 		for _, separator := range ",;\t|" {
-			names, _ := newCSVReader(bytes.NewReader(line), separator).Read() // A title need not be CSV.
-			if other := newHeader(i+1, separator, names); other.known > h.known || other.known == h.known && len(names) > len(h.names) {
-				h = other
+			if c := cut(separator); c.known > h.known || c.known == h.known && len(c.names) > len(h.names) {
+				h = c
 			}
 		}
-		if h.certain() {
-			return h
-		}
-		if h.content && found.line == 0 && !widths[len(h.names)] {
+		switch {
+		case under(found):
+		case h.certain():
+			return h, nil
+		case h.content && under(other):
+			err = fmt.Errorf(`line %d has no column named "content", and line %d reads as a row under it; `+
+				"rename the column or, if that is a title, remove it", other.line, h.line)
+		case h.content && found.line == 0:
 			found = h
+		case h.known > 0 && other.line == 0:
+			other = h
 		}
-		widths[len(h.names)] = widths[len(h.names)] || h.known > 0 && len(h.names) > 1
 	}
-	return found
+	if found.line == 0 {
+		return found, err
+	}
+	return found, nil
 }
 
 // titleLines counts the lines above the header that hold any text.

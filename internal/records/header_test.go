@@ -16,7 +16,7 @@ func TestJoinedFilesGiveTheRowsOfEach(t *testing.T) {
 		"\uFEFFBank_ID,ID,Content\nbob,2,B",
 		"content,bank_id,id\nB,bob,2",
 		"bank_id,id,content,role,tags\nbob,2,B,,",
-		"Bank,Notes,Id,Content\nbob,x,2,B\nbank,notes,id,content",
+		"\uFEFF\"content\",\"id\",\"bank\"\nB,2,bob",
 	} {
 		for _, name := range []string{"a.csv", ""} {
 			if got, flaws := read(name, "bank_id,id,content\nana,1,A\n"+second, records.Options{}); flaws != nil || !slices.Equal(got, want) {
@@ -35,6 +35,10 @@ func TestNoLineIsLeftOutInSilence(t *testing.T) {
 		{"a.csv", "", "sep=,\n,,\nid,content\n1,Hi", "Hi", ""},
 		{"a.csv", "", "id,content\n1,Hi\ncontent,Content\na,b", "Hi", "the rest of the file is left out"},
 		{"a.csv", "", "content,tags,context\nHi,content,document", "Hi", ""},
+		{"a.csv", "", "id,content,Notes\n1,Hi,x\nnotes,content,id\ny,Bye,2", `"2","content":"Bye"`, "line 3 is another header"},
+		{"a.csv", "", "id,content\n1,Hi\nBank,Notes,Id,Content\nbob,x,2,Bye", "Hi", "a row or another header"},
+		{"a.csv", "", "Bank:,ana\ncontent,notes\nHi,x", "", `line 1 has no column named "content", and line 2`},
+		{"a.csv", "", "Content,,\nid,content,notes\n1,Hi,x", "Hi", "left out: 1"},
 		{"a.txt", "", prose + "name, role, content", "", "pass --format"},
 		{"", "", prose + "id,content\n1,Hi", "", "pass --format"},
 		{"", "csv", prose + "id,content\n1,Hi", "Hi", "left out: 1"},
@@ -48,6 +52,23 @@ func TestNoLineIsLeftOutInSilence(t *testing.T) {
 			if !strings.Contains(pair[0], pair[1]) || pair[1] == "" && pair[0] != "" {
 				t.Errorf("%q as %q gave %q, want %q", c.file, c.name, pair[0], pair[1])
 			}
+		}
+	}
+}
+
+func TestARowThatHoldsTheNamesOfFieldsMovesNoColumn(t *testing.T) {
+	t.Parallel()
+	for file, rows := range map[string]int{
+		"id,role,content,tags\n2,user,Content,document\n3,user,Bye,y":                        2,
+		"id,content,context,role,tags\n2,An account,bank,content,document\n3,Bye,web,user,b": 2,
+		"content,source,kind\nA report,document,content\nBye,web,y":                          2,
+		"content\tnotes\nWe store id, name, content, and tags\tx\nBye\ty":                    2,
+		"content\nContent\nBye": 2,
+		"name,role,content\nAna,user,Bye\nBank,user,Content.\nBo,user,Hi": 1, // and an error
+	} {
+		got, flaws := read("a.csv", file, records.Options{Bank: "ana"})
+		if len(got) != rows || len(flaws) != 2-rows || !strings.HasPrefix(got[rows-1], "ana ") || !strings.Contains(got[rows-1], `"content":"Bye"`) {
+			t.Errorf("%q gave %q and %q", file, got, flaws)
 		}
 	}
 }

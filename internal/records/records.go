@@ -153,7 +153,7 @@ func formatOf(extension string, head []byte) (string, error) {
 		return "json", nil
 	}
 	lines := bytes.SplitAfter(head, []byte("\n"))
-	switch h := findHeader(lines); {
+	switch h, _ := findHeader(lines); { // With none, it is text.
 	case !h.certain(), h.separator == '|' && strings.TrimSpace(h.names[0]) == "": // a Markdown table
 		return "text", nil
 	case h.titleLines(lines) > 0:

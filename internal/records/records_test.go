@@ -118,7 +118,7 @@ func TestAFileThatCannotBeReadSaysWhy(t *testing.T) {
 		{"a.csv", "PK\x03\x04...", "Office file"},
 		{"a.png", "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x01\x01 and so on", "binary"},
 		{"a.csv", "text,date\nHi,today\n", `column named "content"`},
-		{"a.csv", "Name,Text\nAna,Hi\nBo,content\nCy,Hello\n", `column named "content"`},
+		{"a.csv", "Name,Text\nAna,Hi\nBo,content\nCy,Hello\n", `line 1 has no column named "content"`},
 		{"a.csv", "content,Content\na,b\n", "two columns"},
 		{"a.jsonl", `{"content":"Hi"}`, "pass --bank"},
 		{"a.txt", "caf\xe9", "--encoding"},

@@ -201,6 +201,7 @@ CREATE TABLE operations (
     kind        text COLLATE "C" NOT NULL,
     owner       text NOT NULL DEFAULT '',
     fence       bigint NOT NULL DEFAULT 0,
+    erased_in   bigint NOT NULL DEFAULT 0, -- the fence under which text was last erased
     lease_until timestamptz,
     retries     integer NOT NULL DEFAULT 0,
     not_before  timestamptz,
