@@ -296,6 +296,7 @@ CREATE TABLE public.operations (
     kind text NOT NULL COLLATE pg_catalog."C",
     owner text DEFAULT ''::text NOT NULL,
     fence bigint DEFAULT 0 NOT NULL,
+    erased_in bigint DEFAULT 0 NOT NULL,
     lease_until timestamp with time zone,
     retries integer DEFAULT 0 NOT NULL,
     not_before timestamp with time zone,
@@ -372,7 +373,7 @@ CREATE TABLE public.usage (
 )
 WITH (fillfactor='70');
 INSERT INTO public.activity (minute, extracted, consolidated, calls, input, output) VALUES
-	('2026-12-25 08:48:00+00', 14, 10, 28, 0, 0);
+	('2026-12-25 09:39:00+00', 14, 10, 28, 0, 0);
 INSERT INTO public.banks (bank, pending, ingested, gave_up, duplicate, rejected, facts, unconsolidated, set_aside, observations) VALUES
 	('parked', 1, 1, 0, 0, 0, 1, 1, 0, 0),
 	('failed', 0, 1, 0, 0, 0, 1, 1, 0, 0),
@@ -383,130 +384,130 @@ INSERT INTO public.banks (bank, pending, ingested, gave_up, duplicate, rejected,
 	('bo', 0, 0, 0, 0, 0, 0, 0, 0, 0),
 	('cy', 0, 1, 0, 0, 0, 1, 0, 0, 1);
 INSERT INTO public.calls (id, bank, kind, fence, day, input, output, expires_at) VALUES
-	(6566343409843611510, 'leased', 'extract', 146, '2026-12-25', 0, 0, NULL);
+	(8976262514952408242, 'leased', 'extract', 146, '2026-12-25', 0, 0, NULL);
 INSERT INTO public.chunks (id, event, "position", start, hash, text) VALUES
 	(2, 1, 0, 0, NULL, 'I live in Paris.'),
 	(12, 11, 0, 0, NULL, 'I moved to Lisbon.'),
-	(34, 33, 0, 0, '\x065c67d9c2b6b0b53aa0e16d149e7d5f', 'The shed is blue.'),
-	(54, 53, 0, 0, NULL, 'I know a forbidden word.'),
-	(59, 58, 0, 0, NULL, 'I drink bitter tea.'),
-	(68, 67, 0, 0, NULL, '7'),
-	(81, 80, 0, 0, '\x6c663f5d606a4391edf706655fad2a1d', '我住在北京。'),
-	(83, 82, 0, 0, '\xdc167201b30bcb015c2f28f6e0ca3770', 'It''s Li''s \ desk.'),
-	(95, 94, 0, 0, NULL, 'I have a secret cat.'),
-	(115, 114, 0, 0, NULL, 'I keep a stubborn donkey.'),
+	(33, 32, 0, 0, '\x065c67d9c2b6b0b53aa0e16d149e7d5f', 'The shed is blue.'),
+	(53, 52, 0, 0, NULL, 'I know a forbidden word.'),
+	(58, 57, 0, 0, NULL, 'I drink bitter tea.'),
+	(67, 66, 0, 0, NULL, '7'),
+	(80, 79, 0, 0, '\x6c663f5d606a4391edf706655fad2a1d', '我住在北京。'),
+	(82, 81, 0, 0, '\xdc167201b30bcb015c2f28f6e0ca3770', 'It''s Li''s \ desk.'),
+	(94, 93, 0, 0, NULL, 'I have a secret cat.'),
+	(114, 113, 0, 0, NULL, 'I keep a stubborn donkey.'),
 	(123, 122, 0, 0, NULL, 'I bake flaky pastry.'),
 	(126, 125, 0, 0, NULL, 'I have a broken clock.'),
 	(145, 144, 0, 0, NULL, 'I read an endless book.');
 INSERT INTO public.cutoffs (bank, document, forgotten, replaced, stated) VALUES
-	('ana', '\x07e95bb56a11e1fa04fa468ebe7e997f', 0, 1798188532324008178, NULL),
-	('gone', '\x', 1798188532719181234, 0, NULL),
-	('bo', '\x3814cd5f61841c6fab7a8605240046ae', 1798188532773470236, 0, NULL);
+	('ana', '\x07e95bb56a11e1fa04fa468ebe7e997f', 0, 1798191568610967742, NULL),
+	('gone', '\x', 1798191569090535333, 0, NULL),
+	('bo', '\x3814cd5f61841c6fab7a8605240046ae', 1798191569142835291, 0, NULL);
 INSERT INTO public.embeddings (id, bank, fact, vector) VALUES
 	(14, 'ana', true, '{0.6,0.8}');
 INSERT INTO public.events (id, bank, key, state, replaced, duplicate_of, role, name, context, document, "time", utc_offset, tags, metadata, content_hash, fingerprint, published, last_seen, traceparent) VALUES
-	(1, 'ana', 'paris', 'ok', false, NULL, 'user', 'Ana', 'support chat', '', '2024-01-05 08:00:00+00', 3600, '["profile"]', '{"app":"web"}', '\x96c2ede261f862a293c7ddb20a4d0e37', '\xc4a104118ac407ed763f72ab17f6a09e', 1798188532143151703, 1798188532143151703, NULL),
-	(21, 'ana', 'twin', 'duplicate', false, 'lisbon', 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', NULL, 1798188532282397176, 1798188532282397176, NULL),
-	(11, 'ana', 'lisbon', 'ok', false, NULL, 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', '\x57273b6b7749a28578e7c628deb2b439', 1798188532234652866, 1798188532282397176, NULL),
-	(23, 'ana', 'notes-1', 'ok', true, NULL, '', '', '', 'notes', '2026-12-25 08:48:52.294342+00', 0, NULL, NULL, '\x1c08798ea4e561eb3e74dfb0157c3735', NULL, 1798188532294342863, 1798188532294342863, NULL),
-	(33, 'ana', 'notes-2', 'ok', false, NULL, '', '', '', 'notes', '2026-12-25 08:48:52.324008+00', 0, NULL, NULL, '\xf625b7ea63ec9e8d09235bb6ff545caf', NULL, 1798188532324008178, 1798188532324008178, NULL),
-	(53, 'ana', 'refused', 'gave_up', false, NULL, '', '', '', '', '2026-12-25 08:48:52.40881+00', 0, NULL, NULL, '\x175cbdf0e08545058795c1d0b4d582e0', '\xd8dc5aa6dcba0c6483b03319b70c5f65', 1798188532408810009, 1798188532408810009, NULL),
-	(58, 'ana', 'bitter', 'ok', false, NULL, '', '', '', '', '2026-12-25 08:48:52.427195+00', 0, NULL, NULL, '\x4ff1a8ba340a37d895dceeb6f9937394', '\xe30812462536641781d6a4b7a4524037', 1798188532427195391, 1798188532427195391, NULL),
-	(67, 'ana', 'wrong', 'ok', false, NULL, '', '', '', '', '2026-12-25 08:48:52.45402+00', 0, NULL, NULL, '\x06f647b157b8557a12979ba04cf5ba22', '\x4bc025fc17baffca5a0f8da4ea63f7af', 1798188532454020721, 1798188532454020721, NULL),
-	(80, 'team/李', 'turn-5296c8b3fa0c6bd5328c5163830989ed', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 08:48:52.499557+00', 0, NULL, NULL, '\xe15a7fb531583aad49ee1a8036d8dac8', NULL, 1798188532499557678, 1798188532499557678, NULL),
-	(82, 'team/李', 'turn-1a92e3ee534410d2bf259f2e38af49b6', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 08:48:52.499557+00', 0, NULL, NULL, '\xe0982d910946dac3f34f187baa0f92cc', NULL, 1798188532499557678, 1798188532499557678, NULL),
-	(94, 'cy', 'cat', 'ok', false, NULL, '', '', '', '', '2026-12-25 08:48:52.532413+00', 0, NULL, NULL, '\x7a29e44f7b9240390cc78bac3f51d2cd', '\xa0574bc4899f236302e475fe24ab13cc', 1798188532532413938, 1798188532532413938, NULL),
-	(114, 'parked', 'stubborn', 'ok', false, NULL, '', '', '', '', '2026-12-25 08:48:52.592031+00', 0, NULL, NULL, '\xf5e6644d9c5eacd1a9a632d84e094ccc', '\x7fa893d808cb1cbd5a8470a4ba82c562', 1798188532592031532, 1798188532592031532, NULL),
-	(122, 'parked', 'flaky', 'pending', false, NULL, '', '', '', '', '2026-12-25 08:48:52.651121+00', 0, NULL, NULL, '\xe989137c30ba0f735ce835cf7c282198', '\xd1ab61cf3f028fdc30451033249e1c77', 1798188532651121804, 1798188532651121804, NULL),
-	(125, 'failed', 'broken', 'ok', false, NULL, '', '', '', '', '2026-12-25 08:48:52.684209+00', 0, NULL, NULL, '\x9dee0a5a31bc03f6ced35d6d596f7e8c', '\x29fdf1f0cc1849040390cc61def20a90', 1798188532684209164, 1798188532684209164, NULL),
-	(144, 'leased', 'endless', 'pending', false, NULL, '', '', '', '', '2026-12-25 08:48:52.726335+00', 0, NULL, NULL, '\xf22342cbc51ebc35c93245add956a54d', '\x737281fcc8e5048a121d34c2e039b69b', 1798188532726335014, 1798188532726335014, NULL);
+	(1, 'ana', 'paris', 'ok', false, NULL, 'user', 'Ana', 'support chat', '', '2024-01-05 08:00:00+00', 3600, '["profile"]', '{"app":"web"}', '\x96c2ede261f862a293c7ddb20a4d0e37', '\xc4a104118ac407ed763f72ab17f6a09e', 1798191568369298524, 1798191568369298524, NULL),
+	(21, 'ana', 'twin', 'duplicate', false, 'lisbon', 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', NULL, 1798191568547669904, 1798191568547669904, NULL),
+	(11, 'ana', 'lisbon', 'ok', false, NULL, 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', '\x57273b6b7749a28578e7c628deb2b439', 1798191568486188483, 1798191568547669904, NULL),
+	(23, 'ana', 'notes-1', 'ok', true, NULL, '', '', '', 'notes', '2026-12-25 09:39:28.566225+00', 0, NULL, NULL, '\x1c08798ea4e561eb3e74dfb0157c3735', NULL, 1798191568566225161, 1798191568566225161, NULL),
+	(32, 'ana', 'notes-2', 'ok', false, NULL, '', '', '', 'notes', '2026-12-25 09:39:28.610967+00', 0, NULL, NULL, '\xf625b7ea63ec9e8d09235bb6ff545caf', NULL, 1798191568610967742, 1798191568610967742, NULL),
+	(52, 'ana', 'refused', 'gave_up', false, NULL, '', '', '', '', '2026-12-25 09:39:28.737517+00', 0, NULL, NULL, '\x175cbdf0e08545058795c1d0b4d582e0', '\xd8dc5aa6dcba0c6483b03319b70c5f65', 1798191568737517712, 1798191568737517712, NULL),
+	(57, 'ana', 'bitter', 'ok', false, NULL, '', '', '', '', '2026-12-25 09:39:28.766292+00', 0, NULL, NULL, '\x4ff1a8ba340a37d895dceeb6f9937394', '\xe30812462536641781d6a4b7a4524037', 1798191568766292730, 1798191568766292730, NULL),
+	(66, 'ana', 'wrong', 'ok', false, NULL, '', '', '', '', '2026-12-25 09:39:28.805135+00', 0, NULL, NULL, '\x06f647b157b8557a12979ba04cf5ba22', '\x4bc025fc17baffca5a0f8da4ea63f7af', 1798191568805135303, 1798191568805135303, NULL),
+	(79, 'team/李', 'turn-5296c8b3fa0c6bd5328c5163830989ed', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 09:39:28.875617+00', 0, NULL, NULL, '\xe15a7fb531583aad49ee1a8036d8dac8', NULL, 1798191568875617117, 1798191568875617117, NULL),
+	(81, 'team/李', 'turn-1a92e3ee534410d2bf259f2e38af49b6', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 09:39:28.875617+00', 0, NULL, NULL, '\xe0982d910946dac3f34f187baa0f92cc', NULL, 1798191568875617117, 1798191568875617117, NULL),
+	(93, 'cy', 'cat', 'ok', false, NULL, '', '', '', '', '2026-12-25 09:39:28.904389+00', 0, NULL, NULL, '\x7a29e44f7b9240390cc78bac3f51d2cd', '\xa0574bc4899f236302e475fe24ab13cc', 1798191568904389830, 1798191568904389830, NULL),
+	(113, 'parked', 'stubborn', 'ok', false, NULL, '', '', '', '', '2026-12-25 09:39:28.98458+00', 0, NULL, NULL, '\xf5e6644d9c5eacd1a9a632d84e094ccc', '\x7fa893d808cb1cbd5a8470a4ba82c562', 1798191568984580036, 1798191568984580036, NULL),
+	(122, 'parked', 'flaky', 'pending', false, NULL, '', '', '', '', '2026-12-25 09:39:29.02998+00', 0, NULL, NULL, '\xe989137c30ba0f735ce835cf7c282198', '\xd1ab61cf3f028fdc30451033249e1c77', 1798191569029980481, 1798191569029980481, NULL),
+	(125, 'failed', 'broken', 'ok', false, NULL, '', '', '', '', '2026-12-25 09:39:29.049495+00', 0, NULL, NULL, '\x9dee0a5a31bc03f6ced35d6d596f7e8c', '\x29fdf1f0cc1849040390cc61def20a90', 1798191569049495208, 1798191569049495208, NULL),
+	(144, 'leased', 'endless', 'pending', false, NULL, '', '', '', '', '2026-12-25 09:39:29.100773+00', 0, NULL, NULL, '\xf22342cbc51ebc35c93245add956a54d', '\x737281fcc8e5048a121d34c2e039b69b', 1798191569100773158, 1798191569100773158, NULL);
 INSERT INTO public.evidence (observation, fact) VALUES
 	(8, 4),
 	(18, 14),
-	(40, 36),
-	(74, 70),
+	(39, 35),
+	(73, 69),
+	(89, 84),
 	(90, 85),
-	(91, 86),
-	(101, 97);
+	(100, 96);
 INSERT INTO public.facts (id, bank, text, speaker, "time", stated_at, sources, in_document, tags, traceparent, terms) VALUES
 	(4, 'ana', 'Ana: I live in Paris.', 'Ana', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '{2}', false, '["profile"]', NULL, '''JNS5=YiPZLo_Ng1'' ''JNS5ana'' ''JNS5live'' ''JNS5pari'''),
 	(14, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', 'Ana', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', '{12}', false, NULL, NULL, '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
-	(36, 'ana', 'The shed is blue.', '', '2026-12-25 08:48:52.324008+00', '2026-12-25 08:48:52.324008+00', '{34}', true, NULL, NULL, '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
-	(61, 'ana', 'I drink bitter tea.', '', '2026-12-25 08:48:52.427195+00', '2026-12-25 08:48:52.427195+00', '{59}', false, NULL, NULL, '''JNS5=LOPjp8axAE'' ''JNS5bitter'' ''JNS5drink'' ''JNS5tea'''),
-	(70, 'ana', '7', '', '2026-12-25 08:48:52.45402+00', '2026-12-25 08:48:52.45402+00', '{68}', false, NULL, NULL, '''JNS57'' ''JNS5=xpszNm6gvP'''),
-	(85, 'team/李', 'user: 我住在北京。', 'user', '2026-12-25 08:48:52.499557+00', '2026-12-25 08:48:52.499557+00', '{81}', true, NULL, NULL, '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
-	(86, 'team/李', 'user: It''s Li''s \ desk.', 'user', '2026-12-25 08:48:52.499557+00', '2026-12-25 08:48:52.499557+00', '{83}', true, NULL, NULL, '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
-	(97, 'cy', 'I have a secret cat.', '', '2026-12-25 08:48:52.532413+00', '2026-12-25 08:48:52.532413+00', '{95}', false, NULL, NULL, '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret'''),
-	(117, 'parked', 'I keep a stubborn donkey.', '', '2026-12-25 08:48:52.592031+00', '2026-12-25 08:48:52.592031+00', '{115}', false, NULL, NULL, '''u-fT=FicgWj7bGJ'' ''u-fTdonkey'' ''u-fTkeep'' ''u-fTstubborn'''),
-	(128, 'failed', 'I have a broken clock.', '', '2026-12-25 08:48:52.684209+00', '2026-12-25 08:48:52.684209+00', '{126}', false, NULL, NULL, '''XSip=bbZ5WrRycC'' ''XSipbroken'' ''XSipclock''');
+	(35, 'ana', 'The shed is blue.', '', '2026-12-25 09:39:28.610967+00', '2026-12-25 09:39:28.610967+00', '{33}', true, NULL, NULL, '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
+	(60, 'ana', 'I drink bitter tea.', '', '2026-12-25 09:39:28.766292+00', '2026-12-25 09:39:28.766292+00', '{58}', false, NULL, NULL, '''JNS5=LOPjp8axAE'' ''JNS5bitter'' ''JNS5drink'' ''JNS5tea'''),
+	(69, 'ana', '7', '', '2026-12-25 09:39:28.805135+00', '2026-12-25 09:39:28.805135+00', '{67}', false, NULL, NULL, '''JNS57'' ''JNS5=xpszNm6gvP'''),
+	(84, 'team/李', 'user: 我住在北京。', 'user', '2026-12-25 09:39:28.875617+00', '2026-12-25 09:39:28.875617+00', '{80}', true, NULL, NULL, '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
+	(85, 'team/李', 'user: It''s Li''s \ desk.', 'user', '2026-12-25 09:39:28.875617+00', '2026-12-25 09:39:28.875617+00', '{82}', true, NULL, NULL, '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
+	(96, 'cy', 'I have a secret cat.', '', '2026-12-25 09:39:28.904389+00', '2026-12-25 09:39:28.904389+00', '{94}', false, NULL, NULL, '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret'''),
+	(116, 'parked', 'I keep a stubborn donkey.', '', '2026-12-25 09:39:28.98458+00', '2026-12-25 09:39:28.98458+00', '{114}', false, NULL, NULL, '''u-fT=FicgWj7bGJ'' ''u-fTdonkey'' ''u-fTkeep'' ''u-fTstubborn'''),
+	(128, 'failed', 'I have a broken clock.', '', '2026-12-25 09:39:29.049495+00', '2026-12-25 09:39:29.049495+00', '{126}', false, NULL, NULL, '''XSip=bbZ5WrRycC'' ''XSipbroken'' ''XSipclock''');
 INSERT INTO public.fleet (only_row, paused, breaker, failures, cause, last_error, last_error_at, next_probe, probe_passed_at, probe_failed_at, throttled_until, spent_until, daily_tokens, bank_daily_tokens, max_in_flight) VALUES
-	(true, false, 'closed', 0, 'unavailable', '503 overloaded', '2026-12-25 08:48:52.670917+00', NULL, NULL, NULL, NULL, NULL, 20000000, 0, 0);
+	(true, false, 'closed', 0, 'unavailable', '503 overloaded', '2026-12-25 09:39:29.042877+00', NULL, NULL, NULL, NULL, NULL, 20000000, 0, 0);
 INSERT INTO public.installation (only_row, id, oldest_worker, namespace, embed_model, embed_dimensions) VALUES
-	(true, '2d779b08-e178-40c4-91cd-a7260a200ad3', 1, '', 'sim', 2);
+	(true, 'e87114cf-9c22-47fc-9254-4f2f22422c67', 1, '', 'sim', 2);
 INSERT INTO public.mental_models (id, bank, name, question, answer, evidence, evidence_hash, refreshed_at) VALUES
-	(135, 'cy', 'hidden', 'What is the secret?', NULL, '{}', NULL, NULL),
+	(136, 'cy', 'hidden', 'What is the secret?', NULL, '{}', NULL, NULL),
 	(134, 'ana', 'home', 'Where does Ana live?', '- Ana: I moved to Lisbon. (lives in Lisbon)
 - 7
-- The shed is blue.', '{74,40,18}', '\x71a8345643a526f18e8bbe832b2ba458690e3c25ab9abc1e334b5bdfee5035e4', '2026-12-25 08:48:52.7252+00');
+- The shed is blue.', '{73,39,18}', '\xe31babbd4badd8cfcc9df97b479ded80cabdc8f9154793a1a00da1a868842984', '2026-12-25 09:39:29.091759+00');
 INSERT INTO public.observations (id, bank, text, "time", stated_at, tags, superseded_by, updated_at, terms) VALUES
-	(18, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', NULL, NULL, '2026-12-25 08:48:52.268439+00', '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
-	(8, 'ana', 'Ana: I live in Paris.', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '["profile"]', 18, '2026-12-25 08:48:52.268439+00', ''),
-	(40, 'ana', 'The shed is blue.', '2026-12-25 08:48:52.324008+00', '2026-12-25 08:48:52.324008+00', NULL, NULL, '2026-12-25 08:48:52.350829+00', '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
-	(74, 'ana', '7', '2026-12-25 08:48:52.45402+00', '2026-12-25 08:48:52.45402+00', NULL, NULL, '2026-12-25 08:48:52.469251+00', '''JNS57'' ''JNS5=xpszNm6gvP'''),
-	(90, 'team/李', 'user: 我住在北京。', '2026-12-25 08:48:52.499557+00', '2026-12-25 08:48:52.499557+00', NULL, NULL, '2026-12-25 08:48:52.515989+00', '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
-	(91, 'team/李', 'user: It''s Li''s \ desk.', '2026-12-25 08:48:52.499557+00', '2026-12-25 08:48:52.499557+00', NULL, NULL, '2026-12-25 08:48:52.515989+00', '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
-	(101, 'cy', 'I have a secret cat.', '2026-12-25 08:48:52.532413+00', '2026-12-25 08:48:52.532413+00', NULL, NULL, '2026-12-25 08:48:52.553679+00', '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret''');
-INSERT INTO public.operations (bank, kind, owner, fence, lease_until, retries, not_before, woken, failed, cause, last_error, sweeps, sweep_at, updated_at) VALUES
-	('failed', 'consolidate', '', 0, NULL, 0, NULL, false, true, 'integrity', 'a vector of the wrong length', 0, NULL, '2026-12-25 08:48:52.704938+00'),
-	('parked', 'consolidate', '45-dntomvrgmjmp', 0, NULL, 1, '2026-12-25 08:58:52.612137+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 08:59:52.612137+00', '2026-12-25 08:48:52.612016+00'),
-	('parked', 'extract', '47-dntomvseu9mk', 0, NULL, 1, '2026-12-25 08:58:52.670917+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 08:59:52.670917+00', '2026-12-25 08:48:52.670814+00'),
-	('leased', 'extract', '57-dntomvtll4ra', 146, '2026-12-25 08:49:22.73396+00', 0, NULL, false, false, '', '', 0, '2026-12-25 08:50:22.73396+00', '2026-12-25 08:48:52.733866+00'),
-	('bo', 'webhook', '', 0, NULL, 0, NULL, false, false, '', '', 0, '2026-12-25 08:49:52.774783+00', '2026-12-25 08:48:52.774468+00');
+	(18, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', NULL, NULL, '2026-12-25 09:39:28.523577+00', '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
+	(8, 'ana', 'Ana: I live in Paris.', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '["profile"]', 18, '2026-12-25 09:39:28.523577+00', ''),
+	(39, 'ana', 'The shed is blue.', '2026-12-25 09:39:28.610967+00', '2026-12-25 09:39:28.610967+00', NULL, NULL, '2026-12-25 09:39:28.664822+00', '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
+	(73, 'ana', '7', '2026-12-25 09:39:28.805135+00', '2026-12-25 09:39:28.805135+00', NULL, NULL, '2026-12-25 09:39:28.834779+00', '''JNS57'' ''JNS5=xpszNm6gvP'''),
+	(89, 'team/李', 'user: 我住在北京。', '2026-12-25 09:39:28.875617+00', '2026-12-25 09:39:28.875617+00', NULL, NULL, '2026-12-25 09:39:28.892209+00', '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
+	(90, 'team/李', 'user: It''s Li''s \ desk.', '2026-12-25 09:39:28.875617+00', '2026-12-25 09:39:28.875617+00', NULL, NULL, '2026-12-25 09:39:28.892209+00', '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
+	(100, 'cy', 'I have a secret cat.', '2026-12-25 09:39:28.904389+00', '2026-12-25 09:39:28.904389+00', NULL, NULL, '2026-12-25 09:39:28.920639+00', '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret''');
+INSERT INTO public.operations (bank, kind, owner, fence, erased_in, lease_until, retries, not_before, woken, failed, cause, last_error, sweeps, sweep_at, updated_at) VALUES
+	('failed', 'consolidate', '', 0, 0, NULL, 0, NULL, false, true, 'integrity', 'a vector of the wrong length', 0, NULL, '2026-12-25 09:39:29.068125+00'),
+	('parked', 'consolidate', '44-dntppmnz5ws9', 0, 0, NULL, 1, '2026-12-25 09:49:29.011352+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 09:50:29.011352+00', '2026-12-25 09:39:29.01114+00'),
+	('parked', 'extract', '47-dntppmoipx9j', 0, 0, NULL, 1, '2026-12-25 09:49:29.042877+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 09:50:29.042877+00', '2026-12-25 09:39:29.042675+00'),
+	('leased', 'extract', '57-dntppmpo7xpp', 146, 0, '2026-12-25 09:39:59.108021+00', 0, NULL, false, false, '', '', 0, '2026-12-25 09:40:59.108021+00', '2026-12-25 09:39:29.107869+00'),
+	('bo', 'webhook', '', 0, 0, NULL, 0, NULL, false, false, '', '', 0, '2026-12-25 09:40:29.145222+00', '2026-12-25 09:39:29.144906+00');
 INSERT INTO public.outbox (id, bank, type, body) VALUES
-	(147, 'bo', 'document.deleted', '{"id":"V7UTXD4GKF3SPHG3LOTFFD63WM","type":"document.deleted","bank_id":"bo","time":"2026-12-25T08:48:52.774783Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
+	(147, 'bo', 'document.deleted', '{"id":"U56STTMTYO737Y3LFE4NAPXSRR","type":"document.deleted","bank_id":"bo","time":"2026-12-25T09:39:29.145222Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
 INSERT INTO public.rejections (id, bank, origin, key, document, cause, detail, body, published, created_at) VALUES
-	(77, 'ana', '10-dntomvphtxbf/r0', 'msg-0900f9dab6c4e6b4d36f6a67ee3900d2', '', 'invalid_json', 'not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain', '\x7b22636f6e74656e74223a202263757420ff', 1798188532485550827, '2026-12-25 08:48:52.492377+00');
+	(76, 'ana', '10-dntppmlk8qrv/r0', 'msg-ea895d94aef466ad2da85fa3d9b4c8aa', '', 'invalid_json', 'not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain', '\x7b22636f6e74656e74223a202263757420ff', 1798191568859095435, '2026-12-25 09:39:28.864785+00');
 INSERT INTO public.retaind_migrations (id, version_id, is_applied, tstamp) VALUES
-	(1, 0, true, '2026-12-25 08:48:52.085405'),
-	(2, 1, true, '2026-12-25 08:48:52.088435');
+	(1, 0, true, '2026-12-25 09:39:28.273754'),
+	(2, 1, true, '2026-12-25 09:39:28.279492');
 INSERT INTO public.tasks (id, kind, bank, created_at, not_before, revision, attempts, strikes, replays, max_batch, max_related, cause, error, doubted_at, gave_up_at, replay_at, payload) VALUES
-	(5, 'webhook', 'ana', '2026-12-25 08:48:52.164488+00', '2026-12-25 08:48:52.164488+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.195511+00', NULL, '{"id":"HVVF7JHDZLQ3GXM6ENQ3YVOJVJ","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.16465Z","data":{"event_ids":["paris"]}}'),
-	(9, 'webhook', 'ana', '2026-12-25 08:48:52.187339+00', '2026-12-25 08:48:52.187339+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.202042+00', NULL, '{"id":"DQWX4RKMM7GPLNL7PDSMHZYEHN","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T08:48:52.187564Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[8],"superseded":0,"updated":0}}'),
-	(15, 'webhook', 'ana', '2026-12-25 08:48:52.248863+00', '2026-12-25 08:48:52.248863+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.263335+00', NULL, '{"id":"FAH7EDC6NAJUNCPMISMY3DTWWN","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.248951Z","data":{"event_ids":["lisbon"]}}'),
-	(19, 'webhook', 'ana', '2026-12-25 08:48:52.268439+00', '2026-12-25 08:48:52.268439+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.277328+00', NULL, '{"id":"6Y527QB5QXWABTBGWKXY4TOHSI","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T08:48:52.268562Z","data":{"created":0,"facts":1,"merged":0,"observation_ids":[18],"superseded":1,"updated":0}}'),
-	(27, 'webhook', 'ana', '2026-12-25 08:48:52.305284+00', '2026-12-25 08:48:52.305284+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.309165+00', NULL, '{"id":"4CAYLLPWLAI7RQM5OTR33QJLWT","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.305375Z","data":{"event_ids":["notes-1"]}}'),
-	(31, 'webhook', 'ana', '2026-12-25 08:48:52.309908+00', '2026-12-25 08:48:52.309908+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.316895+00', NULL, '{"id":"XT3F6IBBJCFLQGRI574B7KC3WR","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T08:48:52.30999Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[30],"superseded":0,"updated":0}}'),
-	(37, 'webhook', 'ana', '2026-12-25 08:48:52.34505+00', '2026-12-25 08:48:52.34505+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.349919+00', NULL, '{"id":"2EXHGBNVKHGUACKFBL5UFENHLY","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.345162Z","data":{"event_ids":["notes-2"]}}'),
-	(41, 'webhook', 'ana', '2026-12-25 08:48:52.350829+00', '2026-12-25 08:48:52.350829+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.356392+00', NULL, '{"id":"CT4ZD3LQLYMEFLWUUZUBDK6D7J","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T08:48:52.350921Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[40],"superseded":0,"updated":0}}'),
-	(51, 'webhook', 'bo', '2026-12-25 08:48:52.402787+00', '2026-12-25 08:48:52.402787+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.405237+00', NULL, '{"id":"MFEKVNO37UQTEZZIJJZTQKTDCG","type":"consolidation.completed","bank_id":"bo","time":"2026-12-25T08:48:52.402893Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[50],"superseded":0,"updated":0}}'),
-	(47, 'webhook', 'bo', '2026-12-25 08:48:52.398833+00', '2026-12-25 08:48:52.398833+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.402301+00', NULL, '{"id":"P2HESWDMWFU22XGBIBMBQ6Q7UW","type":"retain.completed","bank_id":"bo","time":"2026-12-25T08:48:52.398939Z","data":{"event_ids":["diary-1"]}}'),
-	(54, 'extract', 'ana', '2026-12-25 08:48:52.414795+00', '2026-12-25 08:48:52.414795+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 08:48:52.41904+00', NULL, NULL),
-	(56, 'webhook', 'ana', '2026-12-25 08:48:52.418922+00', '2026-12-25 08:48:52.418922+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.423279+00', NULL, '{"id":"RP5J3UIVRXELTOFE7SU2IUW4BZ","type":"retain.gave_up","bank_id":"ana","time":"2026-12-25T08:48:52.41904Z","data":{"cause":"refused","event_ids":["refused"]}}'),
-	(61, 'consolidate', 'ana', '2026-12-25 08:48:52.436061+00', '2026-12-25 08:48:52.436061+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 08:48:52.43982+00', NULL, NULL),
-	(62, 'webhook', 'ana', '2026-12-25 08:48:52.436061+00', '2026-12-25 08:48:52.436061+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.439244+00', NULL, '{"id":"X5QGOOTJGYOJOVK42I4KAAJEQG","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.436162Z","data":{"event_ids":["bitter"]}}'),
-	(65, 'webhook', 'ana', '2026-12-25 08:48:52.439757+00', '2026-12-25 08:48:52.439757+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.442674+00', NULL, '{"id":"PD7NVLWZPNU4C4NEHHI5UI23LP","type":"consolidation.failed","bank_id":"ana","time":"2026-12-25T08:48:52.43982Z","data":{"cause":"refused","error":"400 content_filter","facts":1,"retries":0,"set_aside":1}}'),
-	(75, 'webhook', 'ana', '2026-12-25 08:48:52.469251+00', '2026-12-25 08:48:52.469251+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.472315+00', NULL, '{"id":"FXMQPNOPZHM7JPQOYXGLVEKOSI","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T08:48:52.469358Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[74],"superseded":0,"updated":0}}'),
-	(78, 'webhook', 'ana', '2026-12-25 08:48:52.492377+00', '2026-12-25 08:48:52.492377+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.496645+00', NULL, '{"id":"PJTXSZZO6WEE5HGRJKAIFVMFGH","type":"retain.rejected","bank_id":"ana","time":"2026-12-25T08:48:52.49256Z","data":{"cause":"invalid_json","error":"not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain","event_ids":["msg-0900f9dab6c4e6b4d36f6a67ee3900d2"]}}'),
-	(92, 'webhook', 'team/李', '2026-12-25 08:48:52.515989+00', '2026-12-25 08:48:52.515989+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.51864+00', NULL, '{"id":"55B6RTSSGAWKTVJH7NZEBTCJAL","type":"consolidation.completed","bank_id":"team/李","time":"2026-12-25T08:48:52.516102Z","data":{"created":2,"facts":2,"merged":0,"observation_ids":[90,91],"superseded":0,"updated":0}}'),
-	(71, 'webhook', 'ana', '2026-12-25 08:48:52.462699+00', '2026-12-25 08:48:52.462699+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.468478+00', NULL, '{"id":"NWYGZBS5AEGHJHPD5UTDAI3XVQ","type":"retain.completed","bank_id":"ana","time":"2026-12-25T08:48:52.462868Z","data":{"event_ids":["wrong"]}}'),
-	(87, 'webhook', 'team/李', '2026-12-25 08:48:52.510033+00', '2026-12-25 08:48:52.510033+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.514321+00', NULL, '{"id":"YPAFOXEVK3OPEQ4CCVAB7Z37J6","type":"retain.completed","bank_id":"team/李","time":"2026-12-25T08:48:52.510137Z","data":{"event_ids":["turn-5296c8b3fa0c6bd5328c5163830989ed","turn-1a92e3ee534410d2bf259f2e38af49b6"]}}'),
-	(98, 'webhook', 'cy', '2026-12-25 08:48:52.543776+00', '2026-12-25 08:48:52.543776+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.55188+00', NULL, '{"id":"QVV62LOI3JR4Z3LRJBFFX2PPXO","type":"retain.completed","bank_id":"cy","time":"2026-12-25T08:48:52.543838Z","data":{"event_ids":["cat"]}}'),
-	(102, 'webhook', 'cy', '2026-12-25 08:48:52.553679+00', '2026-12-25 08:48:52.553679+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.555784+00', NULL, '{"id":"YRKFCAN3WXSRDBNB4RZL64NMLG","type":"consolidation.completed","bank_id":"cy","time":"2026-12-25T08:48:52.55374Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[101],"superseded":0,"updated":0}}'),
-	(117, 'consolidate', 'parked', '2026-12-25 08:48:52.602933+00', '2026-12-25 08:58:52.612137+00', 0, 0, 1, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
-	(108, 'webhook', 'gone', '2026-12-25 08:48:52.574863+00', '2026-12-25 08:48:52.574863+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.582566+00', NULL, '{"id":"D4JIFFCOMULIRSZAKP56GOX4PJ","type":"retain.completed","bank_id":"gone","time":"2026-12-25T08:48:52.574953Z","data":{"event_ids":["gone"]}}'),
-	(118, 'webhook', 'parked', '2026-12-25 08:48:52.602933+00', '2026-12-25 08:48:52.602933+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.624558+00', NULL, '{"id":"HTPHJCRAQ3ERQSV5NTOYR77YWN","type":"retain.completed","bank_id":"parked","time":"2026-12-25T08:48:52.603028Z","data":{"event_ids":["stubborn"]}}'),
-	(120, 'webhook', 'parked', '2026-12-25 08:48:52.612016+00', '2026-12-25 08:48:52.612016+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.624558+00', NULL, '{"id":"GWJMV3NFCVLXANHVBYRDLLZLSK","type":"consolidation.failed","bank_id":"parked","time":"2026-12-25T08:48:52.612137Z","data":{"cause":"unavailable","error":"503 overloaded","facts":1,"retries":0,"set_aside":0}}'),
-	(112, 'webhook', 'gone', '2026-12-25 08:48:52.580561+00', '2026-12-25 08:48:52.580561+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.58367+00', NULL, '{"id":"RSRPWIO2IUHY6NO7EENL6ST6N2","type":"consolidation.completed","bank_id":"gone","time":"2026-12-25T08:48:52.580743Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[111],"superseded":0,"updated":0}}'),
-	(123, 'extract', 'parked', '2026-12-25 08:48:52.657187+00', '2026-12-25 08:58:52.670917+00', 0, 1, 0, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
-	(142, 'webhook', 'cy', '2026-12-25 08:48:52.728747+00', '2026-12-25 08:48:52.728747+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.734423+00', NULL, '{"id":"O5CWI6OSEMOZE6BAH74V763O6R","type":"mental_model.failed","bank_id":"cy","time":"2026-12-25T08:48:52.728849Z","data":{"cause":"bad_output","error":"not JSON","name":"hidden"}}'),
-	(129, 'webhook', 'failed', '2026-12-25 08:48:52.694081+00', '2026-12-25 08:48:52.694081+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.703998+00', NULL, '{"id":"JS7AUX2ZHDXZOJW5EXLMTMEICR","type":"retain.completed","bank_id":"failed","time":"2026-12-25T08:48:52.694183Z","data":{"event_ids":["broken"]}}'),
-	(128, 'consolidate', 'failed', '2026-12-25 08:48:52.694081+00', '2026-12-25 08:48:52.705046+00', 0, 1, 0, 0, 0, -1, 'integrity', 'a vector of the wrong length', NULL, NULL, NULL, NULL),
-	(132, 'webhook', 'failed', '2026-12-25 08:48:52.704938+00', '2026-12-25 08:48:52.704938+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.707719+00', NULL, '{"id":"72N3VU3KNEYYH3RN6MK3KFGVWP","type":"consolidation.failed","bank_id":"failed","time":"2026-12-25T08:48:52.705046Z","data":{"cause":"integrity","error":"a vector of the wrong length","facts":1,"retries":0,"set_aside":0}}'),
-	(145, 'extract', 'leased', '2026-12-25 08:48:52.732005+00', '2026-12-25 08:48:52.732005+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the call''s result was never recorded', NULL, NULL, NULL, NULL),
-	(147, 'webhook', 'bo', '2026-12-25 08:48:52.774468+00', '2026-12-25 08:48:52.774468+00', 0, 0, 0, 0, 0, -1, '', '', NULL, NULL, NULL, '{"id":"V7UTXD4GKF3SPHG3LOTFFD63WM","type":"document.deleted","bank_id":"bo","time":"2026-12-25T08:48:52.774783Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}'),
-	(135, 'refresh', 'cy', '2026-12-25 08:48:52.717226+00', '2026-12-25 08:48:52.717226+00', 0, 1, 0, 0, 0, -1, 'bad_output', 'not JSON', NULL, '2026-12-25 08:48:52.728849+00', NULL, NULL),
-	(138, 'webhook', 'gone', '2026-12-25 08:48:52.720365+00', '2026-12-25 08:48:52.720365+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.728849+00', NULL, '{"id":"B47DDN2FJAJHNT2UF7IKSGIXKS","type":"bank.deleted","bank_id":"gone","time":"2026-12-25T08:48:52.720548Z","data":{"events":1,"facts":1,"observations":1}}'),
-	(140, 'webhook', 'ana', '2026-12-25 08:48:52.7252+00', '2026-12-25 08:48:52.7252+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 08:48:52.731556+00', NULL, '{"id":"BGSVMK5KXLRTJPORH6C6ERJPHL","type":"mental_model.refreshed","bank_id":"ana","time":"2026-12-25T08:48:52.725545Z","data":{"name":"home","observations":3}}');
+	(5, 'webhook', 'ana', '2026-12-25 09:39:28.404441+00', '2026-12-25 09:39:28.404441+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.438986+00', NULL, '{"id":"XP46SK5QGYRDFBPP6ULGBZWKO5","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.404656Z","data":{"event_ids":["paris"]}}'),
+	(9, 'webhook', 'ana', '2026-12-25 09:39:28.44017+00', '2026-12-25 09:39:28.44017+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.455379+00', NULL, '{"id":"Y5EC73ZAFBPX2NK7X7IEITYHQZ","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T09:39:28.440681Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[8],"superseded":0,"updated":0}}'),
+	(15, 'webhook', 'ana', '2026-12-25 09:39:28.505025+00', '2026-12-25 09:39:28.505025+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.528561+00', NULL, '{"id":"M2CMPATORQ2UPY3C5RRPP5YUHS","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.505184Z","data":{"event_ids":["lisbon"]}}'),
+	(19, 'webhook', 'ana', '2026-12-25 09:39:28.523577+00', '2026-12-25 09:39:28.523577+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.531297+00', NULL, '{"id":"OV4CQNBQVF7R3XXKUM5PGRPFG2","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T09:39:28.523859Z","data":{"created":0,"facts":1,"merged":0,"observation_ids":[18],"superseded":1,"updated":0}}'),
+	(27, 'webhook', 'ana', '2026-12-25 09:39:28.583626+00', '2026-12-25 09:39:28.583626+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.600749+00', NULL, '{"id":"ZO2UDP7VKZ43RLDFYUHBFJLMP4","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.583786Z","data":{"event_ids":["notes-1"]}}'),
+	(30, 'webhook', 'ana', '2026-12-25 09:39:28.5899+00', '2026-12-25 09:39:28.5899+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.600749+00', NULL, '{"id":"73MYAZ4VGNIHTYK7FL6BHG2OTT","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T09:39:28.590068Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[29],"superseded":0,"updated":0}}'),
+	(36, 'webhook', 'ana', '2026-12-25 09:39:28.651544+00', '2026-12-25 09:39:28.651544+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.669746+00', NULL, '{"id":"NLUV3J4533HD2U56BTD2JHILEN","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.651693Z","data":{"event_ids":["notes-2"]}}'),
+	(40, 'webhook', 'ana', '2026-12-25 09:39:28.664822+00', '2026-12-25 09:39:28.664822+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.674451+00', NULL, '{"id":"Q3ZC6QDMRM2FE6B2ZS254DQUZT","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T09:39:28.664999Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[39],"superseded":0,"updated":0}}'),
+	(61, 'webhook', 'ana', '2026-12-25 09:39:28.782114+00', '2026-12-25 09:39:28.782114+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.787838+00', NULL, '{"id":"WZWJR7QPXE36TSOQSGGLMLOBKV","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.782267Z","data":{"event_ids":["bitter"]}}'),
+	(60, 'consolidate', 'ana', '2026-12-25 09:39:28.782114+00', '2026-12-25 09:39:28.782114+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 09:39:28.790247+00', NULL, NULL),
+	(64, 'webhook', 'ana', '2026-12-25 09:39:28.790073+00', '2026-12-25 09:39:28.790073+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.797748+00', NULL, '{"id":"G7USGQR7TXPONCPX4ZKSZMAHLM","type":"consolidation.failed","bank_id":"ana","time":"2026-12-25T09:39:28.790247Z","data":{"cause":"refused","error":"400 content_filter","facts":1,"retries":0,"set_aside":1}}'),
+	(46, 'webhook', 'bo', '2026-12-25 09:39:28.70894+00', '2026-12-25 09:39:28.70894+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.722957+00', NULL, '{"id":"B5BOWLJKP2ERI6FL2ADVCPQZC3","type":"retain.completed","bank_id":"bo","time":"2026-12-25T09:39:28.709104Z","data":{"event_ids":["diary-1"]}}'),
+	(50, 'webhook', 'bo', '2026-12-25 09:39:28.725831+00', '2026-12-25 09:39:28.725831+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.732991+00', NULL, '{"id":"VVZDLP3GIKV2L2UOGAZWYOQJ55","type":"consolidation.completed","bank_id":"bo","time":"2026-12-25T09:39:28.72602Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[49],"superseded":0,"updated":0}}'),
+	(53, 'extract', 'ana', '2026-12-25 09:39:28.743088+00', '2026-12-25 09:39:28.743088+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 09:39:28.749478+00', NULL, NULL),
+	(55, 'webhook', 'ana', '2026-12-25 09:39:28.749345+00', '2026-12-25 09:39:28.749345+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.756067+00', NULL, '{"id":"BQNKEKQPZEA3W2AQUNRG32D62H","type":"retain.gave_up","bank_id":"ana","time":"2026-12-25T09:39:28.749478Z","data":{"cause":"refused","event_ids":["refused"]}}'),
+	(86, 'webhook', 'team/李', '2026-12-25 09:39:28.885828+00', '2026-12-25 09:39:28.885828+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.89091+00', NULL, '{"id":"GOPCOYDKOOXCPB3BNDDLM7BGFG","type":"retain.completed","bank_id":"team/李","time":"2026-12-25T09:39:28.885974Z","data":{"event_ids":["turn-5296c8b3fa0c6bd5328c5163830989ed","turn-1a92e3ee534410d2bf259f2e38af49b6"]}}'),
+	(91, 'webhook', 'team/李', '2026-12-25 09:39:28.892209+00', '2026-12-25 09:39:28.892209+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.896149+00', NULL, '{"id":"PTAIVDS3E4OQIQLRKMEL7YDKWD","type":"consolidation.completed","bank_id":"team/李","time":"2026-12-25T09:39:28.892394Z","data":{"created":2,"facts":2,"merged":0,"observation_ids":[89,90],"superseded":0,"updated":0}}'),
+	(70, 'webhook', 'ana', '2026-12-25 09:39:28.816718+00', '2026-12-25 09:39:28.816718+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.828106+00', NULL, '{"id":"VAOVTDWEUKBHXTD5KAQCDIZP2C","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.816855Z","data":{"event_ids":["wrong"]}}'),
+	(74, 'webhook', 'ana', '2026-12-25 09:39:28.834779+00', '2026-12-25 09:39:28.834779+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.84263+00', NULL, '{"id":"CRBHTRWHINAEO4BG7NGOS35KHQ","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T09:39:28.83495Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[73],"superseded":0,"updated":0}}'),
+	(77, 'webhook', 'ana', '2026-12-25 09:39:28.864785+00', '2026-12-25 09:39:28.864785+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.872377+00', NULL, '{"id":"DLGVJIT2S3UJFI5LSWIK72TWOU","type":"retain.rejected","bank_id":"ana","time":"2026-12-25T09:39:28.86495Z","data":{"cause":"invalid_json","error":"not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain","event_ids":["msg-ea895d94aef466ad2da85fa3d9b4c8aa"]}}'),
+	(97, 'webhook', 'cy', '2026-12-25 09:39:28.913822+00', '2026-12-25 09:39:28.913822+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.919737+00', NULL, '{"id":"CZLFS3RT74GLJAJKQOXG7YEIDN","type":"retain.completed","bank_id":"cy","time":"2026-12-25T09:39:28.913981Z","data":{"event_ids":["cat"]}}'),
+	(101, 'webhook', 'cy', '2026-12-25 09:39:28.920639+00', '2026-12-25 09:39:28.920639+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.923918+00', NULL, '{"id":"7JXUH2ZXTAZNAYQN7ECAIB67IB","type":"consolidation.completed","bank_id":"cy","time":"2026-12-25T09:39:28.920775Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[100],"superseded":0,"updated":0}}'),
+	(107, 'webhook', 'gone', '2026-12-25 09:39:28.945986+00', '2026-12-25 09:39:28.945986+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.955272+00', NULL, '{"id":"DLG4RZDBKQAOKC2ORVJFLCRXFF","type":"retain.completed","bank_id":"gone","time":"2026-12-25T09:39:28.946282Z","data":{"event_ids":["gone"]}}'),
+	(111, 'webhook', 'gone', '2026-12-25 09:39:28.95789+00', '2026-12-25 09:39:28.95789+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.965705+00', NULL, '{"id":"YCHXGOLCZHRN646EHF5TAN2U6K","type":"consolidation.completed","bank_id":"gone","time":"2026-12-25T09:39:28.958073Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[110],"superseded":0,"updated":0}}'),
+	(117, 'webhook', 'parked', '2026-12-25 09:39:28.999403+00', '2026-12-25 09:39:28.999403+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.009755+00', NULL, '{"id":"VMFEUIS2LNC5DV77WCHM3T5NVD","type":"retain.completed","bank_id":"parked","time":"2026-12-25T09:39:28.99955Z","data":{"event_ids":["stubborn"]}}'),
+	(116, 'consolidate', 'parked', '2026-12-25 09:39:28.999403+00', '2026-12-25 09:49:29.011352+00', 0, 0, 1, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
+	(120, 'webhook', 'parked', '2026-12-25 09:39:29.01114+00', '2026-12-25 09:39:29.01114+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.015103+00', NULL, '{"id":"3NUO64P3JX7IVXDKWRMPB4FNEA","type":"consolidation.failed","bank_id":"parked","time":"2026-12-25T09:39:29.011352Z","data":{"cause":"unavailable","error":"503 overloaded","facts":1,"retries":0,"set_aside":0}}'),
+	(138, 'webhook', 'ana', '2026-12-25 09:39:29.091759+00', '2026-12-25 09:39:29.091759+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.105363+00', NULL, '{"id":"LE46V3E2HXKMU6NVLQK55SLW54","type":"mental_model.refreshed","bank_id":"ana","time":"2026-12-25T09:39:29.092211Z","data":{"name":"home","observations":3}}'),
+	(123, 'extract', 'parked', '2026-12-25 09:39:29.035842+00', '2026-12-25 09:49:29.042877+00', 0, 1, 0, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
+	(129, 'webhook', 'failed', '2026-12-25 09:39:29.06+00', '2026-12-25 09:39:29.06+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.065501+00', NULL, '{"id":"5FFJN5DVFBZKDQGC3ZNPP37SPF","type":"retain.completed","bank_id":"failed","time":"2026-12-25T09:39:29.06013Z","data":{"event_ids":["broken"]}}'),
+	(128, 'consolidate', 'failed', '2026-12-25 09:39:29.06+00', '2026-12-25 09:39:29.068295+00', 0, 1, 0, 0, 0, -1, 'integrity', 'a vector of the wrong length', NULL, NULL, NULL, NULL),
+	(145, 'extract', 'leased', '2026-12-25 09:39:29.106521+00', '2026-12-25 09:39:29.106521+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the call''s result was never recorded', NULL, NULL, NULL, NULL),
+	(147, 'webhook', 'bo', '2026-12-25 09:39:29.144906+00', '2026-12-25 09:39:29.144906+00', 0, 0, 0, 0, 0, -1, '', '', NULL, NULL, NULL, '{"id":"U56STTMTYO737Y3LFE4NAPXSRR","type":"document.deleted","bank_id":"bo","time":"2026-12-25T09:39:29.145222Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}'),
+	(132, 'webhook', 'failed', '2026-12-25 09:39:29.068125+00', '2026-12-25 09:39:29.068125+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.072158+00', NULL, '{"id":"G7KETGDUIZXWB7TU57HT4RXZ3C","type":"consolidation.failed","bank_id":"failed","time":"2026-12-25T09:39:29.068295Z","data":{"cause":"integrity","error":"a vector of the wrong length","facts":1,"retries":0,"set_aside":0}}'),
+	(136, 'refresh', 'cy', '2026-12-25 09:39:29.08684+00', '2026-12-25 09:39:29.08684+00', 0, 1, 0, 0, 0, -1, 'bad_output', 'not JSON', NULL, '2026-12-25 09:39:29.100907+00', NULL, NULL),
+	(140, 'webhook', 'gone', '2026-12-25 09:39:29.091985+00', '2026-12-25 09:39:29.091985+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.105363+00', NULL, '{"id":"U5RKN5RTQLOQZN6GTIVUZZFVWP","type":"bank.deleted","bank_id":"gone","time":"2026-12-25T09:39:29.092212Z","data":{"events":1,"facts":1,"observations":1}}'),
+	(142, 'webhook', 'cy', '2026-12-25 09:39:29.100738+00', '2026-12-25 09:39:29.100738+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.109079+00', NULL, '{"id":"GPSF6PKAHD7QX6CFC5H3OYVOKC","type":"mental_model.failed","bank_id":"cy","time":"2026-12-25T09:39:29.100907Z","data":{"cause":"bad_output","error":"not JSON","name":"hidden"}}');
 INSERT INTO public.usage (day, bank, kind, result, calls, input, output, cost) VALUES
 	('2026-12-25', 'bo', 'extract', 'ok', 1, 0, 0, 0),
 	('2026-12-25', 'bo', 'consolidate', 'ok', 1, 0, 0, 0),
