@@ -19,8 +19,13 @@ import (
 var programs string
 
 func build(race bool) error {
+	worker := []string{"github.com/retaind/retaind/cmd/retaind"}
+	if race {
+		// serve never runs the embedded NATS server, which is slow to optimise.
+		worker = append([]string{"-race", "-gcflags=github.com/nats-io/nats-server/v2/server=-N -l -dwarf=false"}, worker...)
+	}
 	for name, args := range map[string][]string{
-		"retaind":     {"-race=" + strconv.FormatBool(race), "github.com/retaind/retaind/cmd/retaind"},
+		"retaind":     worker,
 		"nats-server": {"github.com/nats-io/nats-server/v2"},
 	} {
 		args = append([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", filepath.Join(programs, name)}, args...)
