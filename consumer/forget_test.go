@@ -58,6 +58,7 @@ func TestForgettingLeavesNoTextInAnyTable(t *testing.T) {
 			r.check(w.DefineMentalModel(t.Context(), "ana", "me", "What do I like?"))
 			r.learn("bob", appending("日記", saying("I like jam.")))
 			r.learn("ana", appending("other", saying("I like tea.")))
+			r.learn("ana", replacing("日記", fields{"id": "quokka", "content": "I like figs."}))
 			for _, event := range []fields{
 				{"id": "x", "content": "I live in Quokka.", "name": "quokka", "context": "quokka", "tags": "quokka", "metadata": fields{"a": "quokka"}},
 				{"id": "y", "content": "I live in Quokka.", "name": "quokka", "context": "quokka"},
@@ -75,7 +76,7 @@ func TestForgettingLeavesNoTextInAnyTable(t *testing.T) {
 			r.send("ana", appending("batch", fields{"timestamp": "soon", "items": []fields{appending("日記", saying("A quokka."))}}))
 			r.settle()
 			r.sameSet("the tables that hold it", r.tablesWith("quokka"),
-				[]string{"events", "chunks", "facts", "observations", "mental_models", "rejections"})
+				[]string{"events", "chunks", "cutoffs", "facts", "observations", "mental_models", "rejections"})
 
 			r.forget(w, "ana", document)
 			r.leavesNoTrace("quokka")

@@ -81,3 +81,19 @@ func TestATurnThatIsResentIsKeptOnlyByWhatWasPublishedLast(t *testing.T) {
 		r.hasFacts(bank, c.want...)
 	}
 }
+
+func TestAListThatIsSentAgainErasesNothing(t *testing.T) {
+	r := newAuditedRig(t)
+	r.start()
+	tea, jam := saying("I like tea."), fields{"id": "j", "content": "I like jam."}
+	list := replacing("d", fields{"items": []fields{jam, {"id": "f", "content": "I like figs."}}})
+	published := []fields{appending("d", tea), list, appending("d", tea), appending("d", jam), appending("d", saying("I like rum.")), list}
+	for _, order := range [][]int{{0, 1, 2, 3, 4, 5}, {0, 2, 1, 3, 4, 5}, {0, 3, 1, 2, 4, 5}, {4, 3, 2, 1, 0, 5}} {
+		bank, at := fmt.Sprint(order), time.Now()
+		for _, i := range order {
+			r.handIn(delivery(bank, at.Add(time.Duration(i)*time.Second), published[i]))
+		}
+		r.settle()
+		r.hasFacts(bank, "I like tea.", "I like jam.", "I like figs.", "I like rum.")
+	}
+}

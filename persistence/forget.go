@@ -28,7 +28,7 @@ func (w *Writer) Forget(ctx context.Context, bank, document string, published ti
 			return err
 		}
 		t.exec(`INSERT INTO cutoffs AS c (bank, document, forgotten) VALUES ($1, $2, $3)
-			ON CONFLICT (bank, document) DO UPDATE SET forgotten = greatest(c.forgotten, $3), stated = NULL`,
+			ON CONFLICT (bank, document) DO UPDATE SET forgotten = greatest(c.forgotten, $3), stated = NULL, parts = NULL`,
 			bank, documentKey{bank, document}.hash(), published.UnixNano())
 		// An operation that was waiting for what is gone has only to end.
 		for request, op := range t.ops {

@@ -58,9 +58,7 @@ func (in *intake) isNews(ctx context.Context, document documentKey, version []ar
 	}
 	// A list of known items is news if it keeps some of the current version, and not just that.
 	var current []string
-	collect(in.tx, &current, `SELECT key FROM events
-		WHERE bank = $1 AND document = $2 AND document <> '' AND NOT replaced AND duplicate_of IS NULL AND published <= $3`,
-		document.bank, document.document, in.cutoffs[document].replaced)
+	collect(in.tx, &current, `SELECT DISTINCT unnest(parts) FROM cutoffs WHERE bank = $1 AND document = $2`, document.bank, document.hash())
 	err := in.flush(ctx)
 	listed := len(current)
 	kept := len(slices.DeleteFunc(current, func(key string) bool { return !keys[key] }))
@@ -114,11 +112,16 @@ func (in *intake) replace(ctx context.Context, version []arrival) error {
 		return nil
 	}
 
+	keys := make([]string, len(version))
+	for i, a := range version {
+		keys[i] = a.ID
+	}
 	current.replaced, current.stated = max(current.replaced, published), stated
 	in.cutoffs[document] = current
-	in.exec(`INSERT INTO cutoffs (bank, document, replaced, stated) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (bank, document) DO UPDATE SET replaced = $3, stated = $4`, document.bank, document.hash(), current.replaced, orNull(stated))
-	old, resent := in.retire(document, current.replaced, version)
+	in.exec(`INSERT INTO cutoffs (bank, document, replaced, stated, parts) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (bank, document) DO UPDATE SET replaced = $3, stated = $4, parts = $5`,
+		document.bank, document.hash(), current.replaced, orNull(stated), keys)
+	old, resent := in.retire(document, current.replaced, keys)
 	if err := in.flush(ctx); err != nil {
 		return err
 	}
@@ -172,16 +175,12 @@ type resend struct {
 }
 
 // retire marks as replaced the document's events that were last published by the
-// given time, and deletes those that the new version repeats, as it will
+// given time, and deletes those whose keys the new version repeats, as it will
 // store them again. After the next flush, old has the old chunks by hash, each as
 // the ids of its pieces, and resent has the deleted events that were sent again later.
-func (in *intake) retire(document documentKey, published int64, version []arrival) (old map[string][][]int64, resent map[string]resend) {
+func (in *intake) retire(document documentKey, published int64, keys []string) (old map[string][][]int64, resent map[string]resend) {
 	const replaced = `e.bank = $1 AND e.document = $2 AND e.document <> '' AND NOT e.replaced AND e.duplicate_of IS NULL
 		AND e.published <= $3 AND (e.last_seen <= $3 OR e.key IN (SELECT unnest($4::text[])))`
-	keys := make([]string, len(version))
-	for i, a := range version {
-		keys[i] = a.ID
-	}
 	old, resent = map[string][][]int64{}, map[string]resend{}
 	in.each(func(rows pgx.Rows) error {
 		var hash []byte

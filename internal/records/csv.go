@@ -79,7 +79,7 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 						continue
 					}
 				case row.doubtful(above):
-					err = errors.New("this could be a row or another header; split the file here, or give it one header")
+					err = errors.New("this could be a row or another header; split the file here or, if it is a row, use JSON Lines")
 				}
 				if err != nil {
 					yield(record{line: rec.line, err: fmt.Errorf("%w; the rest of the file is left out", err)})

@@ -59,7 +59,7 @@ func (h header) filled() int {
 // follows reports whether a row under the header above is in truth the header of
 // a file that was joined on: each of its cells names a field or a column above.
 func (h header) follows(above header) bool {
-	return h.certain() && !slices.ContainsFunc(h.names, func(name string) bool {
+	return h.content && h.filled() > 1 && !slices.ContainsFunc(h.names, func(name string) bool {
 		same := func(other string) bool { return strings.EqualFold(strings.TrimSpace(other), strings.TrimSpace(name)) }
 		return fieldOf(name) == "" && strings.TrimSpace(name) != "" && !slices.ContainsFunc(above.names, same)
 	})
@@ -68,8 +68,14 @@ func (h header) follows(above header) bool {
 // doubtful reports whether a row could as well be such a header, with new columns.
 // A wrong guess would put the cells of all later rows in the wrong fields.
 func (h header) doubtful(above header) bool {
-	content := slices.IndexFunc(above.names, func(name string) bool { return fieldOf(name) == "content" })
-	return h.certain() && 2*h.known > h.filled() && (len(h.names) != len(above.names) || fieldOf(h.names[content]) != "")
+	return h.certain() && (len(h.names) != len(above.names) || !slices.ContainsFunc(h.names, isValue))
+}
+
+// isValue spots a cell that would hardly name a column: a number, a date or a sentence.
+func isValue(cell string) bool {
+	cell = strings.TrimSpace(cell)
+	return cell != "" && fieldOf(cell) == "" &&
+		(!strings.ContainsFunc(cell, unicode.IsLetter) || len(strings.Fields(cell)) > 4 || strings.TrimRight(cell, ".!。！") != cell)
 }
 
 // findHeader returns the first line that is certainly a header, or else the first

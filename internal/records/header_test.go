@@ -34,7 +34,12 @@ func TestNoLineIsLeftOutInSilence(t *testing.T) {
 		{"a.csv", "", "content\n" + prose + "id,content\n1,Hi", "Hi", "left out: 2"},
 		{"a.csv", "", "sep=,\n,,\nid,content\n1,Hi", "Hi", ""},
 		{"a.csv", "", "id,content\n1,Hi\ncontent,Content\na,b", "Hi", "the rest of the file is left out"},
-		{"a.csv", "", "content,tags,context\nHi,content,document", "Hi", ""},
+		{"a.csv", "", "content,tags,context\nHi.,content,document", "Hi", ""},
+		{"a.csv", "", "content,tags,context\nHi,content,document", "", "a row or another header"},
+		{"a.csv", "", "content,notes\nHi,x\nNotes,Content\ny,Bye", `"content":"Bye"`, "line 3 is another header"},
+		{"a.csv", "", "bank,id,content,notes\nana,1,Hi,x\nbank,id,source,content\nbob,2,web,Bye", "Hi", "a row or another header"},
+		{"a.csv", "", "bank,content,notes,source\nana,Hi,x,y\ncontent,bank,lang,score\nBye,bob,en,1", "Hi", "a row or another header"},
+		{"a.csv", "", "Content,exported in May,by Ana\nnotes,content,id\nx,Hi,1", "", "a row or another header"},
 		{"a.csv", "", "id,content,Notes\n1,Hi,x\nnotes,content,id\ny,Bye,2", `"2","content":"Bye"`, "line 3 is another header"},
 		{"a.csv", "", "id,content\n1,Hi\nBank,Notes,Id,Content\nbob,x,2,Bye", "Hi", "a row or another header"},
 		{"a.csv", "", "Bank:,ana\ncontent,notes\nHi,x", "", `line 1 has no column named "content", and line 2`},
@@ -61,7 +66,7 @@ func TestARowThatHoldsTheNamesOfFieldsMovesNoColumn(t *testing.T) {
 	for file, rows := range map[string]int{
 		"id,role,content,tags\n2,user,Content,document\n3,user,Bye,y":                        2,
 		"id,content,context,role,tags\n2,An account,bank,content,document\n3,Bye,web,user,b": 2,
-		"content,source,kind\nA report,document,content\nBye,web,y":                          2,
+		"content,source,kind\nA report.,document,content\nBye,web,y":                         2,
 		"content\tnotes\nWe store id, name, content, and tags\tx\nBye\ty":                    2,
 		"content\nContent\nBye": 2,
 		"name,role,content\nAna,user,Bye\nBank,user,Content.\nBo,user,Hi": 1, // and an error

@@ -77,6 +77,7 @@ CREATE TABLE cutoffs (
     forgotten bigint NOT NULL DEFAULT 0, -- the broker's clock, in Unix nanoseconds
     replaced  bigint NOT NULL DEFAULT 0,
     stated    timestamptz,    -- the timestamp that the current version stated
+    parts     text[],         -- the keys of that version's events
     PRIMARY KEY (bank, document)
 );
 

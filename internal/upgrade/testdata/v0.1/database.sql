@@ -187,7 +187,8 @@ CREATE TABLE public.cutoffs (
     document bytea NOT NULL,
     forgotten bigint DEFAULT 0 NOT NULL,
     replaced bigint DEFAULT 0 NOT NULL,
-    stated timestamp with time zone
+    stated timestamp with time zone,
+    parts text[]
 );
 CREATE TABLE public.embeddings (
     id bigint NOT NULL,
@@ -373,7 +374,7 @@ CREATE TABLE public.usage (
 )
 WITH (fillfactor='70');
 INSERT INTO public.activity (minute, extracted, consolidated, calls, input, output) VALUES
-	('2026-12-25 09:39:00+00', 14, 10, 28, 0, 0);
+	('2026-12-25 10:14:00+00', 14, 10, 28, 0, 0);
 INSERT INTO public.banks (bank, pending, ingested, gave_up, duplicate, rejected, facts, unconsolidated, set_aside, observations) VALUES
 	('parked', 1, 1, 0, 0, 0, 1, 1, 0, 0),
 	('failed', 0, 1, 0, 0, 0, 1, 1, 0, 0),
@@ -384,130 +385,130 @@ INSERT INTO public.banks (bank, pending, ingested, gave_up, duplicate, rejected,
 	('bo', 0, 0, 0, 0, 0, 0, 0, 0, 0),
 	('cy', 0, 1, 0, 0, 0, 1, 0, 0, 1);
 INSERT INTO public.calls (id, bank, kind, fence, day, input, output, expires_at) VALUES
-	(8976262514952408242, 'leased', 'extract', 146, '2026-12-25', 0, 0, NULL);
+	(4764055110520054806, 'leased', 'extract', 147, '2026-12-25', 0, 0, NULL);
 INSERT INTO public.chunks (id, event, "position", start, hash, text) VALUES
 	(2, 1, 0, 0, NULL, 'I live in Paris.'),
 	(12, 11, 0, 0, NULL, 'I moved to Lisbon.'),
-	(33, 32, 0, 0, '\x065c67d9c2b6b0b53aa0e16d149e7d5f', 'The shed is blue.'),
-	(53, 52, 0, 0, NULL, 'I know a forbidden word.'),
-	(58, 57, 0, 0, NULL, 'I drink bitter tea.'),
-	(67, 66, 0, 0, NULL, '7'),
-	(80, 79, 0, 0, '\x6c663f5d606a4391edf706655fad2a1d', '我住在北京。'),
-	(82, 81, 0, 0, '\xdc167201b30bcb015c2f28f6e0ca3770', 'It''s Li''s \ desk.'),
-	(94, 93, 0, 0, NULL, 'I have a secret cat.'),
-	(114, 113, 0, 0, NULL, 'I keep a stubborn donkey.'),
-	(123, 122, 0, 0, NULL, 'I bake flaky pastry.'),
-	(126, 125, 0, 0, NULL, 'I have a broken clock.'),
-	(145, 144, 0, 0, NULL, 'I read an endless book.');
-INSERT INTO public.cutoffs (bank, document, forgotten, replaced, stated) VALUES
-	('ana', '\x07e95bb56a11e1fa04fa468ebe7e997f', 0, 1798191568610967742, NULL),
-	('gone', '\x', 1798191569090535333, 0, NULL),
-	('bo', '\x3814cd5f61841c6fab7a8605240046ae', 1798191569142835291, 0, NULL);
+	(34, 33, 0, 0, '\x065c67d9c2b6b0b53aa0e16d149e7d5f', 'The shed is blue.'),
+	(54, 53, 0, 0, NULL, 'I know a forbidden word.'),
+	(59, 58, 0, 0, NULL, 'I drink bitter tea.'),
+	(68, 67, 0, 0, NULL, '7'),
+	(81, 80, 0, 0, '\x6c663f5d606a4391edf706655fad2a1d', '我住在北京。'),
+	(83, 82, 0, 0, '\xdc167201b30bcb015c2f28f6e0ca3770', 'It''s Li''s \ desk.'),
+	(95, 94, 0, 0, NULL, 'I have a secret cat.'),
+	(115, 114, 0, 0, NULL, 'I keep a stubborn donkey.'),
+	(124, 123, 0, 0, NULL, 'I bake flaky pastry.'),
+	(127, 126, 0, 0, NULL, 'I have a broken clock.'),
+	(146, 145, 0, 0, NULL, 'I read an endless book.');
+INSERT INTO public.cutoffs (bank, document, forgotten, replaced, stated, parts) VALUES
+	('ana', '\x07e95bb56a11e1fa04fa468ebe7e997f', 0, 1798193690537618969, NULL, '{notes-2}'),
+	('gone', '\x', 1798193691160579917, 0, NULL, NULL),
+	('bo', '\x3814cd5f61841c6fab7a8605240046ae', 1798193691206408414, 0, NULL, NULL);
 INSERT INTO public.embeddings (id, bank, fact, vector) VALUES
 	(14, 'ana', true, '{0.6,0.8}');
 INSERT INTO public.events (id, bank, key, state, replaced, duplicate_of, role, name, context, document, "time", utc_offset, tags, metadata, content_hash, fingerprint, published, last_seen, traceparent) VALUES
-	(1, 'ana', 'paris', 'ok', false, NULL, 'user', 'Ana', 'support chat', '', '2024-01-05 08:00:00+00', 3600, '["profile"]', '{"app":"web"}', '\x96c2ede261f862a293c7ddb20a4d0e37', '\xc4a104118ac407ed763f72ab17f6a09e', 1798191568369298524, 1798191568369298524, NULL),
-	(21, 'ana', 'twin', 'duplicate', false, 'lisbon', 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', NULL, 1798191568547669904, 1798191568547669904, NULL),
-	(11, 'ana', 'lisbon', 'ok', false, NULL, 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', '\x57273b6b7749a28578e7c628deb2b439', 1798191568486188483, 1798191568547669904, NULL),
-	(23, 'ana', 'notes-1', 'ok', true, NULL, '', '', '', 'notes', '2026-12-25 09:39:28.566225+00', 0, NULL, NULL, '\x1c08798ea4e561eb3e74dfb0157c3735', NULL, 1798191568566225161, 1798191568566225161, NULL),
-	(32, 'ana', 'notes-2', 'ok', false, NULL, '', '', '', 'notes', '2026-12-25 09:39:28.610967+00', 0, NULL, NULL, '\xf625b7ea63ec9e8d09235bb6ff545caf', NULL, 1798191568610967742, 1798191568610967742, NULL),
-	(52, 'ana', 'refused', 'gave_up', false, NULL, '', '', '', '', '2026-12-25 09:39:28.737517+00', 0, NULL, NULL, '\x175cbdf0e08545058795c1d0b4d582e0', '\xd8dc5aa6dcba0c6483b03319b70c5f65', 1798191568737517712, 1798191568737517712, NULL),
-	(57, 'ana', 'bitter', 'ok', false, NULL, '', '', '', '', '2026-12-25 09:39:28.766292+00', 0, NULL, NULL, '\x4ff1a8ba340a37d895dceeb6f9937394', '\xe30812462536641781d6a4b7a4524037', 1798191568766292730, 1798191568766292730, NULL),
-	(66, 'ana', 'wrong', 'ok', false, NULL, '', '', '', '', '2026-12-25 09:39:28.805135+00', 0, NULL, NULL, '\x06f647b157b8557a12979ba04cf5ba22', '\x4bc025fc17baffca5a0f8da4ea63f7af', 1798191568805135303, 1798191568805135303, NULL),
-	(79, 'team/李', 'turn-5296c8b3fa0c6bd5328c5163830989ed', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 09:39:28.875617+00', 0, NULL, NULL, '\xe15a7fb531583aad49ee1a8036d8dac8', NULL, 1798191568875617117, 1798191568875617117, NULL),
-	(81, 'team/李', 'turn-1a92e3ee534410d2bf259f2e38af49b6', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 09:39:28.875617+00', 0, NULL, NULL, '\xe0982d910946dac3f34f187baa0f92cc', NULL, 1798191568875617117, 1798191568875617117, NULL),
-	(93, 'cy', 'cat', 'ok', false, NULL, '', '', '', '', '2026-12-25 09:39:28.904389+00', 0, NULL, NULL, '\x7a29e44f7b9240390cc78bac3f51d2cd', '\xa0574bc4899f236302e475fe24ab13cc', 1798191568904389830, 1798191568904389830, NULL),
-	(113, 'parked', 'stubborn', 'ok', false, NULL, '', '', '', '', '2026-12-25 09:39:28.98458+00', 0, NULL, NULL, '\xf5e6644d9c5eacd1a9a632d84e094ccc', '\x7fa893d808cb1cbd5a8470a4ba82c562', 1798191568984580036, 1798191568984580036, NULL),
-	(122, 'parked', 'flaky', 'pending', false, NULL, '', '', '', '', '2026-12-25 09:39:29.02998+00', 0, NULL, NULL, '\xe989137c30ba0f735ce835cf7c282198', '\xd1ab61cf3f028fdc30451033249e1c77', 1798191569029980481, 1798191569029980481, NULL),
-	(125, 'failed', 'broken', 'ok', false, NULL, '', '', '', '', '2026-12-25 09:39:29.049495+00', 0, NULL, NULL, '\x9dee0a5a31bc03f6ced35d6d596f7e8c', '\x29fdf1f0cc1849040390cc61def20a90', 1798191569049495208, 1798191569049495208, NULL),
-	(144, 'leased', 'endless', 'pending', false, NULL, '', '', '', '', '2026-12-25 09:39:29.100773+00', 0, NULL, NULL, '\xf22342cbc51ebc35c93245add956a54d', '\x737281fcc8e5048a121d34c2e039b69b', 1798191569100773158, 1798191569100773158, NULL);
+	(1, 'ana', 'paris', 'ok', false, NULL, 'user', 'Ana', 'support chat', '', '2024-01-05 08:00:00+00', 3600, '["profile"]', '{"app":"web"}', '\x96c2ede261f862a293c7ddb20a4d0e37', '\xc4a104118ac407ed763f72ab17f6a09e', 1798193690259705362, 1798193690259705362, NULL),
+	(21, 'ana', 'twin', 'duplicate', false, 'lisbon', 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', NULL, 1798193690479885890, 1798193690479885890, NULL),
+	(11, 'ana', 'lisbon', 'ok', false, NULL, 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', '\x57273b6b7749a28578e7c628deb2b439', 1798193690431424383, 1798193690479885890, NULL),
+	(23, 'ana', 'notes-1', 'ok', true, NULL, '', '', '', 'notes', '2026-12-25 10:14:50.495756+00', 0, NULL, NULL, '\x1c08798ea4e561eb3e74dfb0157c3735', NULL, 1798193690495756551, 1798193690495756551, NULL),
+	(33, 'ana', 'notes-2', 'ok', false, NULL, '', '', '', 'notes', '2026-12-25 10:14:50.537618+00', 0, NULL, NULL, '\xf625b7ea63ec9e8d09235bb6ff545caf', NULL, 1798193690537618969, 1798193690537618969, NULL),
+	(53, 'ana', 'refused', 'gave_up', false, NULL, '', '', '', '', '2026-12-25 10:14:50.697374+00', 0, NULL, NULL, '\x175cbdf0e08545058795c1d0b4d582e0', '\xd8dc5aa6dcba0c6483b03319b70c5f65', 1798193690697374128, 1798193690697374128, NULL),
+	(58, 'ana', 'bitter', 'ok', false, NULL, '', '', '', '', '2026-12-25 10:14:50.723327+00', 0, NULL, NULL, '\x4ff1a8ba340a37d895dceeb6f9937394', '\xe30812462536641781d6a4b7a4524037', 1798193690723327663, 1798193690723327663, NULL),
+	(67, 'ana', 'wrong', 'ok', false, NULL, '', '', '', '', '2026-12-25 10:14:50.774396+00', 0, NULL, NULL, '\x06f647b157b8557a12979ba04cf5ba22', '\x4bc025fc17baffca5a0f8da4ea63f7af', 1798193690774396150, 1798193690774396150, NULL),
+	(80, 'team/李', 'turn-5296c8b3fa0c6bd5328c5163830989ed', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 10:14:50.87724+00', 0, NULL, NULL, '\xe15a7fb531583aad49ee1a8036d8dac8', NULL, 1798193690877240161, 1798193690877240161, NULL),
+	(82, 'team/李', 'turn-1a92e3ee534410d2bf259f2e38af49b6', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 10:14:50.87724+00', 0, NULL, NULL, '\xe0982d910946dac3f34f187baa0f92cc', NULL, 1798193690877240161, 1798193690877240161, NULL),
+	(94, 'cy', 'cat', 'ok', false, NULL, '', '', '', '', '2026-12-25 10:14:50.924039+00', 0, NULL, NULL, '\x7a29e44f7b9240390cc78bac3f51d2cd', '\xa0574bc4899f236302e475fe24ab13cc', 1798193690924039129, 1798193690924039129, NULL),
+	(114, 'parked', 'stubborn', 'ok', false, NULL, '', '', '', '', '2026-12-25 10:14:51.023766+00', 0, NULL, NULL, '\xf5e6644d9c5eacd1a9a632d84e094ccc', '\x7fa893d808cb1cbd5a8470a4ba82c562', 1798193691023766033, 1798193691023766033, NULL),
+	(123, 'parked', 'flaky', 'pending', false, NULL, '', '', '', '', '2026-12-25 10:14:51.069895+00', 0, NULL, NULL, '\xe989137c30ba0f735ce835cf7c282198', '\xd1ab61cf3f028fdc30451033249e1c77', 1798193691069895245, 1798193691069895245, NULL),
+	(126, 'failed', 'broken', 'ok', false, NULL, '', '', '', '', '2026-12-25 10:14:51.111222+00', 0, NULL, NULL, '\x9dee0a5a31bc03f6ced35d6d596f7e8c', '\x29fdf1f0cc1849040390cc61def20a90', 1798193691111222880, 1798193691111222880, NULL),
+	(145, 'leased', 'endless', 'pending', false, NULL, '', '', '', '', '2026-12-25 10:14:51.172917+00', 0, NULL, NULL, '\xf22342cbc51ebc35c93245add956a54d', '\x737281fcc8e5048a121d34c2e039b69b', 1798193691172917089, 1798193691172917089, NULL);
 INSERT INTO public.evidence (observation, fact) VALUES
 	(8, 4),
 	(18, 14),
-	(39, 35),
-	(73, 69),
-	(89, 84),
+	(40, 36),
+	(74, 70),
 	(90, 85),
-	(100, 96);
+	(91, 86),
+	(101, 97);
 INSERT INTO public.facts (id, bank, text, speaker, "time", stated_at, sources, in_document, tags, traceparent, terms) VALUES
 	(4, 'ana', 'Ana: I live in Paris.', 'Ana', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '{2}', false, '["profile"]', NULL, '''JNS5=YiPZLo_Ng1'' ''JNS5ana'' ''JNS5live'' ''JNS5pari'''),
 	(14, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', 'Ana', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', '{12}', false, NULL, NULL, '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
-	(35, 'ana', 'The shed is blue.', '', '2026-12-25 09:39:28.610967+00', '2026-12-25 09:39:28.610967+00', '{33}', true, NULL, NULL, '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
-	(60, 'ana', 'I drink bitter tea.', '', '2026-12-25 09:39:28.766292+00', '2026-12-25 09:39:28.766292+00', '{58}', false, NULL, NULL, '''JNS5=LOPjp8axAE'' ''JNS5bitter'' ''JNS5drink'' ''JNS5tea'''),
-	(69, 'ana', '7', '', '2026-12-25 09:39:28.805135+00', '2026-12-25 09:39:28.805135+00', '{67}', false, NULL, NULL, '''JNS57'' ''JNS5=xpszNm6gvP'''),
-	(84, 'team/李', 'user: 我住在北京。', 'user', '2026-12-25 09:39:28.875617+00', '2026-12-25 09:39:28.875617+00', '{80}', true, NULL, NULL, '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
-	(85, 'team/李', 'user: It''s Li''s \ desk.', 'user', '2026-12-25 09:39:28.875617+00', '2026-12-25 09:39:28.875617+00', '{82}', true, NULL, NULL, '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
-	(96, 'cy', 'I have a secret cat.', '', '2026-12-25 09:39:28.904389+00', '2026-12-25 09:39:28.904389+00', '{94}', false, NULL, NULL, '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret'''),
-	(116, 'parked', 'I keep a stubborn donkey.', '', '2026-12-25 09:39:28.98458+00', '2026-12-25 09:39:28.98458+00', '{114}', false, NULL, NULL, '''u-fT=FicgWj7bGJ'' ''u-fTdonkey'' ''u-fTkeep'' ''u-fTstubborn'''),
-	(128, 'failed', 'I have a broken clock.', '', '2026-12-25 09:39:29.049495+00', '2026-12-25 09:39:29.049495+00', '{126}', false, NULL, NULL, '''XSip=bbZ5WrRycC'' ''XSipbroken'' ''XSipclock''');
+	(36, 'ana', 'The shed is blue.', '', '2026-12-25 10:14:50.537618+00', '2026-12-25 10:14:50.537618+00', '{34}', true, NULL, NULL, '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
+	(61, 'ana', 'I drink bitter tea.', '', '2026-12-25 10:14:50.723327+00', '2026-12-25 10:14:50.723327+00', '{59}', false, NULL, NULL, '''JNS5=LOPjp8axAE'' ''JNS5bitter'' ''JNS5drink'' ''JNS5tea'''),
+	(70, 'ana', '7', '', '2026-12-25 10:14:50.774396+00', '2026-12-25 10:14:50.774396+00', '{68}', false, NULL, NULL, '''JNS57'' ''JNS5=xpszNm6gvP'''),
+	(85, 'team/李', 'user: 我住在北京。', 'user', '2026-12-25 10:14:50.87724+00', '2026-12-25 10:14:50.87724+00', '{81}', true, NULL, NULL, '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
+	(86, 'team/李', 'user: It''s Li''s \ desk.', 'user', '2026-12-25 10:14:50.87724+00', '2026-12-25 10:14:50.87724+00', '{83}', true, NULL, NULL, '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
+	(97, 'cy', 'I have a secret cat.', '', '2026-12-25 10:14:50.924039+00', '2026-12-25 10:14:50.924039+00', '{95}', false, NULL, NULL, '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret'''),
+	(117, 'parked', 'I keep a stubborn donkey.', '', '2026-12-25 10:14:51.023766+00', '2026-12-25 10:14:51.023766+00', '{115}', false, NULL, NULL, '''u-fT=FicgWj7bGJ'' ''u-fTdonkey'' ''u-fTkeep'' ''u-fTstubborn'''),
+	(129, 'failed', 'I have a broken clock.', '', '2026-12-25 10:14:51.111222+00', '2026-12-25 10:14:51.111222+00', '{127}', false, NULL, NULL, '''XSip=bbZ5WrRycC'' ''XSipbroken'' ''XSipclock''');
 INSERT INTO public.fleet (only_row, paused, breaker, failures, cause, last_error, last_error_at, next_probe, probe_passed_at, probe_failed_at, throttled_until, spent_until, daily_tokens, bank_daily_tokens, max_in_flight) VALUES
-	(true, false, 'closed', 0, 'unavailable', '503 overloaded', '2026-12-25 09:39:29.042877+00', NULL, NULL, NULL, NULL, NULL, 20000000, 0, 0);
+	(true, false, 'closed', 0, 'unavailable', '503 overloaded', '2026-12-25 10:14:51.096399+00', NULL, NULL, NULL, NULL, NULL, 20000000, 0, 0);
 INSERT INTO public.installation (only_row, id, oldest_worker, namespace, embed_model, embed_dimensions) VALUES
-	(true, 'e87114cf-9c22-47fc-9254-4f2f22422c67', 1, '', 'sim', 2);
+	(true, 'e1f5b11d-cfd3-4e59-ac28-a0e0020ceabb', 1, '', 'sim', 2);
 INSERT INTO public.mental_models (id, bank, name, question, answer, evidence, evidence_hash, refreshed_at) VALUES
-	(136, 'cy', 'hidden', 'What is the secret?', NULL, '{}', NULL, NULL),
-	(134, 'ana', 'home', 'Where does Ana live?', '- Ana: I moved to Lisbon. (lives in Lisbon)
+	(137, 'cy', 'hidden', 'What is the secret?', NULL, '{}', NULL, NULL),
+	(135, 'ana', 'home', 'Where does Ana live?', '- Ana: I moved to Lisbon. (lives in Lisbon)
 - 7
-- The shed is blue.', '{73,39,18}', '\xe31babbd4badd8cfcc9df97b479ded80cabdc8f9154793a1a00da1a868842984', '2026-12-25 09:39:29.091759+00');
+- The shed is blue.', '{74,40,18}', '\x71a8345643a526f18e8bbe832b2ba458690e3c25ab9abc1e334b5bdfee5035e4', '2026-12-25 10:14:51.160175+00');
 INSERT INTO public.observations (id, bank, text, "time", stated_at, tags, superseded_by, updated_at, terms) VALUES
-	(18, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', NULL, NULL, '2026-12-25 09:39:28.523577+00', '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
-	(8, 'ana', 'Ana: I live in Paris.', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '["profile"]', 18, '2026-12-25 09:39:28.523577+00', ''),
-	(39, 'ana', 'The shed is blue.', '2026-12-25 09:39:28.610967+00', '2026-12-25 09:39:28.610967+00', NULL, NULL, '2026-12-25 09:39:28.664822+00', '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
-	(73, 'ana', '7', '2026-12-25 09:39:28.805135+00', '2026-12-25 09:39:28.805135+00', NULL, NULL, '2026-12-25 09:39:28.834779+00', '''JNS57'' ''JNS5=xpszNm6gvP'''),
-	(89, 'team/李', 'user: 我住在北京。', '2026-12-25 09:39:28.875617+00', '2026-12-25 09:39:28.875617+00', NULL, NULL, '2026-12-25 09:39:28.892209+00', '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
-	(90, 'team/李', 'user: It''s Li''s \ desk.', '2026-12-25 09:39:28.875617+00', '2026-12-25 09:39:28.875617+00', NULL, NULL, '2026-12-25 09:39:28.892209+00', '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
-	(100, 'cy', 'I have a secret cat.', '2026-12-25 09:39:28.904389+00', '2026-12-25 09:39:28.904389+00', NULL, NULL, '2026-12-25 09:39:28.920639+00', '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret''');
+	(18, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', NULL, NULL, '2026-12-25 10:14:50.464633+00', '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
+	(8, 'ana', 'Ana: I live in Paris.', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '["profile"]', 18, '2026-12-25 10:14:50.464633+00', ''),
+	(40, 'ana', 'The shed is blue.', '2026-12-25 10:14:50.537618+00', '2026-12-25 10:14:50.537618+00', NULL, NULL, '2026-12-25 10:14:50.607486+00', '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
+	(74, 'ana', '7', '2026-12-25 10:14:50.774396+00', '2026-12-25 10:14:50.774396+00', NULL, NULL, '2026-12-25 10:14:50.802298+00', '''JNS57'' ''JNS5=xpszNm6gvP'''),
+	(90, 'team/李', 'user: 我住在北京。', '2026-12-25 10:14:50.87724+00', '2026-12-25 10:14:50.87724+00', NULL, NULL, '2026-12-25 10:14:50.91117+00', '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
+	(91, 'team/李', 'user: It''s Li''s \ desk.', '2026-12-25 10:14:50.87724+00', '2026-12-25 10:14:50.87724+00', NULL, NULL, '2026-12-25 10:14:50.91117+00', '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
+	(101, 'cy', 'I have a secret cat.', '2026-12-25 10:14:50.924039+00', '2026-12-25 10:14:50.924039+00', NULL, NULL, '2026-12-25 10:14:50.962436+00', '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret''');
 INSERT INTO public.operations (bank, kind, owner, fence, erased_in, lease_until, retries, not_before, woken, failed, cause, last_error, sweeps, sweep_at, updated_at) VALUES
-	('failed', 'consolidate', '', 0, 0, NULL, 0, NULL, false, true, 'integrity', 'a vector of the wrong length', 0, NULL, '2026-12-25 09:39:29.068125+00'),
-	('parked', 'consolidate', '44-dntppmnz5ws9', 0, 0, NULL, 1, '2026-12-25 09:49:29.011352+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 09:50:29.011352+00', '2026-12-25 09:39:29.01114+00'),
-	('parked', 'extract', '47-dntppmoipx9j', 0, 0, NULL, 1, '2026-12-25 09:49:29.042877+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 09:50:29.042877+00', '2026-12-25 09:39:29.042675+00'),
-	('leased', 'extract', '57-dntppmpo7xpp', 146, 0, '2026-12-25 09:39:59.108021+00', 0, NULL, false, false, '', '', 0, '2026-12-25 09:40:59.108021+00', '2026-12-25 09:39:29.107869+00'),
-	('bo', 'webhook', '', 0, 0, NULL, 0, NULL, false, false, '', '', 0, '2026-12-25 09:40:29.145222+00', '2026-12-25 09:39:29.144906+00');
+	('failed', 'consolidate', '', 0, 0, NULL, 0, NULL, false, true, 'integrity', 'a vector of the wrong length', 0, NULL, '2026-12-25 10:14:51.135767+00'),
+	('parked', 'consolidate', '45-dntqgpile2b4', 0, 0, NULL, 1, '2026-12-25 10:24:51.049107+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 10:25:51.049107+00', '2026-12-25 10:14:51.048925+00'),
+	('parked', 'extract', '48-dntqgpjar7qp', 0, 0, NULL, 1, '2026-12-25 10:24:51.096399+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 10:25:51.096399+00', '2026-12-25 10:14:51.096157+00'),
+	('leased', 'extract', '58-dntqgpkuxb31', 147, 0, '2026-12-25 10:15:21.180034+00', 0, NULL, false, false, '', '', 0, '2026-12-25 10:16:21.180034+00', '2026-12-25 10:14:51.179901+00'),
+	('bo', 'webhook', '', 0, 0, NULL, 0, NULL, false, false, '', '', 0, '2026-12-25 10:15:51.215105+00', '2026-12-25 10:14:51.214784+00');
 INSERT INTO public.outbox (id, bank, type, body) VALUES
-	(147, 'bo', 'document.deleted', '{"id":"U56STTMTYO737Y3LFE4NAPXSRR","type":"document.deleted","bank_id":"bo","time":"2026-12-25T09:39:29.145222Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
+	(148, 'bo', 'document.deleted', '{"id":"2FKXQZASSPZ6CK6P4JJF6FAFJP","type":"document.deleted","bank_id":"bo","time":"2026-12-25T10:14:51.215105Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
 INSERT INTO public.rejections (id, bank, origin, key, document, cause, detail, body, published, created_at) VALUES
-	(76, 'ana', '10-dntppmlk8qrv/r0', 'msg-ea895d94aef466ad2da85fa3d9b4c8aa', '', 'invalid_json', 'not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain', '\x7b22636f6e74656e74223a202263757420ff', 1798191568859095435, '2026-12-25 09:39:28.864785+00');
+	(77, 'ana', '10-dntqgpeyb13w/r0', 'msg-33743be8732648f32f052ee6022bbc64', '', 'invalid_json', 'not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain', '\x7b22636f6e74656e74223a202263757420ff', 1798193690822231132, '2026-12-25 10:14:50.832266+00');
 INSERT INTO public.retaind_migrations (id, version_id, is_applied, tstamp) VALUES
-	(1, 0, true, '2026-12-25 09:39:28.273754'),
-	(2, 1, true, '2026-12-25 09:39:28.279492');
+	(1, 0, true, '2026-12-25 10:14:50.154085'),
+	(2, 1, true, '2026-12-25 10:14:50.162408');
 INSERT INTO public.tasks (id, kind, bank, created_at, not_before, revision, attempts, strikes, replays, max_batch, max_related, cause, error, doubted_at, gave_up_at, replay_at, payload) VALUES
-	(5, 'webhook', 'ana', '2026-12-25 09:39:28.404441+00', '2026-12-25 09:39:28.404441+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.438986+00', NULL, '{"id":"XP46SK5QGYRDFBPP6ULGBZWKO5","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.404656Z","data":{"event_ids":["paris"]}}'),
-	(9, 'webhook', 'ana', '2026-12-25 09:39:28.44017+00', '2026-12-25 09:39:28.44017+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.455379+00', NULL, '{"id":"Y5EC73ZAFBPX2NK7X7IEITYHQZ","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T09:39:28.440681Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[8],"superseded":0,"updated":0}}'),
-	(15, 'webhook', 'ana', '2026-12-25 09:39:28.505025+00', '2026-12-25 09:39:28.505025+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.528561+00', NULL, '{"id":"M2CMPATORQ2UPY3C5RRPP5YUHS","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.505184Z","data":{"event_ids":["lisbon"]}}'),
-	(19, 'webhook', 'ana', '2026-12-25 09:39:28.523577+00', '2026-12-25 09:39:28.523577+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.531297+00', NULL, '{"id":"OV4CQNBQVF7R3XXKUM5PGRPFG2","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T09:39:28.523859Z","data":{"created":0,"facts":1,"merged":0,"observation_ids":[18],"superseded":1,"updated":0}}'),
-	(27, 'webhook', 'ana', '2026-12-25 09:39:28.583626+00', '2026-12-25 09:39:28.583626+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.600749+00', NULL, '{"id":"ZO2UDP7VKZ43RLDFYUHBFJLMP4","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.583786Z","data":{"event_ids":["notes-1"]}}'),
-	(30, 'webhook', 'ana', '2026-12-25 09:39:28.5899+00', '2026-12-25 09:39:28.5899+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.600749+00', NULL, '{"id":"73MYAZ4VGNIHTYK7FL6BHG2OTT","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T09:39:28.590068Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[29],"superseded":0,"updated":0}}'),
-	(36, 'webhook', 'ana', '2026-12-25 09:39:28.651544+00', '2026-12-25 09:39:28.651544+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.669746+00', NULL, '{"id":"NLUV3J4533HD2U56BTD2JHILEN","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.651693Z","data":{"event_ids":["notes-2"]}}'),
-	(40, 'webhook', 'ana', '2026-12-25 09:39:28.664822+00', '2026-12-25 09:39:28.664822+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.674451+00', NULL, '{"id":"Q3ZC6QDMRM2FE6B2ZS254DQUZT","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T09:39:28.664999Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[39],"superseded":0,"updated":0}}'),
-	(61, 'webhook', 'ana', '2026-12-25 09:39:28.782114+00', '2026-12-25 09:39:28.782114+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.787838+00', NULL, '{"id":"WZWJR7QPXE36TSOQSGGLMLOBKV","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.782267Z","data":{"event_ids":["bitter"]}}'),
-	(60, 'consolidate', 'ana', '2026-12-25 09:39:28.782114+00', '2026-12-25 09:39:28.782114+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 09:39:28.790247+00', NULL, NULL),
-	(64, 'webhook', 'ana', '2026-12-25 09:39:28.790073+00', '2026-12-25 09:39:28.790073+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.797748+00', NULL, '{"id":"G7USGQR7TXPONCPX4ZKSZMAHLM","type":"consolidation.failed","bank_id":"ana","time":"2026-12-25T09:39:28.790247Z","data":{"cause":"refused","error":"400 content_filter","facts":1,"retries":0,"set_aside":1}}'),
-	(46, 'webhook', 'bo', '2026-12-25 09:39:28.70894+00', '2026-12-25 09:39:28.70894+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.722957+00', NULL, '{"id":"B5BOWLJKP2ERI6FL2ADVCPQZC3","type":"retain.completed","bank_id":"bo","time":"2026-12-25T09:39:28.709104Z","data":{"event_ids":["diary-1"]}}'),
-	(50, 'webhook', 'bo', '2026-12-25 09:39:28.725831+00', '2026-12-25 09:39:28.725831+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.732991+00', NULL, '{"id":"VVZDLP3GIKV2L2UOGAZWYOQJ55","type":"consolidation.completed","bank_id":"bo","time":"2026-12-25T09:39:28.72602Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[49],"superseded":0,"updated":0}}'),
-	(53, 'extract', 'ana', '2026-12-25 09:39:28.743088+00', '2026-12-25 09:39:28.743088+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 09:39:28.749478+00', NULL, NULL),
-	(55, 'webhook', 'ana', '2026-12-25 09:39:28.749345+00', '2026-12-25 09:39:28.749345+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.756067+00', NULL, '{"id":"BQNKEKQPZEA3W2AQUNRG32D62H","type":"retain.gave_up","bank_id":"ana","time":"2026-12-25T09:39:28.749478Z","data":{"cause":"refused","event_ids":["refused"]}}'),
-	(86, 'webhook', 'team/李', '2026-12-25 09:39:28.885828+00', '2026-12-25 09:39:28.885828+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.89091+00', NULL, '{"id":"GOPCOYDKOOXCPB3BNDDLM7BGFG","type":"retain.completed","bank_id":"team/李","time":"2026-12-25T09:39:28.885974Z","data":{"event_ids":["turn-5296c8b3fa0c6bd5328c5163830989ed","turn-1a92e3ee534410d2bf259f2e38af49b6"]}}'),
-	(91, 'webhook', 'team/李', '2026-12-25 09:39:28.892209+00', '2026-12-25 09:39:28.892209+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.896149+00', NULL, '{"id":"PTAIVDS3E4OQIQLRKMEL7YDKWD","type":"consolidation.completed","bank_id":"team/李","time":"2026-12-25T09:39:28.892394Z","data":{"created":2,"facts":2,"merged":0,"observation_ids":[89,90],"superseded":0,"updated":0}}'),
-	(70, 'webhook', 'ana', '2026-12-25 09:39:28.816718+00', '2026-12-25 09:39:28.816718+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.828106+00', NULL, '{"id":"VAOVTDWEUKBHXTD5KAQCDIZP2C","type":"retain.completed","bank_id":"ana","time":"2026-12-25T09:39:28.816855Z","data":{"event_ids":["wrong"]}}'),
-	(74, 'webhook', 'ana', '2026-12-25 09:39:28.834779+00', '2026-12-25 09:39:28.834779+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.84263+00', NULL, '{"id":"CRBHTRWHINAEO4BG7NGOS35KHQ","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T09:39:28.83495Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[73],"superseded":0,"updated":0}}'),
-	(77, 'webhook', 'ana', '2026-12-25 09:39:28.864785+00', '2026-12-25 09:39:28.864785+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.872377+00', NULL, '{"id":"DLGVJIT2S3UJFI5LSWIK72TWOU","type":"retain.rejected","bank_id":"ana","time":"2026-12-25T09:39:28.86495Z","data":{"cause":"invalid_json","error":"not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain","event_ids":["msg-ea895d94aef466ad2da85fa3d9b4c8aa"]}}'),
-	(97, 'webhook', 'cy', '2026-12-25 09:39:28.913822+00', '2026-12-25 09:39:28.913822+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.919737+00', NULL, '{"id":"CZLFS3RT74GLJAJKQOXG7YEIDN","type":"retain.completed","bank_id":"cy","time":"2026-12-25T09:39:28.913981Z","data":{"event_ids":["cat"]}}'),
-	(101, 'webhook', 'cy', '2026-12-25 09:39:28.920639+00', '2026-12-25 09:39:28.920639+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.923918+00', NULL, '{"id":"7JXUH2ZXTAZNAYQN7ECAIB67IB","type":"consolidation.completed","bank_id":"cy","time":"2026-12-25T09:39:28.920775Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[100],"superseded":0,"updated":0}}'),
-	(107, 'webhook', 'gone', '2026-12-25 09:39:28.945986+00', '2026-12-25 09:39:28.945986+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.955272+00', NULL, '{"id":"DLG4RZDBKQAOKC2ORVJFLCRXFF","type":"retain.completed","bank_id":"gone","time":"2026-12-25T09:39:28.946282Z","data":{"event_ids":["gone"]}}'),
-	(111, 'webhook', 'gone', '2026-12-25 09:39:28.95789+00', '2026-12-25 09:39:28.95789+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:28.965705+00', NULL, '{"id":"YCHXGOLCZHRN646EHF5TAN2U6K","type":"consolidation.completed","bank_id":"gone","time":"2026-12-25T09:39:28.958073Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[110],"superseded":0,"updated":0}}'),
-	(117, 'webhook', 'parked', '2026-12-25 09:39:28.999403+00', '2026-12-25 09:39:28.999403+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.009755+00', NULL, '{"id":"VMFEUIS2LNC5DV77WCHM3T5NVD","type":"retain.completed","bank_id":"parked","time":"2026-12-25T09:39:28.99955Z","data":{"event_ids":["stubborn"]}}'),
-	(116, 'consolidate', 'parked', '2026-12-25 09:39:28.999403+00', '2026-12-25 09:49:29.011352+00', 0, 0, 1, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
-	(120, 'webhook', 'parked', '2026-12-25 09:39:29.01114+00', '2026-12-25 09:39:29.01114+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.015103+00', NULL, '{"id":"3NUO64P3JX7IVXDKWRMPB4FNEA","type":"consolidation.failed","bank_id":"parked","time":"2026-12-25T09:39:29.011352Z","data":{"cause":"unavailable","error":"503 overloaded","facts":1,"retries":0,"set_aside":0}}'),
-	(138, 'webhook', 'ana', '2026-12-25 09:39:29.091759+00', '2026-12-25 09:39:29.091759+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.105363+00', NULL, '{"id":"LE46V3E2HXKMU6NVLQK55SLW54","type":"mental_model.refreshed","bank_id":"ana","time":"2026-12-25T09:39:29.092211Z","data":{"name":"home","observations":3}}'),
-	(123, 'extract', 'parked', '2026-12-25 09:39:29.035842+00', '2026-12-25 09:49:29.042877+00', 0, 1, 0, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
-	(129, 'webhook', 'failed', '2026-12-25 09:39:29.06+00', '2026-12-25 09:39:29.06+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.065501+00', NULL, '{"id":"5FFJN5DVFBZKDQGC3ZNPP37SPF","type":"retain.completed","bank_id":"failed","time":"2026-12-25T09:39:29.06013Z","data":{"event_ids":["broken"]}}'),
-	(128, 'consolidate', 'failed', '2026-12-25 09:39:29.06+00', '2026-12-25 09:39:29.068295+00', 0, 1, 0, 0, 0, -1, 'integrity', 'a vector of the wrong length', NULL, NULL, NULL, NULL),
-	(145, 'extract', 'leased', '2026-12-25 09:39:29.106521+00', '2026-12-25 09:39:29.106521+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the call''s result was never recorded', NULL, NULL, NULL, NULL),
-	(147, 'webhook', 'bo', '2026-12-25 09:39:29.144906+00', '2026-12-25 09:39:29.144906+00', 0, 0, 0, 0, 0, -1, '', '', NULL, NULL, NULL, '{"id":"U56STTMTYO737Y3LFE4NAPXSRR","type":"document.deleted","bank_id":"bo","time":"2026-12-25T09:39:29.145222Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}'),
-	(132, 'webhook', 'failed', '2026-12-25 09:39:29.068125+00', '2026-12-25 09:39:29.068125+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.072158+00', NULL, '{"id":"G7KETGDUIZXWB7TU57HT4RXZ3C","type":"consolidation.failed","bank_id":"failed","time":"2026-12-25T09:39:29.068295Z","data":{"cause":"integrity","error":"a vector of the wrong length","facts":1,"retries":0,"set_aside":0}}'),
-	(136, 'refresh', 'cy', '2026-12-25 09:39:29.08684+00', '2026-12-25 09:39:29.08684+00', 0, 1, 0, 0, 0, -1, 'bad_output', 'not JSON', NULL, '2026-12-25 09:39:29.100907+00', NULL, NULL),
-	(140, 'webhook', 'gone', '2026-12-25 09:39:29.091985+00', '2026-12-25 09:39:29.091985+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.105363+00', NULL, '{"id":"U5RKN5RTQLOQZN6GTIVUZZFVWP","type":"bank.deleted","bank_id":"gone","time":"2026-12-25T09:39:29.092212Z","data":{"events":1,"facts":1,"observations":1}}'),
-	(142, 'webhook', 'cy', '2026-12-25 09:39:29.100738+00', '2026-12-25 09:39:29.100738+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 09:39:29.109079+00', NULL, '{"id":"GPSF6PKAHD7QX6CFC5H3OYVOKC","type":"mental_model.failed","bank_id":"cy","time":"2026-12-25T09:39:29.100907Z","data":{"cause":"bad_output","error":"not JSON","name":"hidden"}}');
+	(5, 'webhook', 'ana', '2026-12-25 10:14:50.29976+00', '2026-12-25 10:14:50.29976+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.322962+00', NULL, '{"id":"7ZNGC66XWP6XHPQBZ5F6YEAJ7L","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.299933Z","data":{"event_ids":["paris"]}}'),
+	(9, 'webhook', 'ana', '2026-12-25 10:14:50.34214+00', '2026-12-25 10:14:50.34214+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.378275+00', NULL, '{"id":"5REE6Q7ITFGNO54BZJPKDDTRQY","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T10:14:50.342428Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[8],"superseded":0,"updated":0}}'),
+	(15, 'webhook', 'ana', '2026-12-25 10:14:50.451078+00', '2026-12-25 10:14:50.451078+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.470352+00', NULL, '{"id":"LFJHOAQIEKOYQEMUYJJMAN5XPC","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.451224Z","data":{"event_ids":["lisbon"]}}'),
+	(19, 'webhook', 'ana', '2026-12-25 10:14:50.464633+00', '2026-12-25 10:14:50.464633+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.473013+00', NULL, '{"id":"53QM2ZW4O2OUVESS357JCIXOM7","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T10:14:50.464808Z","data":{"created":0,"facts":1,"merged":0,"observation_ids":[18],"superseded":1,"updated":0}}'),
+	(27, 'webhook', 'ana', '2026-12-25 10:14:50.51173+00', '2026-12-25 10:14:50.51173+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.526037+00', NULL, '{"id":"LRMUO7ARUP6NUZ4DXN3OUGTPOB","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.511964Z","data":{"event_ids":["notes-1"]}}'),
+	(31, 'webhook', 'ana', '2026-12-25 10:14:50.522827+00', '2026-12-25 10:14:50.522827+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.53095+00', NULL, '{"id":"LKYKR4TLOB6OEG7B4EFGDC4SW6","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T10:14:50.52305Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[30],"superseded":0,"updated":0}}'),
+	(37, 'webhook', 'ana', '2026-12-25 10:14:50.588715+00', '2026-12-25 10:14:50.588715+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.612913+00', NULL, '{"id":"6RMSFPPRL4BC67VEEBOGFE6GXW","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.588895Z","data":{"event_ids":["notes-2"]}}'),
+	(41, 'webhook', 'ana', '2026-12-25 10:14:50.607486+00', '2026-12-25 10:14:50.607486+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.616957+00', NULL, '{"id":"GEZENDZUESJTEK2PPEUSFMTNUB","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T10:14:50.607665Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[40],"superseded":0,"updated":0}}'),
+	(47, 'webhook', 'bo', '2026-12-25 10:14:50.649217+00', '2026-12-25 10:14:50.649217+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.672425+00', NULL, '{"id":"BFWFAGBD25PQ3WHMJO7BSOLONH","type":"retain.completed","bank_id":"bo","time":"2026-12-25T10:14:50.649357Z","data":{"event_ids":["diary-1"]}}'),
+	(51, 'webhook', 'bo', '2026-12-25 10:14:50.660808+00', '2026-12-25 10:14:50.660808+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.680644+00', NULL, '{"id":"AVUQQOBT62HIUQ4K66UQFHADCE","type":"consolidation.completed","bank_id":"bo","time":"2026-12-25T10:14:50.661185Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[50],"superseded":0,"updated":0}}'),
+	(54, 'extract', 'ana', '2026-12-25 10:14:50.705223+00', '2026-12-25 10:14:50.705223+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 10:14:50.710161+00', NULL, NULL),
+	(56, 'webhook', 'ana', '2026-12-25 10:14:50.71006+00', '2026-12-25 10:14:50.71006+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.713618+00', NULL, '{"id":"Q63BHUODDPQCR7RNCWKEG5H4OS","type":"retain.gave_up","bank_id":"ana","time":"2026-12-25T10:14:50.710161Z","data":{"cause":"refused","event_ids":["refused"]}}'),
+	(78, 'webhook', 'ana', '2026-12-25 10:14:50.832266+00', '2026-12-25 10:14:50.832266+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.856556+00', NULL, '{"id":"57XX35624F7Z2EL2VRBAP73FLD","type":"retain.rejected","bank_id":"ana","time":"2026-12-25T10:14:50.832493Z","data":{"cause":"invalid_json","error":"not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain","event_ids":["msg-33743be8732648f32f052ee6022bbc64"]}}'),
+	(62, 'webhook', 'ana', '2026-12-25 10:14:50.737632+00', '2026-12-25 10:14:50.737632+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.753113+00', NULL, '{"id":"FTEZBSIIU2R6JHGIVI6GUAUULQ","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.737739Z","data":{"event_ids":["bitter"]}}'),
+	(61, 'consolidate', 'ana', '2026-12-25 10:14:50.737632+00', '2026-12-25 10:14:50.737632+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 10:14:50.757902+00', NULL, NULL),
+	(65, 'webhook', 'ana', '2026-12-25 10:14:50.757748+00', '2026-12-25 10:14:50.757748+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.760667+00', NULL, '{"id":"R2RR3M4AGUSIP5GWEPRSW4E73Q","type":"consolidation.failed","bank_id":"ana","time":"2026-12-25T10:14:50.757902Z","data":{"cause":"refused","error":"400 content_filter","facts":1,"retries":0,"set_aside":1}}'),
+	(71, 'webhook', 'ana', '2026-12-25 10:14:50.793404+00', '2026-12-25 10:14:50.793404+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.810895+00', NULL, '{"id":"Q2C2UKURMTYKETAXNG4P6OZE5J","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.793528Z","data":{"event_ids":["wrong"]}}'),
+	(75, 'webhook', 'ana', '2026-12-25 10:14:50.802298+00', '2026-12-25 10:14:50.802298+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.817178+00', NULL, '{"id":"RXLGBQIGXB6MD6NE63MDBU3GQ5","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T10:14:50.802401Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[74],"superseded":0,"updated":0}}'),
+	(87, 'webhook', 'team/李', '2026-12-25 10:14:50.899678+00', '2026-12-25 10:14:50.899678+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.91003+00', NULL, '{"id":"KVSODRTQO4XTSLHDXA2WW3H6NC","type":"retain.completed","bank_id":"team/李","time":"2026-12-25T10:14:50.899821Z","data":{"event_ids":["turn-5296c8b3fa0c6bd5328c5163830989ed","turn-1a92e3ee534410d2bf259f2e38af49b6"]}}'),
+	(92, 'webhook', 'team/李', '2026-12-25 10:14:50.91117+00', '2026-12-25 10:14:50.91117+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.919426+00', NULL, '{"id":"N42BL2SPSMYTGFTO43OFWXTTWY","type":"consolidation.completed","bank_id":"team/李","time":"2026-12-25T10:14:50.911357Z","data":{"created":2,"facts":2,"merged":0,"observation_ids":[90,91],"superseded":0,"updated":0}}'),
+	(98, 'webhook', 'cy', '2026-12-25 10:14:50.950672+00', '2026-12-25 10:14:50.950672+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.961175+00', NULL, '{"id":"IRUH5F5G43KXSYPEH343AQEWXF","type":"retain.completed","bank_id":"cy","time":"2026-12-25T10:14:50.950881Z","data":{"event_ids":["cat"]}}'),
+	(102, 'webhook', 'cy', '2026-12-25 10:14:50.962436+00', '2026-12-25 10:14:50.962436+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.974365+00', NULL, '{"id":"TFR7UVMO6ZPC5AJSLCTLLKVKZD","type":"consolidation.completed","bank_id":"cy","time":"2026-12-25T10:14:50.962642Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[101],"superseded":0,"updated":0}}'),
+	(108, 'webhook', 'gone', '2026-12-25 10:14:51.001602+00', '2026-12-25 10:14:51.001602+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.011536+00', NULL, '{"id":"3MJ55IMMJASI424FJCM5MZXZDI","type":"retain.completed","bank_id":"gone","time":"2026-12-25T10:14:51.001707Z","data":{"event_ids":["gone"]}}'),
+	(121, 'webhook', 'parked', '2026-12-25 10:14:51.048925+00', '2026-12-25 10:14:51.048925+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.058895+00', NULL, '{"id":"5OGEVJOZYRGRFQL2NROXRWVIXB","type":"consolidation.failed","bank_id":"parked","time":"2026-12-25T10:14:51.049107Z","data":{"cause":"unavailable","error":"503 overloaded","facts":1,"retries":0,"set_aside":0}}'),
+	(143, 'webhook', 'gone', '2026-12-25 10:14:51.163005+00', '2026-12-25 10:14:51.163005+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.175114+00', NULL, '{"id":"VQS43BHJA5YIWKNV7LRYXQPM7L","type":"bank.deleted","bank_id":"gone","time":"2026-12-25T10:14:51.163202Z","data":{"events":1,"facts":1,"observations":1}}'),
+	(148, 'webhook', 'bo', '2026-12-25 10:14:51.214784+00', '2026-12-25 10:14:51.214784+00', 0, 0, 0, 0, 0, -1, '', '', NULL, NULL, NULL, '{"id":"2FKXQZASSPZ6CK6P4JJF6FAFJP","type":"document.deleted","bank_id":"bo","time":"2026-12-25T10:14:51.215105Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}'),
+	(112, 'webhook', 'gone', '2026-12-25 10:14:51.006363+00', '2026-12-25 10:14:51.006363+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.014278+00', NULL, '{"id":"ZFDUITDNCUXRPJURAJCQH6LZGF","type":"consolidation.completed","bank_id":"gone","time":"2026-12-25T10:14:51.006483Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[111],"superseded":0,"updated":0}}'),
+	(117, 'consolidate', 'parked', '2026-12-25 10:14:51.037098+00', '2026-12-25 10:24:51.049107+00', 0, 0, 1, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
+	(118, 'webhook', 'parked', '2026-12-25 10:14:51.037098+00', '2026-12-25 10:14:51.037098+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.054707+00', NULL, '{"id":"HALECWXST62BEEXBL3XMONOT2Z","type":"retain.completed","bank_id":"parked","time":"2026-12-25T10:14:51.037261Z","data":{"event_ids":["stubborn"]}}'),
+	(124, 'extract', 'parked', '2026-12-25 10:14:51.077886+00', '2026-12-25 10:24:51.096399+00', 0, 1, 0, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
+	(129, 'consolidate', 'failed', '2026-12-25 10:14:51.122607+00', '2026-12-25 10:14:51.136814+00', 0, 1, 0, 0, 0, -1, 'integrity', 'a vector of the wrong length', NULL, NULL, NULL, NULL),
+	(130, 'webhook', 'failed', '2026-12-25 10:14:51.122607+00', '2026-12-25 10:14:51.122607+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.138427+00', NULL, '{"id":"KGTW4TFXTC7HVTVKKAEZPRXRX3","type":"retain.completed","bank_id":"failed","time":"2026-12-25T10:14:51.122709Z","data":{"event_ids":["broken"]}}'),
+	(137, 'refresh', 'cy', '2026-12-25 10:14:51.156121+00', '2026-12-25 10:14:51.156121+00', 0, 1, 0, 0, 0, -1, 'bad_output', 'not JSON', NULL, '2026-12-25 10:14:51.168387+00', NULL, NULL),
+	(141, 'webhook', 'cy', '2026-12-25 10:14:51.16825+00', '2026-12-25 10:14:51.16825+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.171822+00', NULL, '{"id":"F7XCPE3CPYR6NHLTU7DCD3MFQS","type":"mental_model.failed","bank_id":"cy","time":"2026-12-25T10:14:51.168387Z","data":{"cause":"bad_output","error":"not JSON","name":"hidden"}}'),
+	(133, 'webhook', 'failed', '2026-12-25 10:14:51.135767+00', '2026-12-25 10:14:51.135767+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.140445+00', NULL, '{"id":"6ITYKQPB6SY4HNY2P5AVXVQX74","type":"consolidation.failed","bank_id":"failed","time":"2026-12-25T10:14:51.136814Z","data":{"cause":"integrity","error":"a vector of the wrong length","facts":1,"retries":0,"set_aside":0}}'),
+	(139, 'webhook', 'ana', '2026-12-25 10:14:51.160175+00', '2026-12-25 10:14:51.160175+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.169969+00', NULL, '{"id":"XUA4WHOJWVAJ7Y2RMMXQ2JCKJX","type":"mental_model.refreshed","bank_id":"ana","time":"2026-12-25T10:14:51.160276Z","data":{"name":"home","observations":3}}'),
+	(146, 'extract', 'leased', '2026-12-25 10:14:51.178314+00', '2026-12-25 10:14:51.178314+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the call''s result was never recorded', NULL, NULL, NULL, NULL);
 INSERT INTO public.usage (day, bank, kind, result, calls, input, output, cost) VALUES
 	('2026-12-25', 'bo', 'extract', 'ok', 1, 0, 0, 0),
 	('2026-12-25', 'bo', 'consolidate', 'ok', 1, 0, 0, 0),
@@ -537,7 +538,7 @@ INSERT INTO public.usage (day, bank, kind, result, calls, input, output, cost) V
 	('2026-12-25', 'ana', 'refresh', 'ok', 1, 0, 0, 0),
 	('2026-12-25', '', 'refresh', 'bad_output', 1, 0, 0, 0),
 	('2026-12-25', 'cy', 'refresh', 'bad_output', 1, 0, 0, 0);
-SELECT pg_catalog.setval('public.ids', 147, true);
+SELECT pg_catalog.setval('public.ids', 148, true);
 SELECT pg_catalog.setval('public.retaind_migrations_id_seq', 2, true);
 ALTER TABLE ONLY public.activity
     ADD CONSTRAINT activity_pkey PRIMARY KEY (minute);
