@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // maxTitleLines is how far down the header may be.
@@ -68,14 +69,15 @@ func (h header) follows(above header) bool {
 // doubtful reports whether a row could as well be such a header, with new columns.
 // A wrong guess would put the cells of all later rows in the wrong fields.
 func (h header) doubtful(above header) bool {
-	return h.certain() && (len(h.names) != len(above.names) || !slices.ContainsFunc(h.names, isValue))
+	content := slices.IndexFunc(above.names, func(name string) bool { return fieldOf(name) == "content" })
+	return h.certain() && (len(h.names) != len(above.names) || !isSentence(h.names[content]))
 }
 
-// isValue spots a cell that would hardly name a column: a number, a date or a sentence.
-func isValue(cell string) bool {
-	cell = strings.TrimSpace(cell)
-	return cell != "" && fieldOf(cell) == "" &&
-		(!strings.ContainsFunc(cell, unicode.IsLetter) || len(strings.Fields(cell)) > 4 || strings.TrimRight(cell, ".!。！") != cell)
+// isSentence spots a cell that would hardly name a column.
+func isSentence(cell string) bool {
+	last, _ := utf8.DecodeLastRuneInString(strings.TrimSpace(cell))
+	words := len(strings.Fields(cell))
+	return words > 4 || words > 1 && strings.ContainsRune(".!?", last) || strings.ContainsRune("。！？", last)
 }
 
 // findHeader returns the first line that is certainly a header, or else the first

@@ -34,7 +34,10 @@ func TestNoLineIsLeftOutInSilence(t *testing.T) {
 		{"a.csv", "", "content\n" + prose + "id,content\n1,Hi", "Hi", "left out: 2"},
 		{"a.csv", "", "sep=,\n,,\nid,content\n1,Hi", "Hi", ""},
 		{"a.csv", "", "id,content\n1,Hi\ncontent,Content\na,b", "Hi", "the rest of the file is left out"},
-		{"a.csv", "", "content,tags,context\nHi.,content,document", "Hi", ""},
+		{"a.csv", "", "content,tags,context\nIs it ready?,content,document", "ready", ""},
+		{"a.csv", "", "content,tags,context\n改完了吗？,content,document", "改完", ""},
+		{"a.csv", "", "id,bank,content\n1,ana,Hi\nNo.,content,bank\n2,Bye,bob", "Hi", "a row or another header"},
+		{"a.csv", "", "id,bank,content\n1,ana,Hi\nbank,content,No.\nbob,Bye,2", "Hi", "a row or another header"},
 		{"a.csv", "", "content,tags,context\nHi,content,document", "", "a row or another header"},
 		{"a.csv", "", "content,notes\nHi,x\nNotes,Content\ny,Bye", `"content":"Bye"`, "line 3 is another header"},
 		{"a.csv", "", "bank,id,content,notes\nana,1,Hi,x\nbank,id,source,content\nbob,2,web,Bye", "Hi", "a row or another header"},
@@ -64,12 +67,12 @@ func TestNoLineIsLeftOutInSilence(t *testing.T) {
 func TestARowThatHoldsTheNamesOfFieldsMovesNoColumn(t *testing.T) {
 	t.Parallel()
 	for file, rows := range map[string]int{
-		"id,role,content,tags\n2,user,Content,document\n3,user,Bye,y":                        2,
-		"id,content,context,role,tags\n2,An account,bank,content,document\n3,Bye,web,user,b": 2,
-		"content,source,kind\nA report.,document,content\nBye,web,y":                         2,
-		"content\tnotes\nWe store id, name, content, and tags\tx\nBye\ty":                    2,
+		"id,role,content,tags\n1,user,Bye,y\n2,user,Content,document":                         1, // and an error
+		"id,content,context,role,tags\n2,An account.,bank,content,document\n3,Bye,web,user,b": 2,
+		"content,source,kind\nA report.,document,content\nBye,web,y":                          2,
+		"content\tnotes\nWe store id, name, content, and tags\tx\nBye\ty":                     2,
 		"content\nContent\nBye": 2,
-		"name,role,content\nAna,user,Bye\nBank,user,Content.\nBo,user,Hi": 1, // and an error
+		"name,role,content\nAna,user,Bye\nBank,user,Content.\nBo,user,Hi": 1, // the same
 	} {
 		got, flaws := read("a.csv", file, records.Options{Bank: "ana"})
 		if len(got) != rows || len(flaws) != 2-rows || !strings.HasPrefix(got[rows-1], "ana ") || !strings.Contains(got[rows-1], `"content":"Bye"`) {
