@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retaind/retaind/client"
+	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/sim"
 )
 
@@ -38,7 +39,7 @@ func newDemoCommand() *cobra.Command {
 			return withLocalServers(ctx, dir, 0, s, zerolog.Nop(), func(v *service) error {
 				return v.run(ctx, func(ctx context.Context, url string) (err error) {
 					defer cancel()
-					t.service = v
+					t.service, t.read = v, browse.New(v.store)
 					if t.client, err = client.New(v.js, client.WithURL(url)); err != nil {
 						return err
 					}

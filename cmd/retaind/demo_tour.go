@@ -20,6 +20,7 @@ type tour struct {
 	out    io.Writer
 	model  *sim.Server
 	client *client.Client
+	read   browse.Reader
 	began  time.Time
 }
 
@@ -50,7 +51,7 @@ func (t *tour) say(format string, args ...any) {
 // until waits for the fleet's status to meet a condition, and returns that status.
 func (t *tour) until(ctx context.Context, holds func(view.Status) bool) (view.Status, error) {
 	for {
-		status, err := browse.New(t.store).Status(ctx, "")
+		status, err := t.read.Status(ctx, "")
 		if err != nil || holds(status) {
 			return status, err
 		}
@@ -133,7 +134,7 @@ func (t *tour) collapsed() (n int) {
 
 func (t *tour) outage(ctx context.Context) error {
 	const others, probes = 49, 3
-	before, err := browse.New(t.store).Status(ctx, "")
+	before, err := t.read.Status(ctx, "")
 	if err != nil {
 		return err
 	}
@@ -179,7 +180,7 @@ func (t *tour) count(from int, matches func(sim.Call) bool) (n int) {
 
 func (t *tour) poison(ctx context.Context) error {
 	const marker = "GLITCH"
-	before, err := browse.New(t.store).Status(ctx, "")
+	before, err := t.read.Status(ctx, "")
 	if err != nil {
 		return err
 	}
@@ -192,11 +193,11 @@ func (t *tour) poison(ctx context.Context) error {
 	if _, err := t.until(ctx, settled(before.Events.Ingested+2)); err != nil {
 		return err
 	}
-	bad, err := browse.New(t.store).GetEvent(ctx, "ana", receipt.IDs[0])
+	bad, err := t.read.GetEvent(ctx, "ana", receipt.IDs[0])
 	if err != nil {
 		return err
 	}
-	good, err := browse.New(t.store).GetEvent(ctx, "ana", receipt.IDs[1])
+	good, err := t.read.GetEvent(ctx, "ana", receipt.IDs[1])
 	t.say("It is %s (%s: %s) after %d calls, and kept for `retaind replay`. Its neighbour's extraction is %s.",
 		bad.State, bad.Extraction, bad.Cause, t.count(0, func(c sim.Call) bool { return c.Mentions(marker) }), good.Extraction)
 	return err

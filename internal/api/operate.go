@@ -15,8 +15,7 @@ var causes = []string{
 }
 
 func (s *server) wake(r *request) (any, error) {
-	// A body that names a bank must not be ignored, and wake them all.
-	if r.decode(&struct{}{}, "no fields, or no body"); r.err != nil {
+	if r.decodeNothing(); r.err != nil {
 		return nil, r.err
 	}
 	woken, err := s.Worker.Wake(r.Context(), r.bank)
@@ -52,7 +51,7 @@ func (s *server) replay(r *request) (any, error) {
 
 func (s *server) setPaused(paused bool) func(*request) (any, error) {
 	return func(r *request) (any, error) {
-		if r.decode(&struct{}{}, "no fields, or no body"); r.err != nil {
+		if r.decodeNothing(); r.err != nil {
 			return nil, r.err
 		}
 		return view.Paused{Paused: paused}, s.Worker.SetPaused(r.Context(), paused)
@@ -60,15 +59,14 @@ func (s *server) setPaused(paused bool) func(*request) (any, error) {
 }
 
 func (s *server) consolidate(r *request) (any, error) {
-	if r.decode(&struct{}{}, "no fields, or no body"); r.err != nil {
+	if r.decodeNothing(); r.err != nil {
 		return nil, r.err
 	}
 	return map[string]bool{"requested": true}, s.Worker.Consolidate(r.Context(), r.bank)
 }
 
 func (s *server) forget(r *request) (any, error) {
-	// A body that names a document must not be ignored, and forget the bank.
-	if r.decode(&struct{}{}, "no fields, or no body"); r.err != nil {
+	if r.decodeNothing(); r.err != nil {
 		return nil, r.err
 	}
 	var gone persistence.Forgotten

@@ -173,3 +173,7 @@ func (r *request) decode(v any, fields string) {
 		r.fail("%.100s: send an object with %s", strings.TrimPrefix(err.Error(), "json: "), fields)
 	}
 }
+
+// decodeNothing refuses a body with any field. Ignoring one that names a bank or
+// a document would wake every bank, or forget the whole of one.
+func (r *request) decodeNothing() { r.decode(&struct{}{}, "no fields, or no body") }
