@@ -5,12 +5,13 @@
 package dashboard
 
 import (
-	"bytes"
 	"context"
 	"embed"
 	"errors"
 	"html/template"
+	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -138,7 +139,7 @@ func (d *dashboard) show(name string, load func(context.Context, *page) (any, er
 }
 
 func (d *dashboard) render(w http.ResponseWriter, status int, p *page) {
-	var html bytes.Buffer
+	var html strings.Builder
 	if err := templates().ExecuteTemplate(&html, p.Name+".html", p); err != nil {
 		d.Log.Error().Err(err).Str("page", p.Name).Msg("dashboard failed")
 		http.Error(w, "The page could not be drawn. The worker's log says why.", http.StatusInternalServerError)
@@ -146,7 +147,7 @@ func (d *dashboard) render(w http.ResponseWriter, status int, p *page) {
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = html.WriteTo(w) // the reader has gone
+	_, _ = io.WriteString(w, inert(html.String())) // the reader has gone
 }
 
 // A mistake is the reader's, and is shown as it is.

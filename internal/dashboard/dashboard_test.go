@@ -20,7 +20,7 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 // markup would run, and reverse the page, if anything took it for more than text.
-const markup = "\"><script>document.title='ran'</script>\x1b[2J\u202e/.."
+const markup = "\"><script>document.title='ran'</script>\x1b[2J\u009b\u202e/.."
 
 func retainMarkup(t *testing.T, rig *apitest.Rig) {
 	t.Helper()
@@ -81,6 +81,9 @@ func TestEveryLinkLeadsToAPageOnWhichTextStaysText(t *testing.T) {
 		got := fetch(t, rig, http.MethodGet, queue[0], "", "")
 		if got.status != http.StatusOK || strings.Contains(got.body, "<script") || !strings.Contains(got.header.Get("Content-Security-Policy"), "default-src 'none'") {
 			t.Errorf("%s: %d\n%s", queue[0], got.status, got.body)
+		}
+		if strings.ContainsAny(got.body, "\x1b\u009b") {
+			t.Errorf("%s has a raw terminal escape", queue[0])
 		}
 		if name := pageName.FindStringSubmatch(got.body); name != nil {
 			pages[name[1]] = true
