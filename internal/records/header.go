@@ -70,7 +70,15 @@ func (h header) follows(above header) bool {
 // A wrong guess would put the cells of all later rows in the wrong fields.
 func (h header) doubtful(above header) bool {
 	content := slices.IndexFunc(above.names, func(name string) bool { return fieldOf(name) == "content" })
-	return h.certain() && (len(h.names) != len(above.names) || !isSentence(h.names[content]))
+	if !h.certain() || len(h.names) != len(above.names) {
+		return h.certain()
+	}
+	for i, name := range h.names {
+		if field := fieldOf(name); field != "" && field == fieldOf(above.names[i]) {
+			return true
+		}
+	}
+	return !isSentence(h.names[content])
 }
 
 // isSentence spots a cell that would hardly name a column.
