@@ -76,7 +76,7 @@ func TestForgettingLeavesNoTextInAnyTable(t *testing.T) {
 			r.send("ana", appending("batch", fields{"timestamp": "soon", "items": []fields{appending("日記", saying("A quokka."))}}))
 			r.settle()
 			r.sameSet("the tables that hold it", r.tablesWith("quokka"),
-				[]string{"events", "chunks", "cutoffs", "facts", "observations", "mental_models", "rejections"})
+				[]string{"events", "chunks", "facts", "observations", "mental_models", "rejections"})
 
 			r.forget(w, "ana", document)
 			r.leavesNoTrace("quokka")

@@ -1,10 +1,13 @@
 package consumer_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/retaind/retaind/internal/records"
 	"github.com/retaind/retaind/persistence"
 )
 
@@ -95,5 +98,117 @@ func TestAListThatIsSentAgainErasesNothing(t *testing.T) {
 		}
 		r.settle()
 		r.hasFacts(bank, "I like tea.", "I like jam.", "I like figs.", "I like rum.")
+	}
+}
+
+// versionForms are the ways to write a version that likes some things.
+var versionForms = map[string]func(things ...string) fields{
+	"content":      func(things ...string) fields { return saying(strings.Join(likes(things...), " ")) },
+	"conversation": func(things ...string) fields { return chat(likes(things...)...) },
+	"list":         func(things ...string) fields { return fields{"items": likes(things...)} },
+	"named": func(things ...string) fields {
+		var items []fields
+		for i, text := range likes(things...) {
+			items = append(items, fields{"id": things[i], "content": text})
+		}
+		return fields{"items": items}
+	},
+}
+
+func likes(things ...string) (sentences []string) {
+	for _, thing := range things {
+		sentences = append(sentences, "I like "+thing+".")
+	}
+	return sentences
+}
+
+func version(form, id string, things ...string) fields {
+	v := replacing("d", versionForms[form](things...))
+	v["id"] = id
+	return v
+}
+
+func TestAnOldVersionThatIsSentAgainUnderItsIDChangesNothing(t *testing.T) {
+	r := newAuditedRig(t)
+	w := r.start()
+	for form := range versionForms {
+		v1, v2 := version(form, "v1", "jam", "figs"), version(form, "v2", "jam", "tea")
+		published := []fields{v1, v2, appending("d", fields{"id": "r", "content": "I like rum."}), v1, v2, v1}
+		var bank string
+		for _, order := range [][]int{{0, 1, 2, 3, 4, 5}, {2, 1, 0, 3, 4, 5}} {
+			bank = fmt.Sprint(form, order)
+			at := time.Now().Add(-time.Minute)
+			for _, i := range order {
+				r.handIn(delivery(bank, at.Add(time.Duration(i)*time.Second), published[i]))
+			}
+			r.settle()
+			r.hasFacts(bank, likes("jam", "tea", "rum")...)
+		}
+		for _, document := range []string{"d", ""} {
+			r.forget(w, bank, document)
+			r.learn(bank, v1)
+			r.hasFacts(bank, likes("jam", "figs")...)
+		}
+	}
+}
+
+func TestVersionsWithOneIDOrNoneMayGoBack(t *testing.T) {
+	r := newAuditedRig(t)
+	r.start()
+	for _, form := range []string{"conversation", "named"} {
+		for _, id := range []string{"", "same"} {
+			r.learn(form+id, appending("d", versionForms[form]("jam", "figs")))
+			for _, things := range [][]string{{"jam"}, {"tea"}, {"jam"}, {"jam", "tea"}, {"jam"}} {
+				r.learn(form+id, version(form, id, things...))
+				r.hasFacts(form+id, likes(things...)...)
+			}
+		}
+	}
+}
+
+func TestAnItemThatWasEditedSinceIsNoConflictInAnOldVersion(t *testing.T) {
+	r := newAuditedRig(t)
+	r.start()
+	list := func(id, text string) fields {
+		return replacing("d", fields{"id": id, "items": []fields{{"id": "drink", "content": text}}})
+	}
+	r.learn("ana", list("v1", "I like tea."), list("v2", "I like rum."), list("v1", "I like tea."))
+	r.hasFacts("ana", "I like rum.")
+	r.same("the rejections", r.status("ana").Events.Rejected, int64(0))
+}
+
+// A file has two versions, in any forms and with any kinds of id, and then an append.
+func TestASecondRunOfAFileChangesNothingOrIsWarnedOf(t *testing.T) {
+	r := newAuditedRig(t)
+	r.start()
+	want, at := map[string][]string{}, time.Now().Add(-time.Hour)
+	for first := range versionForms {
+		for second := range versionForms {
+			for _, ids := range [][2]string{{"v1", "v2"}, {"", ""}, {"v1", ""}, {"", "v2"}, {"v1", "v1"}} {
+				if ids[0] != "" && ids[0] == ids[1] && (first != second || first == "content") {
+					continue // an id_conflict, or a mix that no publisher sends
+				}
+				bank := fmt.Sprintf("%s %s %q", first, second, ids)
+				file := fmt.Sprintln(version(first, ids[0], "jam", "figs"), version(second, ids[1], "jam", "tea"), appending("d", saying("I like rum.")))
+				warned := false
+				for range 2 {
+					for m, err := range records.Read(strings.NewReader(file), "a.json", records.Options{Bank: bank, Notice: func(string) { warned = true }}) {
+						r.check(err)
+						var event fields
+						r.check(json.Unmarshal(m.Body, &event))
+						at = at.Add(time.Millisecond)
+						r.handIn(delivery(bank, at, event))
+					}
+				}
+				r.same("a warning for "+bank, warned, ids == [2]string{"", "v2"})
+				if !warned {
+					want[bank] = likes("jam", "tea", "rum")
+				}
+			}
+		}
+	}
+	r.settle()
+	for bank, facts := range want {
+		r.hasFacts(bank, facts...)
 	}
 }

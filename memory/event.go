@@ -49,6 +49,8 @@ type Event struct {
 	// Version is 0 for an event that appends to its document. Adjacent events
 	// of a message that share a higher one together replace the document.
 	Version int
+	// VersionID is the id of the version's envelope, if the publisher gave it one.
+	VersionID string
 	// Listed marks a version whose envelope lists its items. It can differ from
 	// the last one by which items it has, though none of them is new.
 	Listed bool

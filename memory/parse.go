@@ -91,6 +91,9 @@ func (p *parser) event(d *draft, v gjson.Result, raw []byte, place string) *flaw
 			p.excess = overLimit("the message", maxVersions, "replaces")
 		}
 		d.Version, d.Listed = p.versions, hasItems
+		if !strings.HasPrefix(d.ID, p.lastResortID()) {
+			d.VersionID = d.ID
+		}
 	}
 	if hasItems || hasMessages {
 		events, rejections := len(p.Events), len(p.Rejections)
@@ -209,12 +212,13 @@ func (p *parser) eachPart(envelope *draft, array gjson.Result, name string, read
 	return nil
 }
 
-// name gives d the id of last resort.
 func (p *parser) name(d *draft) {
 	if d.ID == "" {
-		d.ID = derivedID("msg-", digest(p.identity))
+		d.ID = p.lastResortID()
 	}
 }
+
+func (p *parser) lastResortID() string { return derivedID("msg-", digest(p.identity)) }
 
 func (p *parser) accept(d *draft, raw []byte) {
 	if p.copied += d.copiedBytes(); p.copied > maxCopiedBytes {

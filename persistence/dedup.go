@@ -19,8 +19,8 @@ func (in *intake) add(a arrival, stale bool) int64 {
 	namedByText := a.Turn && a.Windowed
 	switch {
 	case !taken || namedByText:
-	case a.Turn && stale:
-		return 0 // the later version has the turn, perhaps edited
+	case stale && (a.Turn || a.Listed && known.document == a.DocumentID && !slices.Equal(known.hash, hash)):
+		return 0 // the later version has this part, perhaps edited
 	case known.returns(a):
 		in.revived, taken = append(in.revived, known.id), false
 	case !slices.Equal(known.hash, hash):

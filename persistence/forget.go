@@ -69,7 +69,7 @@ func (t *tx) forgetBank(ctx context.Context, bank string) (Forgotten, error) {
 	t.exec(`DELETE FROM tasks WHERE bank = $1 AND kind <> 'webhook' AND gave_up_at IS NULL`, bank)
 	t.exec(`DELETE FROM tasks WHERE bank = $1 AND kind <> 'webhook' AND gave_up_at IS NOT NULL`, bank)
 	t.exec(`DELETE FROM cutoffs WHERE bank = $1 AND document <> ''`, bank)
-	for _, table := range []string{"embeddings", "mental_models", "rejections"} {
+	for _, table := range []string{"embeddings", "mental_models", "rejections", "versions"} {
 		t.exec(`DELETE FROM `+table+` WHERE bank = $1`, bank)
 	}
 	t.exec(`UPDATE banks SET duplicate = 0 WHERE bank = $1`, bank)
@@ -83,6 +83,7 @@ func (t *tx) forgetDocument(ctx context.Context, bank, document string) (Forgott
 	var deleted int
 	collect(t, &chunks, `SELECT id FROM chunks WHERE event IN (SELECT id `+events+`)`, bank, document)
 	t.count(&deleted, `DELETE `+events, bank, document)
+	t.exec(`DELETE FROM versions WHERE bank = $1 AND document = $2`, bank, documentKey{bank, document}.hash())
 	if err := t.forgetRejections(ctx, bank, document); err != nil {
 		return Forgotten{}, err
 	}

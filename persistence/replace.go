@@ -34,54 +34,6 @@ func (in *intake) storeVersions(ctx context.Context, arrivals []arrival) error {
 	return nil
 }
 
-// supersededBy reports whether a version takes the place of the current one. Their
-// own timestamps decide if both have one, and else the order of publishing.
-func (c cutoff) supersededBy(stated time.Time, published int64) bool {
-	if !stated.IsZero() && !c.stated.IsZero() && !stated.Equal(c.stated) {
-		return stated.After(c.stated)
-	}
-	return published >= c.replaced
-}
-
-// isNews tells a version that changes its document from one that is only sent again.
-func (in *intake) isNews(ctx context.Context, document documentKey, version []arrival) (bool, error) {
-	keys := map[string]bool{}
-	for _, a := range version {
-		// Ids are idempotent for good, but a conversation may return to earlier turns.
-		if _, known := in.known[eventKey{a.Bank, a.ID}]; !known || a.Turn {
-			return true, nil
-		}
-		keys[a.ID] = true
-	}
-	if !version[0].Listed {
-		return false, nil
-	}
-	// A list of known items is news if it keeps some of the current version, and not just that.
-	var current []string
-	collect(in.tx, &current, `SELECT DISTINCT unnest(parts) FROM cutoffs WHERE bank = $1 AND document = $2`, document.bank, document.hash())
-	err := in.flush(ctx)
-	listed := len(current)
-	kept := len(slices.DeleteFunc(current, func(key string) bool { return !keys[key] }))
-	return kept > 0 && (kept != listed || kept != len(keys)), err
-}
-
-// conflict finds an id that a version can't have: one with other content outside
-// its document, or earlier in the version itself.
-func (in *intake) conflict(version []arrival) (id string, found bool) {
-	contents := make(map[string]string, len(version))
-	for _, a := range version {
-		known, taken := in.known[eventKey{a.Bank, a.ID}]
-		if taken && known.document != a.DocumentID && !known.returns(a) && !slices.Equal(known.hash, digest(a.Content)) {
-			return a.ID, true
-		}
-		if earlier, repeated := contents[a.ID]; repeated && earlier != a.Content {
-			return a.ID, true
-		}
-		contents[a.ID] = a.Content
-	}
-	return "", false
-}
-
 // replace makes version the content of its document. Chunks that it shares with
 // the old content move over to it, with their facts, and the rest are erased.
 func (in *intake) replace(ctx context.Context, version []arrival) error {
@@ -91,11 +43,16 @@ func (in *intake) replace(ctx context.Context, version []arrival) error {
 	if slices.ContainsFunc(version, func(a arrival) bool { return !a.Time.Equal(first.Time) }) {
 		stated = time.Time{} // these date the parts, and not the version
 	}
-	isNew, err := in.isNews(ctx, document, version)
+	if in.forgotten(first.Bank, first.DocumentID, published) {
+		return nil
+	}
+	parts := partsHash(version)
+	isNew, err := in.isNews(ctx, document, version, parts)
 	if err != nil {
 		return err
 	}
-	if !isNew || in.forgotten(first.Bank, first.DocumentID, published) || !current.supersededBy(stated, published) {
+	if !isNew || !current.supersededBy(stated, published) {
+		in.recordVersion(document, first, parts, false)
 		for _, a := range version {
 			in.add(a, true)
 		}
@@ -120,7 +77,8 @@ func (in *intake) replace(ctx context.Context, version []arrival) error {
 	in.cutoffs[document] = current
 	in.exec(`INSERT INTO cutoffs (bank, document, replaced, stated, parts) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (bank, document) DO UPDATE SET replaced = $3, stated = $4, parts = $5`,
-		document.bank, document.hash(), current.replaced, orNull(stated), keys)
+		document.bank, document.hash(), current.replaced, orNull(stated), parts)
+	in.recordVersion(document, first, parts, true)
 	old, resent := in.retire(document, current.replaced, keys)
 	if err := in.flush(ctx); err != nil {
 		return err

@@ -55,9 +55,7 @@ func (n *namer) yieldMessages(rec record, bank string, yield func(Message, error
 		}
 		var err error
 		m.Events = events[:size]
-		for i := range m.Events {
-			n.name(m.Bank, &m.Events[i])
-		}
+		n.name(m.Bank, m.Events)
 		if m.Body, err = encode(m.Events); !yield(m, err) {
 			return false
 		}
@@ -128,8 +126,8 @@ func encode(events []memory.Event) ([]byte, error) {
 	default:
 		wire.Items, wire.Messages = wire.Messages, nil
 	}
-	if events[0].Version > 0 {
-		wire.DocumentID, wire.UpdateMode = events[0].DocumentID, "replace"
+	if first := events[0]; first.Version > 0 {
+		wire.ID, wire.DocumentID, wire.UpdateMode = cmp.Or(wire.ID, first.VersionID), first.DocumentID, "replace"
 	}
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)

@@ -76,6 +76,7 @@ func (r *rig) freeze(dir string) {
 		{"ana", `{"id":"twin","content":"I moved to Lisbon.","role":"user","name":"Ana","timestamp":"2025-05-30T09:00:00Z"}`},
 		{"ana", `{"id":"notes-1","document_id":"notes","content":"The shed is green."}`},
 		{"ana", `{"id":"notes-2","document_id":"notes","update_mode":"replace","content":"The shed is blue."}`},
+		{"ana", `{"id":"list-1","document_id":"list","update_mode":"replace","items":[{"id":"oars","content":"The boat has two oars."}]}`},
 		{"bo", `{"id":"diary-1","document_id":"diary","content":"The key is under the mat."}`},
 		{"ana", `{"id":"refused","content":"I know a forbidden word."}`},
 		{"ana", `{"id":"bitter","content":"I drink bitter tea."}`},

@@ -77,8 +77,17 @@ CREATE TABLE cutoffs (
     forgotten bigint NOT NULL DEFAULT 0, -- the broker's clock, in Unix nanoseconds
     replaced  bigint NOT NULL DEFAULT 0,
     stated    timestamptz,    -- the timestamp that the current version stated
-    parts     text[],         -- the keys of that version's events
+    parts     bytea,          -- a hash of that version's events
     PRIMARY KEY (bank, document)
+);
+
+-- The lists and conversations that were sent under an id to replace a document.
+CREATE TABLE versions (
+    bank     text COLLATE "C" NOT NULL,
+    document bytea NOT NULL, -- a hash of its id
+    id       bytea NOT NULL, -- a hash too
+    parts    bytea NOT NULL, -- as in cutoffs, of the latest with this id
+    PRIMARY KEY (bank, document, id)
 );
 
 CREATE TABLE rejections (

@@ -188,7 +188,7 @@ CREATE TABLE public.cutoffs (
     forgotten bigint DEFAULT 0 NOT NULL,
     replaced bigint DEFAULT 0 NOT NULL,
     stated timestamp with time zone,
-    parts text[]
+    parts bytea
 );
 CREATE TABLE public.embeddings (
     id bigint NOT NULL,
@@ -373,142 +373,157 @@ CREATE TABLE public.usage (
     cost double precision NOT NULL
 )
 WITH (fillfactor='70');
+CREATE TABLE public.versions (
+    bank text NOT NULL COLLATE pg_catalog."C",
+    document bytea NOT NULL,
+    id bytea NOT NULL,
+    parts bytea NOT NULL
+);
 INSERT INTO public.activity (minute, extracted, consolidated, calls, input, output) VALUES
-	('2026-12-25 10:14:00+00', 14, 10, 28, 0, 0);
+	('2026-12-25 14:33:00+00', 15, 11, 30, 0, 0);
 INSERT INTO public.banks (bank, pending, ingested, gave_up, duplicate, rejected, facts, unconsolidated, set_aside, observations) VALUES
 	('parked', 1, 1, 0, 0, 0, 1, 1, 0, 0),
 	('failed', 0, 1, 0, 0, 0, 1, 1, 0, 0),
-	('ana', 0, 7, 1, 1, 1, 5, 0, 1, 3),
+	('ana', 0, 8, 1, 1, 1, 6, 0, 1, 4),
 	('gone', 0, 0, 0, 0, 0, 0, 0, 0, 0),
 	('leased', 1, 0, 0, 0, 0, 0, 0, 0, 0),
 	('team/李', 0, 2, 0, 0, 0, 2, 0, 0, 2),
 	('bo', 0, 0, 0, 0, 0, 0, 0, 0, 0),
 	('cy', 0, 1, 0, 0, 0, 1, 0, 0, 1);
 INSERT INTO public.calls (id, bank, kind, fence, day, input, output, expires_at) VALUES
-	(4764055110520054806, 'leased', 'extract', 147, '2026-12-25', 0, 0, NULL);
+	(1273648179261312079, 'leased', 'extract', 156, '2026-12-25', 0, 0, NULL);
 INSERT INTO public.chunks (id, event, "position", start, hash, text) VALUES
 	(2, 1, 0, 0, NULL, 'I live in Paris.'),
 	(12, 11, 0, 0, NULL, 'I moved to Lisbon.'),
 	(34, 33, 0, 0, '\x065c67d9c2b6b0b53aa0e16d149e7d5f', 'The shed is blue.'),
-	(54, 53, 0, 0, NULL, 'I know a forbidden word.'),
-	(59, 58, 0, 0, NULL, 'I drink bitter tea.'),
-	(68, 67, 0, 0, NULL, '7'),
-	(81, 80, 0, 0, '\x6c663f5d606a4391edf706655fad2a1d', '我住在北京。'),
-	(83, 82, 0, 0, '\xdc167201b30bcb015c2f28f6e0ca3770', 'It''s Li''s \ desk.'),
-	(95, 94, 0, 0, NULL, 'I have a secret cat.'),
-	(115, 114, 0, 0, NULL, 'I keep a stubborn donkey.'),
-	(124, 123, 0, 0, NULL, 'I bake flaky pastry.'),
-	(127, 126, 0, 0, NULL, 'I have a broken clock.'),
-	(146, 145, 0, 0, NULL, 'I read an endless book.');
+	(44, 43, 0, 0, '\xe00035fbe53b3a0b6cfae1633b171259', 'The boat has two oars.'),
+	(64, 63, 0, 0, NULL, 'I know a forbidden word.'),
+	(69, 68, 0, 0, NULL, 'I drink bitter tea.'),
+	(77, 76, 0, 0, NULL, '7'),
+	(90, 89, 0, 0, '\x6c663f5d606a4391edf706655fad2a1d', '我住在北京。'),
+	(92, 91, 0, 0, '\xdc167201b30bcb015c2f28f6e0ca3770', 'It''s Li''s \ desk.'),
+	(104, 103, 0, 0, NULL, 'I have a secret cat.'),
+	(124, 123, 0, 0, NULL, 'I keep a stubborn donkey.'),
+	(133, 132, 0, 0, NULL, 'I bake flaky pastry.'),
+	(136, 135, 0, 0, NULL, 'I have a broken clock.'),
+	(155, 154, 0, 0, NULL, 'I read an endless book.');
 INSERT INTO public.cutoffs (bank, document, forgotten, replaced, stated, parts) VALUES
-	('ana', '\x07e95bb56a11e1fa04fa468ebe7e997f', 0, 1798193690537618969, NULL, '{notes-2}'),
-	('gone', '\x', 1798193691160579917, 0, NULL, NULL),
-	('bo', '\x3814cd5f61841c6fab7a8605240046ae', 1798193691206408414, 0, NULL, NULL);
+	('ana', '\x07e95bb56a11e1fa04fa468ebe7e997f', 0, 1798209219605830749, NULL, '\x621c20dd21c8a8a05d65d029f75a9b6c'),
+	('ana', '\xcb1cff37bf74872e2fb6e87e201b1a88', 0, 1798209219658281255, NULL, '\x03014f710e15a7e1127b912a7de7c489'),
+	('gone', '\x', 1798209220201590894, 0, NULL, NULL),
+	('bo', '\x3814cd5f61841c6fab7a8605240046ae', 1798209220262607795, 0, NULL, NULL);
 INSERT INTO public.embeddings (id, bank, fact, vector) VALUES
 	(14, 'ana', true, '{0.6,0.8}');
 INSERT INTO public.events (id, bank, key, state, replaced, duplicate_of, role, name, context, document, "time", utc_offset, tags, metadata, content_hash, fingerprint, published, last_seen, traceparent) VALUES
-	(1, 'ana', 'paris', 'ok', false, NULL, 'user', 'Ana', 'support chat', '', '2024-01-05 08:00:00+00', 3600, '["profile"]', '{"app":"web"}', '\x96c2ede261f862a293c7ddb20a4d0e37', '\xc4a104118ac407ed763f72ab17f6a09e', 1798193690259705362, 1798193690259705362, NULL),
-	(21, 'ana', 'twin', 'duplicate', false, 'lisbon', 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', NULL, 1798193690479885890, 1798193690479885890, NULL),
-	(11, 'ana', 'lisbon', 'ok', false, NULL, 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', '\x57273b6b7749a28578e7c628deb2b439', 1798193690431424383, 1798193690479885890, NULL),
-	(23, 'ana', 'notes-1', 'ok', true, NULL, '', '', '', 'notes', '2026-12-25 10:14:50.495756+00', 0, NULL, NULL, '\x1c08798ea4e561eb3e74dfb0157c3735', NULL, 1798193690495756551, 1798193690495756551, NULL),
-	(33, 'ana', 'notes-2', 'ok', false, NULL, '', '', '', 'notes', '2026-12-25 10:14:50.537618+00', 0, NULL, NULL, '\xf625b7ea63ec9e8d09235bb6ff545caf', NULL, 1798193690537618969, 1798193690537618969, NULL),
-	(53, 'ana', 'refused', 'gave_up', false, NULL, '', '', '', '', '2026-12-25 10:14:50.697374+00', 0, NULL, NULL, '\x175cbdf0e08545058795c1d0b4d582e0', '\xd8dc5aa6dcba0c6483b03319b70c5f65', 1798193690697374128, 1798193690697374128, NULL),
-	(58, 'ana', 'bitter', 'ok', false, NULL, '', '', '', '', '2026-12-25 10:14:50.723327+00', 0, NULL, NULL, '\x4ff1a8ba340a37d895dceeb6f9937394', '\xe30812462536641781d6a4b7a4524037', 1798193690723327663, 1798193690723327663, NULL),
-	(67, 'ana', 'wrong', 'ok', false, NULL, '', '', '', '', '2026-12-25 10:14:50.774396+00', 0, NULL, NULL, '\x06f647b157b8557a12979ba04cf5ba22', '\x4bc025fc17baffca5a0f8da4ea63f7af', 1798193690774396150, 1798193690774396150, NULL),
-	(80, 'team/李', 'turn-5296c8b3fa0c6bd5328c5163830989ed', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 10:14:50.87724+00', 0, NULL, NULL, '\xe15a7fb531583aad49ee1a8036d8dac8', NULL, 1798193690877240161, 1798193690877240161, NULL),
-	(82, 'team/李', 'turn-1a92e3ee534410d2bf259f2e38af49b6', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 10:14:50.87724+00', 0, NULL, NULL, '\xe0982d910946dac3f34f187baa0f92cc', NULL, 1798193690877240161, 1798193690877240161, NULL),
-	(94, 'cy', 'cat', 'ok', false, NULL, '', '', '', '', '2026-12-25 10:14:50.924039+00', 0, NULL, NULL, '\x7a29e44f7b9240390cc78bac3f51d2cd', '\xa0574bc4899f236302e475fe24ab13cc', 1798193690924039129, 1798193690924039129, NULL),
-	(114, 'parked', 'stubborn', 'ok', false, NULL, '', '', '', '', '2026-12-25 10:14:51.023766+00', 0, NULL, NULL, '\xf5e6644d9c5eacd1a9a632d84e094ccc', '\x7fa893d808cb1cbd5a8470a4ba82c562', 1798193691023766033, 1798193691023766033, NULL),
-	(123, 'parked', 'flaky', 'pending', false, NULL, '', '', '', '', '2026-12-25 10:14:51.069895+00', 0, NULL, NULL, '\xe989137c30ba0f735ce835cf7c282198', '\xd1ab61cf3f028fdc30451033249e1c77', 1798193691069895245, 1798193691069895245, NULL),
-	(126, 'failed', 'broken', 'ok', false, NULL, '', '', '', '', '2026-12-25 10:14:51.111222+00', 0, NULL, NULL, '\x9dee0a5a31bc03f6ced35d6d596f7e8c', '\x29fdf1f0cc1849040390cc61def20a90', 1798193691111222880, 1798193691111222880, NULL),
-	(145, 'leased', 'endless', 'pending', false, NULL, '', '', '', '', '2026-12-25 10:14:51.172917+00', 0, NULL, NULL, '\xf22342cbc51ebc35c93245add956a54d', '\x737281fcc8e5048a121d34c2e039b69b', 1798193691172917089, 1798193691172917089, NULL);
+	(1, 'ana', 'paris', 'ok', false, NULL, 'user', 'Ana', 'support chat', '', '2024-01-05 08:00:00+00', 3600, '["profile"]', '{"app":"web"}', '\x96c2ede261f862a293c7ddb20a4d0e37', '\xc4a104118ac407ed763f72ab17f6a09e', 1798209219359038306, 1798209219359038306, NULL),
+	(21, 'ana', 'twin', 'duplicate', false, 'lisbon', 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', NULL, 1798209219525451927, 1798209219525451927, NULL),
+	(11, 'ana', 'lisbon', 'ok', false, NULL, 'user', 'Ana', '', '', '2025-05-30 09:00:00+00', 0, NULL, NULL, '\xe4cff95234c83d69124a10fc22fb6b3e', '\x57273b6b7749a28578e7c628deb2b439', 1798209219474366867, 1798209219525451927, NULL),
+	(23, 'ana', 'notes-1', 'ok', true, NULL, '', '', '', 'notes', '2026-12-25 14:33:39.542712+00', 0, NULL, NULL, '\x1c08798ea4e561eb3e74dfb0157c3735', NULL, 1798209219542712805, 1798209219542712805, NULL),
+	(33, 'ana', 'notes-2', 'ok', false, NULL, '', '', '', 'notes', '2026-12-25 14:33:39.60583+00', 0, NULL, NULL, '\xf625b7ea63ec9e8d09235bb6ff545caf', NULL, 1798209219605830749, 1798209219605830749, NULL),
+	(43, 'ana', 'oars', 'ok', false, NULL, '', '', '', 'list', '2026-12-25 14:33:39.658281+00', 0, NULL, NULL, '\x2bf056b1255f0b7a004e6d53166d651b', NULL, 1798209219658281255, 1798209219658281255, NULL),
+	(63, 'ana', 'refused', 'gave_up', false, NULL, '', '', '', '', '2026-12-25 14:33:39.775618+00', 0, NULL, NULL, '\x175cbdf0e08545058795c1d0b4d582e0', '\xd8dc5aa6dcba0c6483b03319b70c5f65', 1798209219775618194, 1798209219775618194, NULL),
+	(68, 'ana', 'bitter', 'ok', false, NULL, '', '', '', '', '2026-12-25 14:33:39.805636+00', 0, NULL, NULL, '\x4ff1a8ba340a37d895dceeb6f9937394', '\xe30812462536641781d6a4b7a4524037', 1798209219805636482, 1798209219805636482, NULL),
+	(76, 'ana', 'wrong', 'ok', false, NULL, '', '', '', '', '2026-12-25 14:33:39.846186+00', 0, NULL, NULL, '\x06f647b157b8557a12979ba04cf5ba22', '\x4bc025fc17baffca5a0f8da4ea63f7af', 1798209219846186273, 1798209219846186273, NULL),
+	(89, 'team/李', 'turn-5296c8b3fa0c6bd5328c5163830989ed', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 14:33:39.962112+00', 0, NULL, NULL, '\xe15a7fb531583aad49ee1a8036d8dac8', NULL, 1798209219962112171, 1798209219962112171, NULL),
+	(91, 'team/李', 'turn-1a92e3ee534410d2bf259f2e38af49b6', 'ok', false, NULL, 'user', '', '', 'chat', '2026-12-25 14:33:39.962112+00', 0, NULL, NULL, '\xe0982d910946dac3f34f187baa0f92cc', NULL, 1798209219962112171, 1798209219962112171, NULL),
+	(103, 'cy', 'cat', 'ok', false, NULL, '', '', '', '', '2026-12-25 14:33:40.031888+00', 0, NULL, NULL, '\x7a29e44f7b9240390cc78bac3f51d2cd', '\xa0574bc4899f236302e475fe24ab13cc', 1798209220031888889, 1798209220031888889, NULL),
+	(123, 'parked', 'stubborn', 'ok', false, NULL, '', '', '', '', '2026-12-25 14:33:40.102054+00', 0, NULL, NULL, '\xf5e6644d9c5eacd1a9a632d84e094ccc', '\x7fa893d808cb1cbd5a8470a4ba82c562', 1798209220102054484, 1798209220102054484, NULL),
+	(132, 'parked', 'flaky', 'pending', false, NULL, '', '', '', '', '2026-12-25 14:33:40.135816+00', 0, NULL, NULL, '\xe989137c30ba0f735ce835cf7c282198', '\xd1ab61cf3f028fdc30451033249e1c77', 1798209220135816589, 1798209220135816589, NULL),
+	(135, 'failed', 'broken', 'ok', false, NULL, '', '', '', '', '2026-12-25 14:33:40.153239+00', 0, NULL, NULL, '\x9dee0a5a31bc03f6ced35d6d596f7e8c', '\x29fdf1f0cc1849040390cc61def20a90', 1798209220153239110, 1798209220153239110, NULL),
+	(154, 'leased', 'endless', 'pending', false, NULL, '', '', '', '', '2026-12-25 14:33:40.213248+00', 0, NULL, NULL, '\xf22342cbc51ebc35c93245add956a54d', '\x737281fcc8e5048a121d34c2e039b69b', 1798209220213248224, 1798209220213248224, NULL);
 INSERT INTO public.evidence (observation, fact) VALUES
 	(8, 4),
 	(18, 14),
 	(40, 36),
-	(74, 70),
-	(90, 85),
-	(91, 86),
-	(101, 97);
+	(50, 46),
+	(83, 79),
+	(99, 94),
+	(100, 95),
+	(110, 106);
 INSERT INTO public.facts (id, bank, text, speaker, "time", stated_at, sources, in_document, tags, traceparent, terms) VALUES
 	(4, 'ana', 'Ana: I live in Paris.', 'Ana', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '{2}', false, '["profile"]', NULL, '''JNS5=YiPZLo_Ng1'' ''JNS5ana'' ''JNS5live'' ''JNS5pari'''),
 	(14, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', 'Ana', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', '{12}', false, NULL, NULL, '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
-	(36, 'ana', 'The shed is blue.', '', '2026-12-25 10:14:50.537618+00', '2026-12-25 10:14:50.537618+00', '{34}', true, NULL, NULL, '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
-	(61, 'ana', 'I drink bitter tea.', '', '2026-12-25 10:14:50.723327+00', '2026-12-25 10:14:50.723327+00', '{59}', false, NULL, NULL, '''JNS5=LOPjp8axAE'' ''JNS5bitter'' ''JNS5drink'' ''JNS5tea'''),
-	(70, 'ana', '7', '', '2026-12-25 10:14:50.774396+00', '2026-12-25 10:14:50.774396+00', '{68}', false, NULL, NULL, '''JNS57'' ''JNS5=xpszNm6gvP'''),
-	(85, 'team/李', 'user: 我住在北京。', 'user', '2026-12-25 10:14:50.87724+00', '2026-12-25 10:14:50.87724+00', '{81}', true, NULL, NULL, '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
-	(86, 'team/李', 'user: It''s Li''s \ desk.', 'user', '2026-12-25 10:14:50.87724+00', '2026-12-25 10:14:50.87724+00', '{83}', true, NULL, NULL, '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
-	(97, 'cy', 'I have a secret cat.', '', '2026-12-25 10:14:50.924039+00', '2026-12-25 10:14:50.924039+00', '{95}', false, NULL, NULL, '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret'''),
-	(117, 'parked', 'I keep a stubborn donkey.', '', '2026-12-25 10:14:51.023766+00', '2026-12-25 10:14:51.023766+00', '{115}', false, NULL, NULL, '''u-fT=FicgWj7bGJ'' ''u-fTdonkey'' ''u-fTkeep'' ''u-fTstubborn'''),
-	(129, 'failed', 'I have a broken clock.', '', '2026-12-25 10:14:51.111222+00', '2026-12-25 10:14:51.111222+00', '{127}', false, NULL, NULL, '''XSip=bbZ5WrRycC'' ''XSipbroken'' ''XSipclock''');
+	(36, 'ana', 'The shed is blue.', '', '2026-12-25 14:33:39.60583+00', '2026-12-25 14:33:39.60583+00', '{34}', true, NULL, NULL, '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
+	(46, 'ana', 'The boat has two oars.', '', '2026-12-25 14:33:39.658281+00', '2026-12-25 14:33:39.658281+00', '{44}', true, NULL, NULL, '''JNS5=mlNisbx9wb'' ''JNS5boat'' ''JNS5oar'' ''JNS5two'''),
+	(71, 'ana', 'I drink bitter tea.', '', '2026-12-25 14:33:39.805636+00', '2026-12-25 14:33:39.805636+00', '{69}', false, NULL, NULL, '''JNS5=LOPjp8axAE'' ''JNS5bitter'' ''JNS5drink'' ''JNS5tea'''),
+	(79, 'ana', '7', '', '2026-12-25 14:33:39.846186+00', '2026-12-25 14:33:39.846186+00', '{77}', false, NULL, NULL, '''JNS57'' ''JNS5=xpszNm6gvP'''),
+	(94, 'team/李', 'user: 我住在北京。', 'user', '2026-12-25 14:33:39.962112+00', '2026-12-25 14:33:39.962112+00', '{90}', true, NULL, NULL, '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
+	(95, 'team/李', 'user: It''s Li''s \ desk.', 'user', '2026-12-25 14:33:39.962112+00', '2026-12-25 14:33:39.962112+00', '{92}', true, NULL, NULL, '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
+	(106, 'cy', 'I have a secret cat.', '', '2026-12-25 14:33:40.031888+00', '2026-12-25 14:33:40.031888+00', '{104}', false, NULL, NULL, '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret'''),
+	(126, 'parked', 'I keep a stubborn donkey.', '', '2026-12-25 14:33:40.102054+00', '2026-12-25 14:33:40.102054+00', '{124}', false, NULL, NULL, '''u-fT=FicgWj7bGJ'' ''u-fTdonkey'' ''u-fTkeep'' ''u-fTstubborn'''),
+	(138, 'failed', 'I have a broken clock.', '', '2026-12-25 14:33:40.153239+00', '2026-12-25 14:33:40.153239+00', '{136}', false, NULL, NULL, '''XSip=bbZ5WrRycC'' ''XSipbroken'' ''XSipclock''');
 INSERT INTO public.fleet (only_row, paused, breaker, failures, cause, last_error, last_error_at, next_probe, probe_passed_at, probe_failed_at, throttled_until, spent_until, daily_tokens, bank_daily_tokens, max_in_flight) VALUES
-	(true, false, 'closed', 0, 'unavailable', '503 overloaded', '2026-12-25 10:14:51.096399+00', NULL, NULL, NULL, NULL, NULL, 20000000, 0, 0);
+	(true, false, 'closed', 0, 'unavailable', '503 overloaded', '2026-12-25 14:33:40.147029+00', NULL, NULL, NULL, NULL, NULL, 20000000, 0, 0);
 INSERT INTO public.installation (only_row, id, oldest_worker, namespace, embed_model, embed_dimensions) VALUES
-	(true, 'e1f5b11d-cfd3-4e59-ac28-a0e0020ceabb', 1, '', 'sim', 2);
+	(true, '3a53cbef-97b4-4bad-9f9d-2c307f99bef3', 1, '', 'sim', 2);
 INSERT INTO public.mental_models (id, bank, name, question, answer, evidence, evidence_hash, refreshed_at) VALUES
-	(137, 'cy', 'hidden', 'What is the secret?', NULL, '{}', NULL, NULL),
-	(135, 'ana', 'home', 'Where does Ana live?', '- Ana: I moved to Lisbon. (lives in Lisbon)
+	(146, 'cy', 'hidden', 'What is the secret?', NULL, '{}', NULL, NULL),
+	(144, 'ana', 'home', 'Where does Ana live?', '- Ana: I moved to Lisbon. (lives in Lisbon)
 - 7
-- The shed is blue.', '{74,40,18}', '\x71a8345643a526f18e8bbe832b2ba458690e3c25ab9abc1e334b5bdfee5035e4', '2026-12-25 10:14:51.160175+00');
+- The boat has two oars.
+- The shed is blue.', '{83,50,40,18}', '\x924fc587f2eebcbecf1e49acdb206eabcde0d0d0bfe31e166e23416b4dcbcffb', '2026-12-25 14:33:40.203485+00');
 INSERT INTO public.observations (id, bank, text, "time", stated_at, tags, superseded_by, updated_at, terms) VALUES
-	(18, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', NULL, NULL, '2026-12-25 10:14:50.464633+00', '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
-	(8, 'ana', 'Ana: I live in Paris.', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '["profile"]', 18, '2026-12-25 10:14:50.464633+00', ''),
-	(40, 'ana', 'The shed is blue.', '2026-12-25 10:14:50.537618+00', '2026-12-25 10:14:50.537618+00', NULL, NULL, '2026-12-25 10:14:50.607486+00', '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
-	(74, 'ana', '7', '2026-12-25 10:14:50.774396+00', '2026-12-25 10:14:50.774396+00', NULL, NULL, '2026-12-25 10:14:50.802298+00', '''JNS57'' ''JNS5=xpszNm6gvP'''),
-	(90, 'team/李', 'user: 我住在北京。', '2026-12-25 10:14:50.87724+00', '2026-12-25 10:14:50.87724+00', NULL, NULL, '2026-12-25 10:14:50.91117+00', '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
-	(91, 'team/李', 'user: It''s Li''s \ desk.', '2026-12-25 10:14:50.87724+00', '2026-12-25 10:14:50.87724+00', NULL, NULL, '2026-12-25 10:14:50.91117+00', '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
-	(101, 'cy', 'I have a secret cat.', '2026-12-25 10:14:50.924039+00', '2026-12-25 10:14:50.924039+00', NULL, NULL, '2026-12-25 10:14:50.962436+00', '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret''');
+	(18, 'ana', 'Ana: I moved to Lisbon. (lives in Lisbon)', '2025-05-30 09:00:00+00', '2025-05-30 09:00:00+00', NULL, NULL, '2026-12-25 14:33:39.510204+00', '''JNS5=LaEuSpAEI5'' ''JNS5ana'' ''JNS5lisbon'' ''JNS5live'' ''JNS5move'''),
+	(8, 'ana', 'Ana: I live in Paris.', '2024-01-05 08:00:00+00', '2024-01-05 08:00:00+00', '["profile"]', 18, '2026-12-25 14:33:39.510204+00', ''),
+	(40, 'ana', 'The shed is blue.', '2026-12-25 14:33:39.60583+00', '2026-12-25 14:33:39.60583+00', NULL, NULL, '2026-12-25 14:33:39.648005+00', '''JNS5=NBUEoyBx4K'' ''JNS5blue'' ''JNS5shed'''),
+	(50, 'ana', 'The boat has two oars.', '2026-12-25 14:33:39.658281+00', '2026-12-25 14:33:39.658281+00', NULL, NULL, '2026-12-25 14:33:39.687841+00', '''JNS5=mlNisbx9wb'' ''JNS5boat'' ''JNS5oar'' ''JNS5two'''),
+	(83, 'ana', '7', '2026-12-25 14:33:39.846186+00', '2026-12-25 14:33:39.846186+00', NULL, NULL, '2026-12-25 14:33:39.891744+00', '''JNS57'' ''JNS5=xpszNm6gvP'''),
+	(99, 'team/李', 'user: 我住在北京。', '2026-12-25 14:33:39.962112+00', '2026-12-25 14:33:39.962112+00', NULL, NULL, '2026-12-25 14:33:40.007731+00', '''6u1S=aYrsMoBGRY'' ''6u1Suser'' ''6u1S京'' ''6u1S住在'' ''6u1S北京'' ''6u1S在北'' ''6u1S我住'''),
+	(100, 'team/李', 'user: It''s Li''s \ desk.', '2026-12-25 14:33:39.962112+00', '2026-12-25 14:33:39.962112+00', NULL, NULL, '2026-12-25 14:33:40.007731+00', '''6u1S=nw7fE6GY6G'' ''6u1Sdesk'' ''6u1Sli'' ''6u1Suser'''),
+	(110, 'cy', 'I have a secret cat.', '2026-12-25 14:33:40.031888+00', '2026-12-25 14:33:40.031888+00', NULL, NULL, '2026-12-25 14:33:40.054724+00', '''PTD1=Wndph3ko00'' ''PTD1cat'' ''PTD1secret''');
 INSERT INTO public.operations (bank, kind, owner, fence, erased_in, lease_until, retries, not_before, woken, failed, cause, last_error, sweeps, sweep_at, updated_at) VALUES
-	('failed', 'consolidate', '', 0, 0, NULL, 0, NULL, false, true, 'integrity', 'a vector of the wrong length', 0, NULL, '2026-12-25 10:14:51.135767+00'),
-	('parked', 'consolidate', '45-dntqgpile2b4', 0, 0, NULL, 1, '2026-12-25 10:24:51.049107+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 10:25:51.049107+00', '2026-12-25 10:14:51.048925+00'),
-	('parked', 'extract', '48-dntqgpjar7qp', 0, 0, NULL, 1, '2026-12-25 10:24:51.096399+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 10:25:51.096399+00', '2026-12-25 10:14:51.096157+00'),
-	('leased', 'extract', '58-dntqgpkuxb31', 147, 0, '2026-12-25 10:15:21.180034+00', 0, NULL, false, false, '', '', 0, '2026-12-25 10:16:21.180034+00', '2026-12-25 10:14:51.179901+00'),
-	('bo', 'webhook', '', 0, 0, NULL, 0, NULL, false, false, '', '', 0, '2026-12-25 10:15:51.215105+00', '2026-12-25 10:14:51.214784+00');
+	('leased', 'extract', '61-dntvyvisykc8', 156, 0, '2026-12-25 14:34:10.221393+00', 0, NULL, false, false, '', '', 0, '2026-12-25 14:35:10.221393+00', '2026-12-25 14:33:40.221228+00'),
+	('bo', 'webhook', '', 0, 0, NULL, 0, NULL, false, false, '', '', 0, '2026-12-25 14:34:40.263654+00', '2026-12-25 14:33:40.26324+00'),
+	('parked', 'consolidate', '48-dntvyvh3qah3', 0, 0, NULL, 1, '2026-12-25 14:43:40.124933+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 14:44:40.124933+00', '2026-12-25 14:33:40.124765+00'),
+	('parked', 'extract', '51-dntvyvhjv1tq', 0, 0, NULL, 1, '2026-12-25 14:43:40.147029+00', false, false, 'unavailable', '503 overloaded', 0, '2026-12-25 14:44:40.147029+00', '2026-12-25 14:33:40.146891+00'),
+	('failed', 'consolidate', '', 0, 0, NULL, 0, NULL, false, true, 'integrity', 'a vector of the wrong length', 0, NULL, '2026-12-25 14:33:40.1791+00');
 INSERT INTO public.outbox (id, bank, type, body) VALUES
-	(148, 'bo', 'document.deleted', '{"id":"2FKXQZASSPZ6CK6P4JJF6FAFJP","type":"document.deleted","bank_id":"bo","time":"2026-12-25T10:14:51.215105Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
+	(157, 'bo', 'document.deleted', '{"id":"4LEAZREFIVCJ6G7QGP4RJX6AKN","type":"document.deleted","bank_id":"bo","time":"2026-12-25T14:33:40.263654Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
 INSERT INTO public.rejections (id, bank, origin, key, document, cause, detail, body, published, created_at) VALUES
-	(77, 'ana', '10-dntqgpeyb13w/r0', 'msg-33743be8732648f32f052ee6022bbc64', '', 'invalid_json', 'not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain', '\x7b22636f6e74656e74223a202263757420ff', 1798193690822231132, '2026-12-25 10:14:50.832266+00');
+	(86, 'ana', '11-dntvyve628ot/r0', 'msg-28ea8385ec5cab5d2904a4d2f1fbbf9d', '', 'invalid_json', 'not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain', '\x7b22636f6e74656e74223a202263757420ff', 1798209219939976829, '2026-12-25 14:33:39.94565+00');
 INSERT INTO public.retaind_migrations (id, version_id, is_applied, tstamp) VALUES
-	(1, 0, true, '2026-12-25 10:14:50.154085'),
-	(2, 1, true, '2026-12-25 10:14:50.162408');
+	(1, 0, true, '2026-12-25 14:33:39.254293'),
+	(2, 1, true, '2026-12-25 14:33:39.262149');
 INSERT INTO public.tasks (id, kind, bank, created_at, not_before, revision, attempts, strikes, replays, max_batch, max_related, cause, error, doubted_at, gave_up_at, replay_at, payload) VALUES
-	(5, 'webhook', 'ana', '2026-12-25 10:14:50.29976+00', '2026-12-25 10:14:50.29976+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.322962+00', NULL, '{"id":"7ZNGC66XWP6XHPQBZ5F6YEAJ7L","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.299933Z","data":{"event_ids":["paris"]}}'),
-	(9, 'webhook', 'ana', '2026-12-25 10:14:50.34214+00', '2026-12-25 10:14:50.34214+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.378275+00', NULL, '{"id":"5REE6Q7ITFGNO54BZJPKDDTRQY","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T10:14:50.342428Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[8],"superseded":0,"updated":0}}'),
-	(15, 'webhook', 'ana', '2026-12-25 10:14:50.451078+00', '2026-12-25 10:14:50.451078+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.470352+00', NULL, '{"id":"LFJHOAQIEKOYQEMUYJJMAN5XPC","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.451224Z","data":{"event_ids":["lisbon"]}}'),
-	(19, 'webhook', 'ana', '2026-12-25 10:14:50.464633+00', '2026-12-25 10:14:50.464633+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.473013+00', NULL, '{"id":"53QM2ZW4O2OUVESS357JCIXOM7","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T10:14:50.464808Z","data":{"created":0,"facts":1,"merged":0,"observation_ids":[18],"superseded":1,"updated":0}}'),
-	(27, 'webhook', 'ana', '2026-12-25 10:14:50.51173+00', '2026-12-25 10:14:50.51173+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.526037+00', NULL, '{"id":"LRMUO7ARUP6NUZ4DXN3OUGTPOB","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.511964Z","data":{"event_ids":["notes-1"]}}'),
-	(31, 'webhook', 'ana', '2026-12-25 10:14:50.522827+00', '2026-12-25 10:14:50.522827+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.53095+00', NULL, '{"id":"LKYKR4TLOB6OEG7B4EFGDC4SW6","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T10:14:50.52305Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[30],"superseded":0,"updated":0}}'),
-	(37, 'webhook', 'ana', '2026-12-25 10:14:50.588715+00', '2026-12-25 10:14:50.588715+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.612913+00', NULL, '{"id":"6RMSFPPRL4BC67VEEBOGFE6GXW","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.588895Z","data":{"event_ids":["notes-2"]}}'),
-	(41, 'webhook', 'ana', '2026-12-25 10:14:50.607486+00', '2026-12-25 10:14:50.607486+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.616957+00', NULL, '{"id":"GEZENDZUESJTEK2PPEUSFMTNUB","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T10:14:50.607665Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[40],"superseded":0,"updated":0}}'),
-	(47, 'webhook', 'bo', '2026-12-25 10:14:50.649217+00', '2026-12-25 10:14:50.649217+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.672425+00', NULL, '{"id":"BFWFAGBD25PQ3WHMJO7BSOLONH","type":"retain.completed","bank_id":"bo","time":"2026-12-25T10:14:50.649357Z","data":{"event_ids":["diary-1"]}}'),
-	(51, 'webhook', 'bo', '2026-12-25 10:14:50.660808+00', '2026-12-25 10:14:50.660808+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.680644+00', NULL, '{"id":"AVUQQOBT62HIUQ4K66UQFHADCE","type":"consolidation.completed","bank_id":"bo","time":"2026-12-25T10:14:50.661185Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[50],"superseded":0,"updated":0}}'),
-	(54, 'extract', 'ana', '2026-12-25 10:14:50.705223+00', '2026-12-25 10:14:50.705223+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 10:14:50.710161+00', NULL, NULL),
-	(56, 'webhook', 'ana', '2026-12-25 10:14:50.71006+00', '2026-12-25 10:14:50.71006+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.713618+00', NULL, '{"id":"Q63BHUODDPQCR7RNCWKEG5H4OS","type":"retain.gave_up","bank_id":"ana","time":"2026-12-25T10:14:50.710161Z","data":{"cause":"refused","event_ids":["refused"]}}'),
-	(78, 'webhook', 'ana', '2026-12-25 10:14:50.832266+00', '2026-12-25 10:14:50.832266+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.856556+00', NULL, '{"id":"57XX35624F7Z2EL2VRBAP73FLD","type":"retain.rejected","bank_id":"ana","time":"2026-12-25T10:14:50.832493Z","data":{"cause":"invalid_json","error":"not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain","event_ids":["msg-33743be8732648f32f052ee6022bbc64"]}}'),
-	(62, 'webhook', 'ana', '2026-12-25 10:14:50.737632+00', '2026-12-25 10:14:50.737632+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.753113+00', NULL, '{"id":"FTEZBSIIU2R6JHGIVI6GUAUULQ","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.737739Z","data":{"event_ids":["bitter"]}}'),
-	(61, 'consolidate', 'ana', '2026-12-25 10:14:50.737632+00', '2026-12-25 10:14:50.737632+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 10:14:50.757902+00', NULL, NULL),
-	(65, 'webhook', 'ana', '2026-12-25 10:14:50.757748+00', '2026-12-25 10:14:50.757748+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.760667+00', NULL, '{"id":"R2RR3M4AGUSIP5GWEPRSW4E73Q","type":"consolidation.failed","bank_id":"ana","time":"2026-12-25T10:14:50.757902Z","data":{"cause":"refused","error":"400 content_filter","facts":1,"retries":0,"set_aside":1}}'),
-	(71, 'webhook', 'ana', '2026-12-25 10:14:50.793404+00', '2026-12-25 10:14:50.793404+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.810895+00', NULL, '{"id":"Q2C2UKURMTYKETAXNG4P6OZE5J","type":"retain.completed","bank_id":"ana","time":"2026-12-25T10:14:50.793528Z","data":{"event_ids":["wrong"]}}'),
-	(75, 'webhook', 'ana', '2026-12-25 10:14:50.802298+00', '2026-12-25 10:14:50.802298+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.817178+00', NULL, '{"id":"RXLGBQIGXB6MD6NE63MDBU3GQ5","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T10:14:50.802401Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[74],"superseded":0,"updated":0}}'),
-	(87, 'webhook', 'team/李', '2026-12-25 10:14:50.899678+00', '2026-12-25 10:14:50.899678+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.91003+00', NULL, '{"id":"KVSODRTQO4XTSLHDXA2WW3H6NC","type":"retain.completed","bank_id":"team/李","time":"2026-12-25T10:14:50.899821Z","data":{"event_ids":["turn-5296c8b3fa0c6bd5328c5163830989ed","turn-1a92e3ee534410d2bf259f2e38af49b6"]}}'),
-	(92, 'webhook', 'team/李', '2026-12-25 10:14:50.91117+00', '2026-12-25 10:14:50.91117+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.919426+00', NULL, '{"id":"N42BL2SPSMYTGFTO43OFWXTTWY","type":"consolidation.completed","bank_id":"team/李","time":"2026-12-25T10:14:50.911357Z","data":{"created":2,"facts":2,"merged":0,"observation_ids":[90,91],"superseded":0,"updated":0}}'),
-	(98, 'webhook', 'cy', '2026-12-25 10:14:50.950672+00', '2026-12-25 10:14:50.950672+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.961175+00', NULL, '{"id":"IRUH5F5G43KXSYPEH343AQEWXF","type":"retain.completed","bank_id":"cy","time":"2026-12-25T10:14:50.950881Z","data":{"event_ids":["cat"]}}'),
-	(102, 'webhook', 'cy', '2026-12-25 10:14:50.962436+00', '2026-12-25 10:14:50.962436+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:50.974365+00', NULL, '{"id":"TFR7UVMO6ZPC5AJSLCTLLKVKZD","type":"consolidation.completed","bank_id":"cy","time":"2026-12-25T10:14:50.962642Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[101],"superseded":0,"updated":0}}'),
-	(108, 'webhook', 'gone', '2026-12-25 10:14:51.001602+00', '2026-12-25 10:14:51.001602+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.011536+00', NULL, '{"id":"3MJ55IMMJASI424FJCM5MZXZDI","type":"retain.completed","bank_id":"gone","time":"2026-12-25T10:14:51.001707Z","data":{"event_ids":["gone"]}}'),
-	(121, 'webhook', 'parked', '2026-12-25 10:14:51.048925+00', '2026-12-25 10:14:51.048925+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.058895+00', NULL, '{"id":"5OGEVJOZYRGRFQL2NROXRWVIXB","type":"consolidation.failed","bank_id":"parked","time":"2026-12-25T10:14:51.049107Z","data":{"cause":"unavailable","error":"503 overloaded","facts":1,"retries":0,"set_aside":0}}'),
-	(143, 'webhook', 'gone', '2026-12-25 10:14:51.163005+00', '2026-12-25 10:14:51.163005+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.175114+00', NULL, '{"id":"VQS43BHJA5YIWKNV7LRYXQPM7L","type":"bank.deleted","bank_id":"gone","time":"2026-12-25T10:14:51.163202Z","data":{"events":1,"facts":1,"observations":1}}'),
-	(148, 'webhook', 'bo', '2026-12-25 10:14:51.214784+00', '2026-12-25 10:14:51.214784+00', 0, 0, 0, 0, 0, -1, '', '', NULL, NULL, NULL, '{"id":"2FKXQZASSPZ6CK6P4JJF6FAFJP","type":"document.deleted","bank_id":"bo","time":"2026-12-25T10:14:51.215105Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}'),
-	(112, 'webhook', 'gone', '2026-12-25 10:14:51.006363+00', '2026-12-25 10:14:51.006363+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.014278+00', NULL, '{"id":"ZFDUITDNCUXRPJURAJCQH6LZGF","type":"consolidation.completed","bank_id":"gone","time":"2026-12-25T10:14:51.006483Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[111],"superseded":0,"updated":0}}'),
-	(117, 'consolidate', 'parked', '2026-12-25 10:14:51.037098+00', '2026-12-25 10:24:51.049107+00', 0, 0, 1, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
-	(118, 'webhook', 'parked', '2026-12-25 10:14:51.037098+00', '2026-12-25 10:14:51.037098+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.054707+00', NULL, '{"id":"HALECWXST62BEEXBL3XMONOT2Z","type":"retain.completed","bank_id":"parked","time":"2026-12-25T10:14:51.037261Z","data":{"event_ids":["stubborn"]}}'),
-	(124, 'extract', 'parked', '2026-12-25 10:14:51.077886+00', '2026-12-25 10:24:51.096399+00', 0, 1, 0, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
-	(129, 'consolidate', 'failed', '2026-12-25 10:14:51.122607+00', '2026-12-25 10:14:51.136814+00', 0, 1, 0, 0, 0, -1, 'integrity', 'a vector of the wrong length', NULL, NULL, NULL, NULL),
-	(130, 'webhook', 'failed', '2026-12-25 10:14:51.122607+00', '2026-12-25 10:14:51.122607+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.138427+00', NULL, '{"id":"KGTW4TFXTC7HVTVKKAEZPRXRX3","type":"retain.completed","bank_id":"failed","time":"2026-12-25T10:14:51.122709Z","data":{"event_ids":["broken"]}}'),
-	(137, 'refresh', 'cy', '2026-12-25 10:14:51.156121+00', '2026-12-25 10:14:51.156121+00', 0, 1, 0, 0, 0, -1, 'bad_output', 'not JSON', NULL, '2026-12-25 10:14:51.168387+00', NULL, NULL),
-	(141, 'webhook', 'cy', '2026-12-25 10:14:51.16825+00', '2026-12-25 10:14:51.16825+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.171822+00', NULL, '{"id":"F7XCPE3CPYR6NHLTU7DCD3MFQS","type":"mental_model.failed","bank_id":"cy","time":"2026-12-25T10:14:51.168387Z","data":{"cause":"bad_output","error":"not JSON","name":"hidden"}}'),
-	(133, 'webhook', 'failed', '2026-12-25 10:14:51.135767+00', '2026-12-25 10:14:51.135767+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.140445+00', NULL, '{"id":"6ITYKQPB6SY4HNY2P5AVXVQX74","type":"consolidation.failed","bank_id":"failed","time":"2026-12-25T10:14:51.136814Z","data":{"cause":"integrity","error":"a vector of the wrong length","facts":1,"retries":0,"set_aside":0}}'),
-	(139, 'webhook', 'ana', '2026-12-25 10:14:51.160175+00', '2026-12-25 10:14:51.160175+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 10:14:51.169969+00', NULL, '{"id":"XUA4WHOJWVAJ7Y2RMMXQ2JCKJX","type":"mental_model.refreshed","bank_id":"ana","time":"2026-12-25T10:14:51.160276Z","data":{"name":"home","observations":3}}'),
-	(146, 'extract', 'leased', '2026-12-25 10:14:51.178314+00', '2026-12-25 10:14:51.178314+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the call''s result was never recorded', NULL, NULL, NULL, NULL);
+	(5, 'webhook', 'ana', '2026-12-25 14:33:39.390667+00', '2026-12-25 14:33:39.390667+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.403811+00', NULL, '{"id":"TNEK6BFBUM6DWEJUGOUHKQDNPM","type":"retain.completed","bank_id":"ana","time":"2026-12-25T14:33:39.390863Z","data":{"event_ids":["paris"]}}'),
+	(9, 'webhook', 'ana', '2026-12-25 14:33:39.419463+00', '2026-12-25 14:33:39.419463+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.438817+00', NULL, '{"id":"CBIGACP3KGKBUK32AR5JXN6SUT","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T14:33:39.419643Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[8],"superseded":0,"updated":0}}'),
+	(15, 'webhook', 'ana', '2026-12-25 14:33:39.497152+00', '2026-12-25 14:33:39.497152+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.508919+00', NULL, '{"id":"5I6AJVWV4NB6KBS75JNRXFWFDX","type":"retain.completed","bank_id":"ana","time":"2026-12-25T14:33:39.49727Z","data":{"event_ids":["lisbon"]}}'),
+	(19, 'webhook', 'ana', '2026-12-25 14:33:39.510204+00', '2026-12-25 14:33:39.510204+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.516444+00', NULL, '{"id":"6OXK3THFWSXVIURVBAGWISN5QQ","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T14:33:39.510541Z","data":{"created":0,"facts":1,"merged":0,"observation_ids":[18],"superseded":1,"updated":0}}'),
+	(27, 'webhook', 'ana', '2026-12-25 14:33:39.554775+00', '2026-12-25 14:33:39.554775+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.574627+00', NULL, '{"id":"ZKKMRBGPPJKA2P6MLKVWONURMI","type":"retain.completed","bank_id":"ana","time":"2026-12-25T14:33:39.555072Z","data":{"event_ids":["notes-1"]}}'),
+	(31, 'webhook', 'ana', '2026-12-25 14:33:39.577448+00', '2026-12-25 14:33:39.577448+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.589028+00', NULL, '{"id":"BWTEB5YZJJGKOHABZN4FANKIIC","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T14:33:39.579851Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[30],"superseded":0,"updated":0}}'),
+	(37, 'webhook', 'ana', '2026-12-25 14:33:39.638613+00', '2026-12-25 14:33:39.638613+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.646501+00', NULL, '{"id":"SZQIJG4NPZR6DGEDI46KQDDV6E","type":"retain.completed","bank_id":"ana","time":"2026-12-25T14:33:39.638849Z","data":{"event_ids":["notes-2"]}}'),
+	(41, 'webhook', 'ana', '2026-12-25 14:33:39.648005+00', '2026-12-25 14:33:39.648005+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.652512+00', NULL, '{"id":"WSFLJWQL2BCJCBLZMMMRQCESHH","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T14:33:39.648191Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[40],"superseded":0,"updated":0}}'),
+	(47, 'webhook', 'ana', '2026-12-25 14:33:39.678784+00', '2026-12-25 14:33:39.678784+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.696834+00', NULL, '{"id":"W5J5GYBYX5AJUY2DBIJ5MZJGMQ","type":"retain.completed","bank_id":"ana","time":"2026-12-25T14:33:39.679022Z","data":{"event_ids":["oars"]}}'),
+	(64, 'extract', 'ana', '2026-12-25 14:33:39.784755+00', '2026-12-25 14:33:39.784755+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 14:33:39.795999+00', NULL, NULL),
+	(66, 'webhook', 'ana', '2026-12-25 14:33:39.795639+00', '2026-12-25 14:33:39.795639+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.801208+00', NULL, '{"id":"YPBPT52Q57JND6LKR64FLB4AGG","type":"retain.gave_up","bank_id":"ana","time":"2026-12-25T14:33:39.795999Z","data":{"cause":"refused","event_ids":["refused"]}}'),
+	(51, 'webhook', 'ana', '2026-12-25 14:33:39.687841+00', '2026-12-25 14:33:39.687841+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.702992+00', NULL, '{"id":"QOY5REJNLNXY4YXSAOGMJ2UGS6","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T14:33:39.688016Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[50],"superseded":0,"updated":0}}'),
+	(57, 'webhook', 'bo', '2026-12-25 14:33:39.738373+00', '2026-12-25 14:33:39.738373+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.754995+00', NULL, '{"id":"XYLUQRFB27ZAAJMPR7VLRNW4HQ","type":"retain.completed","bank_id":"bo","time":"2026-12-25T14:33:39.738527Z","data":{"event_ids":["diary-1"]}}'),
+	(61, 'webhook', 'bo', '2026-12-25 14:33:39.750106+00', '2026-12-25 14:33:39.750106+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.760124+00', NULL, '{"id":"EM5UHYMELX3YLXWRMER2G62C7G","type":"consolidation.completed","bank_id":"bo","time":"2026-12-25T14:33:39.750311Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[60],"superseded":0,"updated":0}}'),
+	(71, 'consolidate', 'ana', '2026-12-25 14:33:39.817349+00', '2026-12-25 14:33:39.817349+00', 0, 2, 0, 0, 0, -1, 'refused', '400 content_filter', NULL, '2026-12-25 14:33:39.824593+00', NULL, NULL),
+	(72, 'webhook', 'ana', '2026-12-25 14:33:39.817349+00', '2026-12-25 14:33:39.817349+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.83236+00', NULL, '{"id":"I6RWAXUEJ6ROOYLKET4W7CDOKZ","type":"retain.completed","bank_id":"ana","time":"2026-12-25T14:33:39.817495Z","data":{"event_ids":["bitter"]}}'),
+	(74, 'webhook', 'ana', '2026-12-25 14:33:39.82443+00', '2026-12-25 14:33:39.82443+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.83236+00', NULL, '{"id":"II4ZR5FKRX62UYE3DT2QZ5PNBG","type":"consolidation.failed","bank_id":"ana","time":"2026-12-25T14:33:39.824593Z","data":{"cause":"refused","error":"400 content_filter","facts":1,"retries":0,"set_aside":1}}'),
+	(80, 'webhook', 'ana', '2026-12-25 14:33:39.859317+00', '2026-12-25 14:33:39.859317+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.875099+00', NULL, '{"id":"BOEQGK5LHYEQ5PYK3JZRAMTBKQ","type":"retain.completed","bank_id":"ana","time":"2026-12-25T14:33:39.859489Z","data":{"event_ids":["wrong"]}}'),
+	(84, 'webhook', 'ana', '2026-12-25 14:33:39.891744+00', '2026-12-25 14:33:39.891744+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.932582+00', NULL, '{"id":"X2EDL2Z4L66N5B2IKFSDL7KTB5","type":"consolidation.completed","bank_id":"ana","time":"2026-12-25T14:33:39.892165Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[83],"superseded":0,"updated":0}}'),
+	(101, 'webhook', 'team/李', '2026-12-25 14:33:40.007731+00', '2026-12-25 14:33:40.007731+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.024017+00', NULL, '{"id":"DRRFZ6MKYFRGXZ3PIHXMXELWEW","type":"consolidation.completed","bank_id":"team/李","time":"2026-12-25T14:33:40.007953Z","data":{"created":2,"facts":2,"merged":0,"observation_ids":[99,100],"superseded":0,"updated":0}}'),
+	(107, 'webhook', 'cy', '2026-12-25 14:33:40.042345+00', '2026-12-25 14:33:40.042345+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.060478+00', NULL, '{"id":"X2DSTJRE4437O2BLERLHFOMPIY","type":"retain.completed","bank_id":"cy","time":"2026-12-25T14:33:40.042486Z","data":{"event_ids":["cat"]}}'),
+	(117, 'webhook', 'gone', '2026-12-25 14:33:40.084119+00', '2026-12-25 14:33:40.084119+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.093367+00', NULL, '{"id":"KGDPXV5NVI6JWQTVVH54HVT63K","type":"retain.completed","bank_id":"gone","time":"2026-12-25T14:33:40.084409Z","data":{"event_ids":["gone"]}}'),
+	(151, 'webhook', 'gone', '2026-12-25 14:33:40.203872+00', '2026-12-25 14:33:40.203872+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.2165+00', NULL, '{"id":"LJHZGR76CD7LU6QZ4RUULSWVSU","type":"bank.deleted","bank_id":"gone","time":"2026-12-25T14:33:40.204151Z","data":{"events":1,"facts":1,"observations":1}}'),
+	(155, 'extract', 'leased', '2026-12-25 14:33:40.218644+00', '2026-12-25 14:33:40.218644+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the call''s result was never recorded', NULL, NULL, NULL, NULL),
+	(87, 'webhook', 'ana', '2026-12-25 14:33:39.94565+00', '2026-12-25 14:33:39.94565+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:39.952906+00', NULL, '{"id":"ZWDL2X2NUFV2LMH7I2VK5MFEDW","type":"retain.rejected","bank_id":"ana","time":"2026-12-25T14:33:39.946057Z","data":{"cause":"invalid_json","error":"not valid JSON at byte 20; text that only looks like JSON needs the header Content-Type: text/plain","event_ids":["msg-28ea8385ec5cab5d2904a4d2f1fbbf9d"]}}'),
+	(96, 'webhook', 'team/李', '2026-12-25 14:33:39.993161+00', '2026-12-25 14:33:39.993161+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.016446+00', NULL, '{"id":"BSVKC5VO3DYI3Y2X6AJTE2Y2CZ","type":"retain.completed","bank_id":"team/李","time":"2026-12-25T14:33:39.993368Z","data":{"event_ids":["turn-5296c8b3fa0c6bd5328c5163830989ed","turn-1a92e3ee534410d2bf259f2e38af49b6"]}}'),
+	(148, 'webhook', 'ana', '2026-12-25 14:33:40.203485+00', '2026-12-25 14:33:40.203485+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.207768+00', NULL, '{"id":"P3FJACGLVXTQQY6N7UP6K7VPE4","type":"mental_model.refreshed","bank_id":"ana","time":"2026-12-25T14:33:40.203654Z","data":{"name":"home","observations":4}}'),
+	(111, 'webhook', 'cy', '2026-12-25 14:33:40.054724+00', '2026-12-25 14:33:40.054724+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.063389+00', NULL, '{"id":"PNVDMTA4B5RQGZKZU7WSZIRHQN","type":"consolidation.completed","bank_id":"cy","time":"2026-12-25T14:33:40.055775Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[110],"superseded":0,"updated":0}}'),
+	(121, 'webhook', 'gone', '2026-12-25 14:33:40.091335+00', '2026-12-25 14:33:40.091335+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.095958+00', NULL, '{"id":"UMJUTAFAYAJFJJCV33BJPGMBSE","type":"consolidation.completed","bank_id":"gone","time":"2026-12-25T14:33:40.091477Z","data":{"created":1,"facts":1,"merged":0,"observation_ids":[120],"superseded":0,"updated":0}}'),
+	(142, 'webhook', 'failed', '2026-12-25 14:33:40.1791+00', '2026-12-25 14:33:40.1791+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.186329+00', NULL, '{"id":"Y4UWTZWY7QU7ZIOA55CPF5KBU6","type":"consolidation.failed","bank_id":"failed","time":"2026-12-25T14:33:40.179527Z","data":{"cause":"integrity","error":"a vector of the wrong length","facts":1,"retries":0,"set_aside":0}}'),
+	(127, 'webhook', 'parked', '2026-12-25 14:33:40.112522+00', '2026-12-25 14:33:40.112522+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.121558+00', NULL, '{"id":"GBZUHXF4ZCNCROU42B4BYUSMEW","type":"retain.completed","bank_id":"parked","time":"2026-12-25T14:33:40.112645Z","data":{"event_ids":["stubborn"]}}'),
+	(126, 'consolidate', 'parked', '2026-12-25 14:33:40.112522+00', '2026-12-25 14:43:40.124933+00', 0, 0, 1, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
+	(130, 'webhook', 'parked', '2026-12-25 14:33:40.124765+00', '2026-12-25 14:33:40.124765+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.128196+00', NULL, '{"id":"OB5B55IGXYV53VZQ7YBGICXCFN","type":"consolidation.failed","bank_id":"parked","time":"2026-12-25T14:33:40.124933Z","data":{"cause":"unavailable","error":"503 overloaded","facts":1,"retries":0,"set_aside":0}}'),
+	(133, 'extract', 'parked', '2026-12-25 14:33:40.142319+00', '2026-12-25 14:43:40.147029+00', 0, 1, 0, 0, 0, -1, 'unavailable', '503 overloaded', NULL, NULL, NULL, NULL),
+	(138, 'consolidate', 'failed', '2026-12-25 14:33:40.167949+00', '2026-12-25 14:33:40.179527+00', 0, 1, 0, 0, 0, -1, 'integrity', 'a vector of the wrong length', NULL, NULL, NULL, NULL),
+	(139, 'webhook', 'failed', '2026-12-25 14:33:40.167949+00', '2026-12-25 14:33:40.167949+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.183605+00', NULL, '{"id":"6IOD6U3I7RKTHOGC3XY7JMKCDB","type":"retain.completed","bank_id":"failed","time":"2026-12-25T14:33:40.168105Z","data":{"event_ids":["broken"]}}'),
+	(146, 'refresh', 'cy', '2026-12-25 14:33:40.199084+00', '2026-12-25 14:33:40.199084+00', 0, 1, 0, 0, 0, -1, 'bad_output', 'not JSON', NULL, '2026-12-25 14:33:40.21063+00', NULL, NULL),
+	(150, 'webhook', 'cy', '2026-12-25 14:33:40.210438+00', '2026-12-25 14:33:40.210438+00', 0, 1, 0, 0, 0, -1, 'unavailable', 'the webhook answered HTTP 500', NULL, '2026-12-25 14:33:40.214644+00', NULL, '{"id":"3YNUHVHDFXUKJ3HVSG6VERVVLU","type":"mental_model.failed","bank_id":"cy","time":"2026-12-25T14:33:40.21063Z","data":{"cause":"bad_output","error":"not JSON","name":"hidden"}}'),
+	(157, 'webhook', 'bo', '2026-12-25 14:33:40.26324+00', '2026-12-25 14:33:40.26324+00', 0, 0, 0, 0, 0, -1, '', '', NULL, NULL, NULL, '{"id":"4LEAZREFIVCJ6G7QGP4RJX6AKN","type":"document.deleted","bank_id":"bo","time":"2026-12-25T14:33:40.263654Z","data":{"document_id":"diary","events":1,"facts":1,"observations":1}}');
 INSERT INTO public.usage (day, bank, kind, result, calls, input, output, cost) VALUES
 	('2026-12-25', 'bo', 'extract', 'ok', 1, 0, 0, 0),
 	('2026-12-25', 'bo', 'consolidate', 'ok', 1, 0, 0, 0),
@@ -516,21 +531,21 @@ INSERT INTO public.usage (day, bank, kind, result, calls, input, output, cost) V
 	('2026-12-25', 'ana', 'extract', 'refused', 1, 0, 0, 0),
 	('2026-12-25', '', 'consolidate', 'refused', 1, 0, 0, 0),
 	('2026-12-25', 'ana', 'consolidate', 'refused', 1, 0, 0, 0),
-	('2026-12-25', 'ana', 'extract', 'ok', 6, 0, 0, 0),
-	('2026-12-25', 'ana', 'consolidate', 'ok', 5, 0, 0, 0),
+	('2026-12-25', 'ana', 'extract', 'ok', 7, 0, 0, 0),
+	('2026-12-25', 'ana', 'consolidate', 'ok', 6, 0, 0, 0),
 	('2026-12-25', 'team/李', 'extract', 'ok', 1, 0, 0, 0),
 	('2026-12-25', 'team/李', 'consolidate', 'ok', 1, 0, 0, 0),
 	('2026-12-25', 'cy', 'extract', 'ok', 1, 0, 0, 0),
 	('2026-12-25', 'cy', 'consolidate', 'ok', 1, 0, 0, 0),
 	('2026-12-25', 'gone', 'extract', 'ok', 1, 0, 0, 0),
-	('2026-12-25', '', 'consolidate', 'ok', 9, 0, 0, 0),
+	('2026-12-25', '', 'consolidate', 'ok', 10, 0, 0, 0),
 	('2026-12-25', 'gone', 'consolidate', 'ok', 1, 0, 0, 0),
 	('2026-12-25', 'parked', 'extract', 'ok', 1, 0, 0, 0),
 	('2026-12-25', '', 'consolidate', 'unavailable', 1, 0, 0, 0),
 	('2026-12-25', 'parked', 'consolidate', 'unavailable', 1, 0, 0, 0),
 	('2026-12-25', '', 'extract', 'unavailable', 1, 0, 0, 0),
 	('2026-12-25', 'parked', 'extract', 'unavailable', 1, 0, 0, 0),
-	('2026-12-25', '', 'extract', 'ok', 12, 0, 0, 0),
+	('2026-12-25', '', 'extract', 'ok', 13, 0, 0, 0),
 	('2026-12-25', 'failed', 'extract', 'ok', 1, 0, 0, 0),
 	('2026-12-25', '', 'consolidate', 'integrity', 1, 0, 0, 0),
 	('2026-12-25', 'failed', 'consolidate', 'integrity', 1, 0, 0, 0),
@@ -538,7 +553,9 @@ INSERT INTO public.usage (day, bank, kind, result, calls, input, output, cost) V
 	('2026-12-25', 'ana', 'refresh', 'ok', 1, 0, 0, 0),
 	('2026-12-25', '', 'refresh', 'bad_output', 1, 0, 0, 0),
 	('2026-12-25', 'cy', 'refresh', 'bad_output', 1, 0, 0, 0);
-SELECT pg_catalog.setval('public.ids', 148, true);
+INSERT INTO public.versions (bank, document, id, parts) VALUES
+	('ana', '\xcb1cff37bf74872e2fb6e87e201b1a88', '\x38b890d74ebc8402f00ad14bd693baf6', '\x03014f710e15a7e1127b912a7de7c489');
+SELECT pg_catalog.setval('public.ids', 157, true);
 SELECT pg_catalog.setval('public.retaind_migrations_id_seq', 2, true);
 ALTER TABLE ONLY public.activity
     ADD CONSTRAINT activity_pkey PRIMARY KEY (minute);
@@ -584,6 +601,8 @@ ALTER TABLE ONLY public.tasks
     ADD CONSTRAINT tasks_pkey PRIMARY KEY (id, kind);
 ALTER TABLE ONLY public.usage
     ADD CONSTRAINT usage_pkey PRIMARY KEY (bank, day, kind, result);
+ALTER TABLE ONLY public.versions
+    ADD CONSTRAINT versions_pkey PRIMARY KEY (bank, document, id);
 CREATE INDEX chunks_event ON public.chunks USING btree (event);
 CREATE INDEX embeddings_bank ON public.embeddings USING btree (bank, fact);
 CREATE INDEX events_document ON public.events USING btree (bank, document, replaced, duplicate_of) WHERE (document <> ''::text);
