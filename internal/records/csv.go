@@ -50,7 +50,7 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 			allowance.R = &cellQuoter{text: text}
 		}
 		rows := newCSVReader(allowance, h.separator)
-		above, warned := h, false
+		above := h
 		for rec, more := (record{line: h.line}), true; more; {
 			allowance.N = maxRecordBytes
 			cells, err := rows.Read()
@@ -80,8 +80,7 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 					}
 				case row.doubtful(above):
 					err = errors.New("this could be a row or another header; split the file here or, if it is a row, use JSON Lines")
-				case row.content && row.filled() > 1 && !row.certain() && !warned:
-					warned = true
+				case row.content && row.filled() > 1 && !row.hasSentence(above):
 					options.notice(fmt.Sprintf(`line %d has a cell "content", and is read as a row; if it is another header, split the file there`, row.line))
 				}
 				if err != nil {

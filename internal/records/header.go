@@ -69,7 +69,6 @@ func (h header) follows(above header) bool {
 // doubtful reports whether a row could as well be such a header, with new columns.
 // A wrong guess would put the cells of all later rows in the wrong fields.
 func (h header) doubtful(above header) bool {
-	content := slices.IndexFunc(above.names, func(name string) bool { return fieldOf(name) == "content" })
 	if !h.certain() || len(h.names) != len(above.names) {
 		return h.certain()
 	}
@@ -78,11 +77,16 @@ func (h header) doubtful(above header) bool {
 			return true
 		}
 	}
-	return !isSentence(h.names[content])
+	return !h.hasSentence(above)
 }
 
-// isSentence spots a cell that would hardly name a column.
-func isSentence(cell string) bool {
+// hasSentence reports whether the row's cell in the content column would hardly name a column.
+func (h header) hasSentence(above header) bool {
+	content := slices.IndexFunc(above.names, func(name string) bool { return fieldOf(name) == "content" })
+	if content >= len(h.names) {
+		return false
+	}
+	cell := h.names[content]
 	last, _ := utf8.DecodeLastRuneInString(strings.TrimSpace(cell))
 	words := len(strings.Fields(cell))
 	return words > 4 || words > 1 && strings.ContainsRune(".!?", last) || strings.ContainsRune("。！？", last)

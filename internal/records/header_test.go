@@ -46,7 +46,7 @@ func TestNoLineIsLeftOutInSilence(t *testing.T) {
 		{"a.csv", "", "id,content,Notes\n1,Hi,x\nnotes,content,id\ny,Bye,2", `"2","content":"Bye"`, "line 3 is another header"},
 		{"a.csv", "", "id,content\n1,Hi\nBank,Notes,Id,Content\nbob,x,2,Bye", "Hi", "a row or another header"},
 		{"a.csv", "", "id,content,role\n1,Hi,user\nid,How was your day?,content\n2,Fine,Bye", "Hi", "a row or another header"},
-		{"a.csv", "", "content,notes\nHi,x\nsource,content\nweb,Bye", "Hi", `line 3 has a cell "content"`},
+		{"a.csv", "", "content,notes\nHi,content\nsource,content\nweb,Bye", "Hi", `line 3 has a cell "content"`},
 		{"a.csv", "", "Bank:,ana\ncontent,notes\nHi,x", "", `line 1 has no column named "content", and line 2`},
 		{"a.csv", "", "Content,,\nid,content,notes\n1,Hi,x", "Hi", "left out: 1"},
 		{"a.txt", "", prose + "name, role, content", "", "pass --format"},
