@@ -82,6 +82,16 @@ func TestBrokerNeverHidesARetainThatReusesAnID(t *testing.T) {
 	c.expect(200, "I like tea.", "GET /v1/banks/ana/events/m-1", "")
 }
 
+func TestAListThatIsPostedAgainErasesNothing(t *testing.T) {
+	c := start(t, "")
+	const list = `{"document_id": "d", "update_mode": "replace", "items": [{"id": "jam", "content": "I like jam."}]}`
+	for _, body := range []string{list, `{"document_id": "d", "id": "rum", "content": "I like rum."}`, list} {
+		ask[view.Retained](c, "POST /v1/banks/ana/retain", body)
+		c.Settle()
+	}
+	same(t, ask[view.Event](c, "GET /v1/banks/ana/events/rum", "").Content, "I like rum.")
+}
+
 func TestABodyTakesDatesAndQueryAsTheQueryStringDoes(t *testing.T) {
 	c := start(t, "")
 	c.Retain("ana", `{"items": ["I like tea.", "I play chess."], "timestamp": "2026-02-01"}`)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +38,8 @@ func (s *server) retain(r *request) (any, error) {
 	// is random, so the broker can call it a duplicate only of this very
 	// message. One made from the event's id would have the broker drop, unseen,
 	// a conflicting event or one sent again after its bank was forgotten.
-	msg.Header.Set(jetstream.MsgIDHeader, "http-"+strings.ToLower(rand.Text()))
+	messageID := "http-" + strings.ToLower(rand.Text())
+	msg.Header.Set(jetstream.MsgIDHeader, messageID)
 
 	parsed := memory.Parse(memory.Message{Bank: token, Header: msg.Header, Body: body})
 	if len(parsed.Events) == 0 && len(parsed.Rejections) > 0 {
@@ -50,6 +52,10 @@ func (s *server) retain(r *request) (any, error) {
 	}
 	for _, rejection := range parsed.Rejections {
 		answer.Rejected = append(answer.Rejected, view.Rejected{ID: rejection.ID, Cause: rejection.Cause, Error: rejection.Detail})
+	}
+	if !slices.ContainsFunc(parsed.Events, func(e memory.Event) bool { return strings.HasPrefix(e.ID, messageID) }) && len(parsed.Rejections) == 0 {
+		// It names nothing, and would make a list that is only sent again a new version.
+		msg.Header.Del(jetstream.MsgIDHeader)
 	}
 
 	ctx, cancel := context.WithTimeout(r.Context(), publishTimeout)
