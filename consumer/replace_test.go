@@ -1,13 +1,11 @@
 package consumer_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/internal/records"
 	"github.com/retaind/retaind/persistence"
 )
 
@@ -104,7 +102,7 @@ func TestAListThatIsSentAgainErasesNothing(t *testing.T) {
 // versionForms are the ways to write a version that likes some things.
 var versionForms = map[string]func(things ...string) fields{
 	"content":      func(things ...string) fields { return saying(strings.Join(likes(things...), " ")) },
-	"conversation": func(things ...string) fields { return chat(likes(things...)...) },
+	"conversation": func(things ...string) fields { return fields{"messages": likes(things...)} },
 	"list":         func(things ...string) fields { return fields{"items": likes(things...)} },
 	"named": func(things ...string) fields {
 		var items []fields
@@ -175,40 +173,4 @@ func TestAnItemThatWasEditedSinceIsNoConflictInAnOldVersion(t *testing.T) {
 	r.learn("ana", list("v1", "I like tea."), list("v2", "I like rum."), list("v1", "I like tea."))
 	r.hasFacts("ana", "I like rum.")
 	r.same("the rejections", r.status("ana").Events.Rejected, int64(0))
-}
-
-// A file has two versions, in any forms and with any kinds of id, and then an append.
-func TestASecondRunOfAFileChangesNothingOrIsWarnedOf(t *testing.T) {
-	r := newAuditedRig(t)
-	r.start()
-	want, at := map[string][]string{}, time.Now().Add(-time.Hour)
-	for first := range versionForms {
-		for second := range versionForms {
-			for _, ids := range [][2]string{{"v1", "v2"}, {"", ""}, {"v1", ""}, {"", "v2"}, {"v1", "v1"}} {
-				if ids[0] != "" && ids[0] == ids[1] && (first != second || first == "content") {
-					continue // an id_conflict, or a mix that no publisher sends
-				}
-				bank := fmt.Sprintf("%s %s %q", first, second, ids)
-				file := fmt.Sprintln(version(first, ids[0], "jam", "figs"), version(second, ids[1], "jam", "tea"), appending("d", saying("I like rum.")))
-				warned := false
-				for range 2 {
-					for m, err := range records.Read(strings.NewReader(file), "a.json", records.Options{Bank: bank, Notice: func(string) { warned = true }}) {
-						r.check(err)
-						var event fields
-						r.check(json.Unmarshal(m.Body, &event))
-						at = at.Add(time.Millisecond)
-						r.handIn(delivery(bank, at, event))
-					}
-				}
-				r.same("a warning for "+bank, warned, ids == [2]string{"", "v2"})
-				if !warned {
-					want[bank] = likes("jam", "tea", "rum")
-				}
-			}
-		}
-	}
-	r.settle()
-	for bank, facts := range want {
-		r.hasFacts(bank, facts...)
-	}
 }

@@ -154,7 +154,7 @@ func TestMarkupShowsAsTextInABrowser(t *testing.T) {
 	const shown = `"><script>document.title='ran'</script>`
 	b.visit("/banks")
 	b.follow("a.name")
-	b.see("h1", shown+`\x1b[2J\u202e/..`)
+	b.see("h1", shown+`\x1b[2J\u009b\u202e/..`)
 	b.see("#memory", shown)
 	b.visit(dashboard.BankURL(markup) + "/events?state=ingested")
 	b.follow(".chip")

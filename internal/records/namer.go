@@ -1,8 +1,10 @@
 package records
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,89 +15,132 @@ import (
 	"github.com/retaind/retaind/memory"
 )
 
-// A namer gives ids to a file's events, so that a second run leaves the memory
-// as the first did.
+// A namer gives ids to a file's events and versions, so that a second run leaves
+// the memory as the first did. Either no version of a document counts on that
+// run or, from some version on, the document is renewed: all of them count, and
+// the appends that they erase are retained again.
 type namer struct {
-	documents map[[sha256.Size]byte]document // those that the file replaces
-	// atRisk counts the records that a second run would erase and not restore.
+	run       string
+	documents map[[sha256.Size]byte]*document // those that the file replaces
+	// chats holds documents that turns were appended to. Its size is fixed, as a
+	// file may have millions, so one can push out another.
+	chats [1 << 16]uint64
+	// atRisk counts the appends that a second run would erase and not restore.
 	atRisk int
 }
 
-// A document is what the file's versions of it, so far, mean for a second run.
 type document struct {
-	// renewed is set once every run replaces it anew.
 	renewed bool
-	// list is the latest list or conversation, with preference for one that has no id.
-	list *version
+	// latest stands for the last version, and is part of the ids of the appends
+	// after them. Those are then retained again when an edited version erases them.
+	latest string
+	// versions has the last that was sent under each id, or under none.
+	versions map[string]version
 }
 
-type version struct {
-	id     string
-	parts  [sha256.Size]byte
-	stated time.Time
-}
+type version struct{ sentAs, parts string }
 
-// reopens reports whether v makes an earlier list count again on a second run:
-// neither its id nor its timestamp then shows that it is an old one.
-func (v version) reopens(list *version) bool {
-	return list != nil && list.parts != v.parts && (list.id == "" || list.id == v.id) &&
-		(list.stated.IsZero() || v.stated.IsZero() || list.stated.Equal(v.stated))
+func newNamer() *namer {
+	return &namer{run: rand.Text(), documents: map[[sha256.Size]byte]*document{}}
 }
 
 // name names one event that appends, or all those of a version.
 func (n *namer) name(bank string, events []memory.Event) {
-	first := events[0]
-	key := sha256.Sum256([]byte(bank + "\x00" + first.DocumentID))
-	d := n.documents[key]
-	if first.Version == 0 {
-		if d.renewed && !first.Turn && !strings.HasPrefix(first.ID, noID) {
-			n.atRisk++
-		}
-		nameEvent(&events[0], d.renewed)
-		return
-	}
-
-	v := version{id: first.VersionID, stated: first.Time}
-	if strings.HasPrefix(v.id, noID) {
-		v.id = ""
-	}
-	var parts []string
 	for i := range events {
+		// Some editors save an accent as a character of its own.
 		e := &events[i]
-		d.renewed = d.renewed || v.id == "" && (e.Turn || strings.HasPrefix(e.ID, noID) && e.Time.IsZero())
-		if !e.Time.Equal(first.Time) {
-			v.stated = time.Time{}
-		}
-		parts = append(parts, e.ID+"\x00"+e.Content)
+		e.Content, e.Role, e.Name = norm.NFC.String(e.Content), norm.NFC.String(e.Role), norm.NFC.String(e.Name)
 	}
-	slices.Sort(parts)
-	v.parts = sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	d.renewed = d.renewed || v.reopens(d.list)
-	if d.renewed && v.id != "" && (d.list == nil || d.list.id != v.id) {
+	first := &events[0]
+	key := sha256.Sum256([]byte(bank + "\x00" + first.DocumentID))
+	chat := binary.BigEndian.Uint64(key[:])
+	slot, d := &n.chats[chat%uint64(len(n.chats))], cmp.Or(n.documents[key], &document{})
+	switch {
+	case first.Version > 0:
+		// Erased turns come back when they are appended again, and must be erased again.
+		d.renewed = d.renewed || *slot == chat
+		n.documents[key] = d
+		n.nameVersion(d, events)
+	case first.Turn:
+		*slot = chat
+	case unnamed(first.ID):
+		first.ID = eventID(first, d.latest)
+	case d.renewed:
 		n.atRisk++
-	}
-	if (first.Listed || first.Turn) && (d.list == nil || d.list.id != "" || v.id == "") {
-		d.list = &v
-	}
-	n.documents[key] = d
-	for i := range events {
-		events[i].VersionID = v.id
-		nameEvent(&events[i], d.renewed)
 	}
 }
 
-// nameEvent names an event after what it says, and not after its file or line.
-// In a renewed document, such an id would keep the document from going back to an
-// earlier text, and an append from coming back once a new version has erased it.
-func nameEvent(e *memory.Event, renewed bool) {
-	// Some editors save an accent as a character of its own.
-	e.Content, e.Role, e.Name = norm.NFC.String(e.Content), norm.NFC.String(e.Role), norm.NFC.String(e.Name)
-	switch {
-	case !strings.HasPrefix(e.ID, noID):
-	case renewed:
-		e.ID = "rec-" + rand.Text()
-	default:
-		sum := sha256.Sum256([]byte(strings.Join([]string{e.Content, e.Role, e.Name, e.DocumentID, e.Time.UTC().Format(time.RFC3339Nano)}, "\x00")))
-		e.ID = fmt.Sprintf("rec-%x", sum[:16])
+func (n *namer) nameVersion(d *document, events []memory.Event) {
+	first := events[0]
+	id, stated, anonymous := first.VersionID, first.Time, false
+	if unnamed(id) {
+		id = ""
 	}
+	texts := make([]string, len(events))
+	for i, e := range events {
+		if !e.Time.Equal(first.Time) {
+			stated = time.Time{}
+		}
+		anonymous = anonymous || e.Turn || unnamed(e.ID)
+		texts[i] = e.ID + "\x00" + e.Content
+		if unnamed(e.ID) {
+			texts[i] = eventID(&e, "")
+		}
+	}
+	slices.Sort(texts)
+	parts, whole := recordID(texts...), !first.Listed && !first.Turn
+
+	// With no id and no timestamp, the order of publishing is all that places a
+	// version. Of these, only a list of named items is known while it is current.
+	bare, hasBare := d.versions[""]
+	d.renewed = d.renewed || id == "" && stated.IsZero() && anonymous || hasBare && (id != "" || !stated.IsZero() || bare.parts != parts)
+	salt := ""
+	if id == "" && !stated.IsZero() {
+		id = d.distinguish(recordID(stated.UTC().Format(time.RFC3339Nano)), parts)
+		salt = id
+	} else if !whole {
+		id = d.distinguish(id, parts)
+	}
+	if d.renewed {
+		salt = cmp.Or(id, rand.Text()) + n.run
+		id = recordID(salt)
+	}
+	d.latest = recordID(id, parts)
+	for i := range events {
+		e := &events[i]
+		if unnamed(e.ID) {
+			e.ID = eventID(e, salt)
+		} else if whole && d.renewed {
+			e.Listed = true // Its own id is known, and only a list has another.
+		}
+		e.VersionID = id
+	}
+}
+
+// distinguish gives each of the versions that share an id one of its own.
+func (d *document) distinguish(id, parts string) string {
+	last, reused := d.versions[id]
+	switch {
+	case !reused || id == "":
+		last.sentAs = id
+	case last.parts != parts:
+		last.sentAs = recordID(last.sentAs)
+	}
+	if d.versions == nil {
+		d.versions = map[string]version{}
+	}
+	d.versions[id] = version{last.sentAs, parts}
+	return last.sentAs
+}
+
+func unnamed(id string) bool { return strings.HasPrefix(id, noID) }
+
+// eventID names an event after what it says, and not after its file or line.
+func eventID(e *memory.Event, salt string) string {
+	return recordID(e.Content, e.Role, e.Name, e.DocumentID, e.Time.UTC().Format(time.RFC3339Nano)+salt)
+}
+
+func recordID(fields ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(fields, "\x00")))
+	return fmt.Sprintf("rec-%x", sum[:16])
 }

@@ -5,7 +5,6 @@ package records
 import (
 	"bufio"
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -72,7 +71,7 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 			return
 		}
 		empty, skipped := true, 0
-		ids := namer{documents: map[[sha256.Size]byte]document{}}
+		ids := newNamer()
 		for rec := range split(text, name, options) {
 			empty = false
 			if rec.err == nil && !utf8.Valid(rec.body) {
@@ -101,8 +100,8 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 			options.notice(fmt.Sprintf("turns with no text, or of the roles system, developer, tool and function, are skipped: %d", skipped))
 		}
 		if ids.atRisk > 0 {
-			options.notice(fmt.Sprintf("don't retain it twice: a replace in it would count again, and erase for good the later records of its document that have ids (%d); "+
-				"give each replace an id of its own", ids.atRisk))
+			options.notice(fmt.Sprintf("don't retain it twice: a replace in it would count again, and erase for good the appends after it that have ids (%d); "+
+				"give the appends no id", ids.atRisk))
 		}
 		if empty {
 			options.notice("it holds no records")
