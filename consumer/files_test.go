@@ -1,7 +1,6 @@
 package consumer_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -14,17 +13,21 @@ import (
 	"github.com/retaind/retaind/internal/records"
 )
 
-// runFile retains a file at a time of its own, and returns the texts that the bank then holds.
-func (r *rig) runFile(bank string, at time.Time, file ...fields) []string {
+// runFiles retains records at a time of their own, each as a file. It returns the
+// texts that the bank then holds, and whether it was warned against a second run.
+func (r *rig) runFiles(bank string, at time.Time, files ...fields) (texts []string, warned bool) {
 	r.t.Helper()
-	for m, err := range records.Read(bytes.NewReader(must(json.Marshal(file))(r.t)), "a.json", records.Options{Bank: bank}) {
-		r.check(err)
-		var event fields
-		r.check(json.Unmarshal(m.Body, &event))
-		at = at.Add(time.Millisecond)
-		r.handIn(delivery(bank, at, event))
+	options := records.Options{Bank: bank, Namer: records.NewNamer(), Notice: func(string) { warned = true }}
+	for _, file := range files {
+		for m, err := range records.Read(strings.NewReader(file.String()), "a.json", options) {
+			r.check(err)
+			var event fields
+			r.check(json.Unmarshal(m.Body, &event))
+			at = at.Add(time.Millisecond)
+			r.handIn(delivery(bank, at, event))
+		}
 	}
-	return r.column(`SELECT text FROM chunks c JOIN events e ON e.id = c.event WHERE bank = $1`, bank)
+	return r.column(`SELECT text FROM chunks c JOIN events e ON e.id = c.event WHERE bank = $1`, bank), warned
 }
 
 // randomFile has versions of one document in any form, and appends. It leaves the given texts.
@@ -36,7 +39,7 @@ func randomFile(random *rand.Rand) (file []fields, texts []string) {
 		case 0:
 			file, texts = append(file, appending("d", saying(likes(things[1])[0]))), append(texts, likes(things[1])...)
 		case 1:
-			file, texts = append(file, appending("d", versionForms["conversation"](things[1]))), append(texts, likes(things[1])...)
+			file, texts = append(file, appending("d", chat(fmt.Sprint("This is turn ", i)))), append(texts, fmt.Sprint("This is turn ", i))
 		default:
 			ids := []string{"", fmt.Sprint("v", i), form, form + "2"}
 			if texts = likes(things...); form == "content" {
@@ -52,13 +55,17 @@ func randomFile(random *rand.Rand) (file []fields, texts []string) {
 	return file, texts
 }
 
-func TestAFileLeavesTheSameMemoryHoweverOftenItIsRun(t *testing.T) {
+func TestAFileLeavesTheSameMemoryOnASecondRun(t *testing.T) {
 	r := newRig(t)
 	r.prepare()
 	for seed := range uint64(60) {
 		file, want := randomFile(rand.New(rand.NewPCG(seed, 0)))
 		for run := range 2 { // The dedup window passes in between.
-			r.sameSet(fmt.Sprint("run ", run, " of ", file), r.runFile(fmt.Sprint(seed), time.Now().AddDate(0, 0, 2*run), file...), want)
+			got, warned := r.runFiles(fmt.Sprint(seed), time.Now().AddDate(0, 0, 2*run), file...)
+			if run > 0 && warned { // Erased turns come back, and nothing else may change.
+				got = slices.DeleteFunc(got, func(text string) bool { return strings.Contains(text, "turn") && !slices.Contains(want, text) })
+			}
+			r.sameSet(fmt.Sprint("run ", run, " of ", file), got, want)
 		}
 	}
 }
@@ -69,7 +76,7 @@ func TestAFileKeepsItsAppendsWhenItsVersionIsEdited(t *testing.T) {
 	for _, form := range []string{"conversation", "list", "named"} {
 		for _, id := range []string{"", "same"} {
 			for run, things := range [][]string{{"jam"}, {"jam", "tea"}} {
-				got := r.runFile(form+id, time.Now().AddDate(0, 0, 2*run), version(form, id, things...), appending("d", saying("I like rum.")))
+				got, _ := r.runFiles(form+id, time.Now().AddDate(0, 0, 2*run), version(form, id, things...), appending("d", saying("I like rum.")))
 				r.sameSet(form+id, got, append(likes(things...), "I like rum."))
 			}
 		}
@@ -85,7 +92,28 @@ func TestAFileMayGoBackToAnEarlierVersionOfTheSameDay(t *testing.T) {
 			v["timestamp"] = "2026-01-01"
 		}
 		for run := range 2 {
-			r.sameSet(form, r.runFile(form, time.Now().AddDate(0, 0, 2*run), file...), likes("jam"))
+			got, _ := r.runFiles(form, time.Now().AddDate(0, 0, 2*run), file...)
+			r.sameSet(form, got, likes("jam"))
 		}
+	}
+}
+
+func TestAFileRunAgainLeavesTheNewerVersionOfAnotherPublisher(t *testing.T) {
+	r := newRig(t)
+	r.prepare()
+	file := []fields{appending("d", chat("I like jam.")), version("content", "summary", "tea")}
+	r.runFiles("ana", time.Now(), file...)
+	r.handIn(delivery("ana", time.Now().Add(time.Hour), version("content", "live", "rum")))
+	got, warned := r.runFiles("ana", time.Now().Add(2*time.Hour), file...)
+	r.sameSet("the texts, with the turn that comes back", got, likes("jam", "rum"))
+	r.same("the warning", warned, true)
+}
+
+func TestAFileEndsWithItsLastSnapshotWhenAnEarlierOneIsEdited(t *testing.T) {
+	r := newRig(t)
+	r.prepare()
+	for run, thing := range []string{"jam", "figs"} {
+		got, _ := r.runFiles("ana", time.Now().AddDate(0, 0, run), version("conversation", "c", thing), version("conversation", "c", "tea"))
+		r.sameSet("the texts", got, likes("tea"))
 	}
 }

@@ -47,7 +47,8 @@ func newRetainCommand() *cobra.Command {
 
 Each record goes to its bank_id, or else to --bank. A bad record is named with
 its file and line, the rest go on, and the exit status is 1. Running it again,
-even much later, retains nothing twice.`,
+even much later, is safe; docs/events.md has the limits for files that replace
+a document.`,
 		Example: `  retaind retain --dry-run history.jsonl
   retaind retain --wait history.jsonl
   echo "I moved to Lisbon in May." | retaind retain --bank ana -`,
@@ -147,6 +148,7 @@ func (r *retainRun) publish(ctx context.Context, sent func(file int, m records.M
 
 // read gives take every valid record, and reports the others.
 func (r *retainRun) read(ctx context.Context, take func(file int, m records.Message) error) error {
+	r.options.Namer = records.NewNamer()
 	for file := range r.files {
 		if err := r.readFile(ctx, file, take); err != nil {
 			return err

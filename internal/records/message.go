@@ -29,7 +29,7 @@ type Message struct {
 // noID is given to memory.Parse as the id of last resort, to show which events have none.
 var noID = rand.Text()
 
-func (n *namer) yieldMessages(rec record, bank string, yield func(Message, error) bool) bool {
+func (n *Namer) yieldMessages(rec record, bank string, yield func(Message, error) bool) bool {
 	m := Message{Line: rec.line, Bank: bank}
 	parsed := memory.Parse(memory.Message{
 		Bank:   memory.EncodeBank(cmp.Or(m.Bank, "-")),

@@ -15,18 +15,19 @@ import (
 	"github.com/retaind/retaind/memory"
 )
 
-// A namer gives ids to a file's events and versions, so that a second run leaves
+// A Namer gives ids to the events and versions of some files, so that a second run leaves
 // the memory as the first did. Either no version of a document counts on that
 // run or, from some version on, the document is renewed: all of them count, and
 // the appends that they erase are retained again.
-type namer struct {
+type Namer struct {
 	run       string
-	documents map[[sha256.Size]byte]*document // those that the file replaces
+	documents map[[sha256.Size]byte]*document // those that the files replace
 	// chats holds documents that turns were appended to. Its size is fixed, as a
 	// file may have millions, so one can push out another.
 	chats [1 << 16]uint64
-	// atRisk counts the appends that a second run would erase and not restore.
-	atRisk int
+	// In the current file, atRisk counts the appends that a second run would erase
+	// and not restore, and undone the versions whose erased turns it would bring back.
+	atRisk, undone int
 }
 
 type document struct {
@@ -40,12 +41,13 @@ type document struct {
 
 type version struct{ sentAs, parts string }
 
-func newNamer() *namer {
-	return &namer{run: rand.Text(), documents: map[[sha256.Size]byte]*document{}}
+// NewNamer returns a Namer for one run.
+func NewNamer() *Namer {
+	return &Namer{run: rand.Text(), documents: map[[sha256.Size]byte]*document{}}
 }
 
 // name names one event that appends, or all those of a version.
-func (n *namer) name(bank string, events []memory.Event) {
+func (n *Namer) name(bank string, events []memory.Event) {
 	for i := range events {
 		// Some editors save an accent as a character of its own.
 		e := &events[i]
@@ -57,10 +59,10 @@ func (n *namer) name(bank string, events []memory.Event) {
 	slot, d := &n.chats[chat%uint64(len(n.chats))], cmp.Or(n.documents[key], &document{})
 	switch {
 	case first.Version > 0:
-		// Erased turns come back when they are appended again, and must be erased again.
-		d.renewed = d.renewed || *slot == chat
 		n.documents[key] = d
-		n.nameVersion(d, events)
+		if n.nameVersion(d, events); *slot == chat && !d.renewed {
+			n.undone++
+		}
 	case first.Turn:
 		*slot = chat
 	case unnamed(first.ID):
@@ -70,7 +72,7 @@ func (n *namer) name(bank string, events []memory.Event) {
 	}
 }
 
-func (n *namer) nameVersion(d *document, events []memory.Event) {
+func (n *Namer) nameVersion(d *document, events []memory.Event) {
 	first := events[0]
 	id, stated, anonymous := first.VersionID, first.Time, false
 	if unnamed(id) {
@@ -124,13 +126,25 @@ func (d *document) distinguish(id, parts string) string {
 	case !reused || id == "":
 		last.sentAs = id
 	case last.parts != parts:
-		last.sentAs = recordID(last.sentAs)
+		last.sentAs = recordID(last.sentAs, last.parts) // If that one is edited, this one counts again too.
 	}
 	if d.versions == nil {
 		d.versions = map[string]version{}
 	}
 	d.versions[id] = version{last.sentAs, parts}
 	return last.sentAs
+}
+
+// warn says what a second run of the current file would get wrong.
+func (n *Namer) warn(options Options) {
+	if n.atRisk > 0 {
+		options.notice(fmt.Sprintf("don't retain it twice: a replace would count again, and erase for good the appends after it that have ids (%d); "+
+			"give the appends no id", n.atRisk))
+	}
+	if n.undone > 0 {
+		options.notice("don't retain it twice: the turns that its replace erases would come back")
+	}
+	n.atRisk, n.undone = 0, 0
 }
 
 func unnamed(id string) bool { return strings.HasPrefix(id, noID) }

@@ -40,6 +40,8 @@ type Options struct {
 	Encoding string
 	// Notice is told what is left unread, though it is no fault.
 	Notice func(text string)
+	// Namer is shared by the files of one run, as they may hold parts of one document.
+	Namer *Namer
 }
 
 // Check reports whether the format and the encoding are known.
@@ -71,7 +73,10 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 			return
 		}
 		empty, skipped := true, 0
-		ids := newNamer()
+		ids := options.Namer
+		if ids == nil {
+			ids = NewNamer()
+		}
 		for rec := range split(text, name, options) {
 			empty = false
 			if rec.err == nil && !utf8.Valid(rec.body) {
@@ -99,10 +104,7 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 		if skipped > 0 {
 			options.notice(fmt.Sprintf("turns with no text, or of the roles system, developer, tool and function, are skipped: %d", skipped))
 		}
-		if ids.atRisk > 0 {
-			options.notice(fmt.Sprintf("don't retain it twice: a replace in it would count again, and erase for good the appends after it that have ids (%d); "+
-				"give the appends no id", ids.atRisk))
-		}
+		ids.warn(options)
 		if empty {
 			options.notice("it holds no records")
 		}
