@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -42,6 +43,11 @@ const ownerKey = "retaind.database"
 
 const notCreating = "and RETAIND_CREATE_STREAMS is off; run `retaind migrate --streams` with the same settings"
 
+// deletionGrace is how long a stream that has gone is left missing. The server
+// calls a stream missing before it removes its files, and would remove those of
+// one made in between, which then looks sound and answers no publisher.
+const deletionGrace = time.Second
+
 // A broker is the worker's side of JetStream.
 type broker struct {
 	Streams
@@ -50,6 +56,7 @@ type broker struct {
 	database string
 	lease    time.Duration
 	keep     time.Duration // outcomes
+	seen     sync.Map      // the names of the streams that have existed
 }
 
 func newBroker(c Config) *broker {
@@ -95,11 +102,15 @@ func (b *broker) stream(ctx context.Context, want jetstream.StreamConfig, ours b
 	case errors.Is(err, jetstream.ErrStreamNotFound) && b.Existing:
 		return want, refuse("there is no stream %s, %s", want.Name, notCreating)
 	case errors.Is(err, jetstream.ErrStreamNotFound):
+		if _, deleted := b.seen.Load(want.Name); deleted && !sleep(ctx, deletionGrace, nil) {
+			return want, ctx.Err()
+		}
 		stream, err = b.js.CreateStream(ctx, want)
 	}
 	if err != nil {
 		return want, streamError("stream "+want.Name, err)
 	}
+	b.seen.Store(want.Name, true)
 	have, subject := stream.CachedInfo().Config, want.Subjects[0]
 	switch {
 	case ours && !slices.Contains(have.Subjects, subject):

@@ -62,7 +62,7 @@ func TestDeletedStreamsAndConsumersAreMadeAgain(t *testing.T) {
 			r := newRig(t)
 			r.config.Rules.Policy.Lease = 2 * time.Second
 			endpoint := r.webhookEndpoint(nil)
-			w := r.start()
+			w, deleted := r.start(), time.Now()
 			if gone.consumer == "" {
 				r.check(r.js.DeleteStream(t.Context(), gone.stream))
 			} else {
@@ -77,6 +77,10 @@ func TestDeletedStreamsAndConsumersAreMadeAgain(t *testing.T) {
 			r.awaitOutcome("mental_model.refreshed")
 			r.awaitOutcome("retain.completed")
 			testenv.Eventually(t, "a webhook arrives", func() bool { return len(endpoint.received()) > 0 })
+			made := must(r.js.Stream(t.Context(), gone.stream))(t).CachedInfo().Created
+			if gone.consumer == "" && made.Sub(deleted) < time.Second {
+				t.Errorf("the stream was made again after %s, when the server may still be removing its files", made.Sub(deleted))
+			}
 		})
 	}
 }
