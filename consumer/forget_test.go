@@ -189,14 +189,15 @@ func TestForgottenTextIsNotSentByARoundThatWasWaiting(t *testing.T) {
 				w := r.start()
 				r.learn("ana", appending("pets", saying("I had a quokka.")))
 				both := fields{"items": []fields{appending("pets", saying("I like a quokka.")), saying("I like tea.")}}
-				if task == memory.Consolidate {
-					r.duringCall(p, memory.Extract, func() { r.send("ana", both) }, func() { r.check(w.SetPaused(t.Context(), true)) })
-					r.until("the facts are stored", func(s view.Status) bool { return s.Facts.Unconsolidated == 2 && s.Operations.Running == 0 })
-				}
 				// Another's call takes the fleet's one place.
-				r.exec(`INSERT INTO calls VALUES (1, '', 'probe', 0, current_date, 0, 0, now() + interval '1 hour')`)
-				r.check(w.SetPaused(t.Context(), false))
-				if task == memory.Extract {
+				take := func() {
+					r.exec(`INSERT INTO calls VALUES (1, '', 'probe', 0, current_date, 0, 0, now() + interval '1 hour')`)
+				}
+				if task == memory.Consolidate {
+					r.duringCall(p, memory.Extract, func() { r.send("ana", both) }, take)
+					r.until("the facts are stored", func(s view.Status) bool { return s.Facts.Unconsolidated == 2 })
+				} else {
+					take()
 					r.send("ana", both)
 				}
 				var fence int
