@@ -4,27 +4,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
+
+	"github.com/retaind/retaind/internal/view"
 )
 
 // printable returns s as one line that a terminal shows and does not obey:
 // controls, line breaks, bidi controls and invalid bytes are spelled as Go escapes.
-func printable(s string) string {
-	var b strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		if steersTerminal(r) || (r == utf8.RuneError && size == 1) {
-			b.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
-		} else {
-			b.WriteString(s[:size])
-		}
-		s = s[size:]
-	}
-	return b.String()
-}
+func printable(s string) string { return view.SpellOut(s, steersTerminal) }
 
 // printJSON writes v indented.
 func printJSON(w io.Writer, v any) error {

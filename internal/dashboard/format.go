@@ -39,24 +39,12 @@ var functions = template.FuncMap{
 
 // visible spells out the characters of a name that would hide or reorder text.
 func visible(name string) string {
-	return spellOut(name, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) })
+	return view.SpellOut(name, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) })
 }
 
 // inert spells out the characters of a page that a terminal would obey.
 func inert(page string) string {
-	return spellOut(strings.ReplaceAll(page, "\r\n", "\n"), func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' })
-}
-
-func spellOut(text string, hidden func(rune) bool) string {
-	var b strings.Builder
-	for _, r := range text {
-		if hidden(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
+	return view.SpellOut(strings.ReplaceAll(page, "\r\n", "\n"), func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' })
 }
 
 func excerpt(text string) string {

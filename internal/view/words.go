@@ -3,7 +3,9 @@ package view
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // Count writes n, which is not negative, with commas.
@@ -28,6 +30,21 @@ func Money(cost float64) string {
 		return "<$0.01"
 	}
 	return fmt.Sprintf("$%.2f", cost)
+}
+
+// SpellOut writes the hidden characters of s, and its invalid bytes, as Go escapes.
+func SpellOut(s string, hidden func(rune) bool) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if hidden(r) || (r == utf8.RuneError && size == 1) {
+			b.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
+		} else {
+			b.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return b.String()
 }
 
 // Span writes a duration in the one unit that suits it.
