@@ -69,8 +69,11 @@ func (h header) follows(above header) bool {
 // doubtful reports whether a row could as well be such a header, with new columns.
 // A wrong guess would put the cells of all later rows in the wrong fields.
 func (h header) doubtful(above header) bool {
-	if !h.certain() || len(h.names) != len(above.names) {
-		return h.certain()
+	if !h.certain() {
+		return false
+	}
+	if len(h.names) != len(above.names) {
+		return true
 	}
 	for i, name := range h.names {
 		if field := fieldOf(name); field != "" && field == fieldOf(above.names[i]) {

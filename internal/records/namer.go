@@ -25,15 +25,16 @@ type Namer struct {
 	// chats holds documents that turns were appended to. Its size is fixed, as a
 	// file may have millions, so one can push out another.
 	chats [1 << 16]uint64
-	// In the current file, atRisk counts the appends that a second run would erase
-	// and not restore, and undone the versions whose erased turns it would bring back.
-	atRisk, undone int
+	// atRisk counts the current file's appends that a second run would erase and not restore.
+	atRisk int
+	// undone is set if a second run would bring back turns that the current file erases.
+	undone bool
 }
 
 type document struct {
 	renewed bool
 	// latest stands for the last version, and is part of the ids of the appends
-	// after them. Those are then retained again when an edited version erases them.
+	// after it. Those are then retained again when an edited version erases them.
 	latest string
 	// versions has the last that was sent under each id, or under none.
 	versions map[string]version
@@ -60,9 +61,8 @@ func (n *Namer) name(bank string, events []memory.Event) {
 	switch {
 	case first.Version > 0:
 		n.documents[key] = d
-		if n.nameVersion(d, events); *slot == chat && !d.renewed {
-			n.undone++
-		}
+		n.nameVersion(d, events)
+		n.undone = n.undone || *slot == chat && !d.renewed
 	case first.Turn:
 		*slot = chat
 	case unnamed(first.ID):
@@ -84,9 +84,10 @@ func (n *Namer) nameVersion(d *document, events []memory.Event) {
 			stated = time.Time{}
 		}
 		anonymous = anonymous || e.Turn || unnamed(e.ID)
-		texts[i] = e.ID + "\x00" + e.Content
 		if unnamed(e.ID) {
 			texts[i] = eventID(&e, "")
+		} else {
+			texts[i] = e.ID + "\x00" + e.Content
 		}
 	}
 	slices.Sort(texts)
@@ -141,10 +142,10 @@ func (n *Namer) warn(options Options) {
 		options.notice(fmt.Sprintf("don't retain it twice: a replace would count again, and erase for good the appends after it that have ids (%d); "+
 			"give the appends no id", n.atRisk))
 	}
-	if n.undone > 0 {
+	if n.undone {
 		options.notice("don't retain it twice: the turns that its replace erases would come back")
 	}
-	n.atRisk, n.undone = 0, 0
+	n.atRisk, n.undone = 0, false
 }
 
 func unnamed(id string) bool { return strings.HasPrefix(id, noID) }
