@@ -1,4 +1,6 @@
-module github.com/retaind/retaind/bench
+// The path lies under persistence so that the River arm can index text with the
+// same search terms, which are internal to that package.
+module github.com/retaind/retaind/persistence/bench
 
 go 1.26.0
 

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/retaind/retaind/internal/builtin"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/builtin"
 )
 
 // A meter is the builtin model, with counts of what it was asked.
@@ -24,7 +24,7 @@ type meter struct {
 }
 
 type call struct {
-	task         memory.Task
+	task         memory.Purpose
 	began, ended time.Time
 	// text is that of the first chunk or fact.
 	text string
@@ -81,7 +81,7 @@ func (m *meter) meanInFlight(from, to time.Time) float64 {
 }
 
 // peakInFlight is the most calls of a task that were in flight at once.
-func (m *meter) peakInFlight(task memory.Task) (peak int) {
+func (m *meter) peakInFlight(task memory.Purpose) (peak int) {
 	calls := slices.DeleteFunc(m.finished(), func(c call) bool { return c.task != task })
 	for _, c := range calls {
 		n := 0

@@ -10,9 +10,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 
-	"github.com/retaind/retaind/internal/terms"
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/persistence/internal/terms"
 )
 
 func (p *riverPipeline) consolidate(ctx context.Context, job *river.Job[consolidateBank]) error {

@@ -108,7 +108,7 @@ func allOf(n int) func(pgconn.CommandTag) error {
 }
 
 // account queues a job's usage and its outcome. There is no row for the whole fleet to wait on.
-func account(batch *pgx.Batch, bank string, task memory.Task, calls int, used memory.Usage, kind string, data map[string]any) error {
+func account(batch *pgx.Batch, bank string, task memory.Purpose, calls int, used memory.Usage, kind string, data map[string]any) error {
 	batch.Queue(`INSERT INTO usage AS u (bank, day, kind, result, calls, input, output, cost) VALUES ($1, current_date, $2, 'ok', $3, $4, $5, 0)
 		ON CONFLICT (bank, day, kind, result) DO UPDATE SET calls = u.calls + $3, input = u.input + $4, output = u.output + $5`,
 		bank, string(task), calls, used.Input, used.Output)

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/consumer"
-	"github.com/retaind/retaind/internal/llm"
-	"github.com/retaind/retaind/internal/records"
+	"github.com/retaind/retaind/internal/files"
 	"github.com/retaind/retaind/internal/sim"
+	"github.com/retaind/retaind/model/openai"
 )
 
 // A bill is what the simulated provider charged for.
@@ -59,7 +59,7 @@ func readMessages(path string, quick bool) (messages []message, events int, err 
 		return nil, 0, err
 	}
 	defer file.Close()
-	for m, err := range records.Read(file, path, records.Options{Format: "json"}) {
+	for m, err := range files.Read(file, path, files.Options{Format: "json"}) {
 		if err != nil {
 			return nil, 0, fmt.Errorf("%s, line %d: %w", path, m.Line, err)
 		}
@@ -78,7 +78,7 @@ func (b *bench) bill(ctx context.Context, messages []message, batch int) (total 
 	simulator := sim.New(sim.Config{})
 	provider := httptest.NewServer(simulator)
 	defer provider.Close()
-	model := llm.New(llm.Config{BaseURL: provider.URL + "/v1", Model: "sim"})
+	model := openai.New(openai.Config{BaseURL: provider.URL + "/v1", Model: "sim"})
 	defer model.Close()
 	err = b.withSite(ctx, func(s *site) error {
 		in, err := s.newInstance(ctx, consumer.Config{Model: model, Batch: batch, Slots: b.workers[retaindArm]})

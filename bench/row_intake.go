@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/retaind/retaind/consumer"
-	"github.com/retaind/retaind/internal/builtin"
+	"github.com/retaind/retaind/model/builtin"
 )
 
 // intakeTables are all that intake writes to.

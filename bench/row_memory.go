@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/retaind/retaind/consumer"
-	"github.com/retaind/retaind/internal/builtin"
+	"github.com/retaind/retaind/model/builtin"
 )
 
 func (b *bench) memory(ctx context.Context, r *result) error {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/retaind/retaind/internal/api"
-	"github.com/retaind/retaind/internal/builtin"
+	"github.com/retaind/retaind/model/builtin"
 )
 
 func (b *bench) reads(ctx context.Context, r *result) error {

@@ -7,8 +7,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/retaind/retaind/internal/builtin"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/builtin"
 )
 
 const seedBatch = 5000

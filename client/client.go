@@ -14,13 +14,13 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/retaind/retaind/internal/names"
+	"github.com/retaind/retaind/memory"
 )
 
 // A Client is safe for concurrent use.
 type Client struct {
 	js        jetstream.JetStream
-	namespace names.Namespace
+	namespace memory.Namespace
 	prefix    string
 	url       string
 	token     string
@@ -32,7 +32,7 @@ type Option func(*Client)
 
 // WithNamespace matches the workers' RETAIND_NAMESPACE. The default is none.
 func WithNamespace(namespace string) Option {
-	return func(c *Client) { c.namespace = names.Namespace(namespace) }
+	return func(c *Client) { c.namespace = memory.Namespace(namespace) }
 }
 
 // WithSourcePrefix matches the workers' RETAIND_SOURCE_PREFIX, where they read
@@ -66,7 +66,7 @@ func New(js jetstream.JetStream, options ...Option) (*Client, error) {
 	if err := c.namespace.Check(); err != nil {
 		return nil, err
 	}
-	prefix, err := names.Prefix(c.prefix)
+	prefix, err := memory.SubjectPrefix(c.prefix)
 	if err != nil {
 		return nil, fmt.Errorf("the source prefix %w", err)
 	}

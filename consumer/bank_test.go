@@ -13,10 +13,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/retaind/retaind/internal/builtin"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/builtin"
 	"github.com/retaind/retaind/persistence"
 )
 
@@ -165,11 +165,11 @@ type puppet struct {
 
 	mu      sync.Mutex
 	prompts []memory.Prompt
-	holds   map[memory.Task]chan struct{}
+	holds   map[memory.Purpose]chan struct{}
 }
 
 func (r *rig) usePuppet(script func(memory.Prompt, *memory.Answer) error) *puppet {
-	p := &puppet{script: script, holds: map[memory.Task]chan struct{}{}}
+	p := &puppet{script: script, holds: map[memory.Purpose]chan struct{}{}}
 	r.config.Model = p
 	return p
 }
@@ -193,14 +193,14 @@ func (p *puppet) Ask(ctx context.Context, prompt memory.Prompt) (memory.Answer, 
 	return answer, err
 }
 
-func (p *puppet) asked(task memory.Task) []memory.Prompt {
+func (p *puppet) asked(task memory.Purpose) []memory.Prompt {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(p.prompts), func(prompt memory.Prompt) bool { return prompt.Task != task })
 }
 
 // duringCall runs cause, and then meanwhile while the next call of the task is in flight.
-func (r *rig) duringCall(p *puppet, task memory.Task, cause, meanwhile func()) {
+func (r *rig) duringCall(p *puppet, task memory.Purpose, cause, meanwhile func()) {
 	r.t.Helper()
 	before, hold := len(p.asked(task)), make(chan struct{})
 	defer close(hold)

@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/internal/llm"
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/openai"
 	"github.com/retaind/retaind/persistence"
 )
 
@@ -39,7 +39,7 @@ func TestOutageLosesNothingAndCostsLittle(t *testing.T) {
 			r := newRig(t)
 			r.config.Slots = 16
 			if fault == sim.Hang {
-				r.config.Model = r.model(llm.Config{Timeout: time.Second})
+				r.config.Model = r.model(openai.Config{Timeout: time.Second})
 			}
 			p := r.config.Rules.Policy
 			r.sim.Set(sim.Config{Fault: fault})
@@ -70,7 +70,7 @@ func TestOutageLosesNothingAndCostsLittle(t *testing.T) {
 func TestOutageOfConsolidationIsWokenByTheProbe(t *testing.T) {
 	r := newRig(t)
 	r.config.Rules.Policy.BackoffBase, r.config.Rules.Policy.BackoffCap = time.Hour, time.Hour
-	r.sim.Set(sim.Config{Fault: sim.Unavailable, Tasks: []memory.Task{memory.Consolidate, memory.Probe}})
+	r.sim.Set(sim.Config{Fault: sim.Unavailable, Tasks: []memory.Purpose{memory.Consolidate, memory.Probe}})
 	r.config.Rules.Policy.BreakerFailures = 1
 	r.start()
 	r.flood(20, 20)

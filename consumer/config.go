@@ -12,7 +12,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
-	"github.com/retaind/retaind/internal/names"
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
 	"github.com/retaind/retaind/policy"
@@ -85,8 +84,8 @@ func (c *Config) complete() (err error) {
 	case min(limits.DailyTokens, limits.BankDailyTokens, int64(limits.MaxInFlight)) < 0:
 		return errors.New("no limit may be negative; 0 is none")
 	}
-	if c.Streams.Prefix, err = names.Prefix(c.Streams.Prefix); err != nil {
+	if c.Streams.Prefix, err = memory.SubjectPrefix(c.Streams.Prefix); err != nil {
 		return fmt.Errorf("the streams' Prefix %w", err)
 	}
-	return errors.Join(names.Namespace(c.Streams.Namespace).Check(), c.Rules.Policy.Check())
+	return errors.Join(memory.Namespace(c.Streams.Namespace).Check(), c.Rules.Policy.Check())
 }

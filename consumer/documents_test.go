@@ -119,7 +119,7 @@ func TestAReplaceDuringACallKeepsWhatWasPaidForAndDropsTheRest(t *testing.T) {
 	r := newAuditedRig(t)
 	p := r.usePuppet(nil)
 	r.start()
-	for _, task := range []memory.Task{memory.Extract, memory.Consolidate} {
+	for _, task := range []memory.Purpose{memory.Extract, memory.Consolidate} {
 		bank, before := string(task), len(p.asked(memory.Extract))
 		r.duringCall(p, task, func() { r.send(bank, replacing("d", chat("I like tea.", "I like quinces."))) }, func() {
 			r.send(bank, replacing("d", chat("I like jam.", "I like tea.")))

@@ -10,16 +10,16 @@ import (
 	"testing"
 
 	"github.com/retaind/retaind/consumer"
-	"github.com/retaind/retaind/internal/llm"
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/openai"
 )
 
 // useEmbedder gives later workers the simulator's embeddings.
 func (r *rig) useEmbedder(model string, dimensions int) {
-	embedder := llm.NewEmbedder(llm.Config{BaseURL: r.simURL, Model: model})
+	embedder := openai.NewEmbedder(openai.Config{BaseURL: r.simURL, Model: model})
 	r.t.Cleanup(embedder.Close)
 	r.config.Embedding = consumer.Embedding{Embedder: embedder, Model: model, Dimensions: dimensions}
 }
@@ -123,7 +123,7 @@ func TestHybridWorkFailsAtOnceOnAWrongDimensionAndPaysForNoConsolidation(t *test
 func TestHybridWorkersLoseNothingInAnEmbeddingsOutage(t *testing.T) {
 	r := newAuditedRig(t)
 	r.useEmbedder("sim", 0)
-	r.sim.Set(sim.Config{Fault: sim.Unavailable, Tasks: []memory.Task{sim.Embed}})
+	r.sim.Set(sim.Config{Fault: sim.Unavailable, Tasks: []memory.Purpose{sim.Embed}})
 	w := r.start()
 	r.retainTogether("ana", "I like tea.", "I own a bike.")
 	r.until("all is consolidated", func(s view.Status) bool { return s.Observations == 2 })
@@ -154,7 +154,7 @@ func TestHybridWorkersEmbedWhatWasLearnedWithoutThem(t *testing.T) {
 func TestHybridWorkCanBeCalledOffByDroppingTheVectors(t *testing.T) {
 	r := newAuditedRig(t)
 	r.useEmbedder("sim", 0)
-	r.sim.Set(sim.Config{Fault: sim.Unavailable, Tasks: []memory.Task{sim.Embed}})
+	r.sim.Set(sim.Config{Fault: sim.Unavailable, Tasks: []memory.Purpose{sim.Embed}})
 	w := r.start()
 	r.retain("ana", "I like tea.")
 	r.until("only vectors are owed", func(s view.Status) bool { return s.Observations == 1 })

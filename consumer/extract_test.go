@@ -6,18 +6,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/internal/llm"
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/openai"
 	"github.com/retaind/retaind/persistence"
 	"github.com/retaind/retaind/policy"
 )
 
 const bad = "I live in Atlantis."
 
-func poison(task memory.Task, fault sim.Fault) sim.Config {
+func poison(task memory.Purpose, fault sim.Fault) sim.Config {
 	return sim.Config{Poisons: []sim.Poison{{Marker: "Atlantis", Task: task, Fault: fault}}}
 }
 
@@ -113,7 +113,7 @@ func TestTooLargeIsNeverSentAgainUnchanged(t *testing.T) {
 	if s.Events != (view.EventCounts{Ingested: 41}) || r.believed() != 170 || r.event("ana", "long").Content != long {
 		t.Errorf("got %+v", s.Counts)
 	}
-	seen, refused := map[string]bool{}, map[memory.Task]int{}
+	seen, refused := map[string]bool{}, map[memory.Purpose]int{}
 	for _, call := range r.sim.Calls() {
 		prompt := fmt.Sprint(call.Prompt)
 		if seen[prompt] {
@@ -141,7 +141,7 @@ func TestWhatCannotBeSplitGivesUpAtOnce(t *testing.T) {
 
 func TestCallsAreSizedToTheConfiguredContext(t *testing.T) {
 	r := newRig(t)
-	r.config.Model = r.model(llm.Config{ContextTokens: 2048})
+	r.config.Model = r.model(openai.Config{ContextTokens: 2048})
 	r.sim.Set(sim.Config{ContextTokens: 2048})
 	r.start()
 	r.retainTogether("ana", numbered("Locker", 120)...)

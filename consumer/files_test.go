@@ -10,16 +10,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/internal/records"
+	"github.com/retaind/retaind/internal/files"
 )
 
 // runFiles retains records at a time of their own, each as a file. It returns the
 // texts that the bank then holds, and whether it was warned against a second run.
-func (r *rig) runFiles(bank string, at time.Time, files ...fields) (texts []string, warned bool) {
+func (r *rig) runFiles(bank string, at time.Time, paths ...fields) (texts []string, warned bool) {
 	r.t.Helper()
-	options := records.Options{Bank: bank, Namer: records.NewNamer(), Notice: func(string) { warned = true }}
-	for _, file := range files {
-		for m, err := range records.Read(strings.NewReader(file.String()), "a.json", options) {
+	options := files.Options{Bank: bank, Namer: files.NewNamer(), Notice: func(string) { warned = true }}
+	for _, file := range paths {
+		for m, err := range files.Read(strings.NewReader(file.String()), "a.json", options) {
 			r.check(err)
 			var event fields
 			r.check(json.Unmarshal(m.Body, &event))

@@ -129,7 +129,7 @@ func TestWhatWasInACallDuringForgettingDoesNotComeBack(t *testing.T) {
 	})
 	w := r.start()
 	for name, document := range forgetting {
-		for i, task := range []memory.Task{memory.Extract, memory.Consolidate, memory.Refresh, memory.Consolidate} {
+		for i, task := range []memory.Purpose{memory.Extract, memory.Consolidate, memory.Refresh, memory.Consolidate} {
 			bank, event, left := name+" "+strings.Repeat("i", i+1), appending("日記", saying("I like a quokka.")), []string{"I like tea."}
 			r.check(w.DefineMentalModel(t.Context(), bank, "me", "What do I like?"))
 			r.learn(bank, saying("I like tea."))
@@ -180,7 +180,7 @@ func TestWhatWasPublishedBeforeForgettingStaysForgottenAndWhatIsSentAfterIsRetai
 }
 
 func TestForgottenTextIsNotSentByARoundThatWasWaiting(t *testing.T) {
-	for _, task := range []memory.Task{memory.Extract, memory.Consolidate} {
+	for _, task := range []memory.Purpose{memory.Extract, memory.Consolidate} {
 		for _, document := range []string{"", "pets"} {
 			t.Run(string(task)+" "+document, func(t *testing.T) {
 				r := newAuditedRig(t)

@@ -42,7 +42,7 @@ func newMetrics(registry prometheus.Registerer, model *slots) *metrics {
 		m.round(kind, persistence.Committed{})
 		m.requests.WithLabelValues(string(kind), string(policy.Collapse))
 		if kind.UsesModel() {
-			m.used(memory.Task(kind), memory.Usage{})
+			m.used(memory.Purpose(kind), memory.Usage{})
 		}
 	}
 	return m
@@ -60,13 +60,13 @@ func (m *metrics) round(kind policy.Kind, result persistence.Committed) {
 	m.tasks.WithLabelValues(string(kind), "gave_up").Add(float64(result.GaveUp))
 }
 
-func (m *metrics) call(task memory.Task, result policy.Class, used memory.Usage, took time.Duration) {
+func (m *metrics) call(task memory.Purpose, result policy.Class, used memory.Usage, took time.Duration) {
 	m.calls.WithLabelValues(string(task), string(result)).Inc()
 	m.latency.WithLabelValues(string(task)).Observe(took.Seconds())
 	m.used(task, used)
 }
 
-func (m *metrics) used(task memory.Task, used memory.Usage) {
+func (m *metrics) used(task memory.Purpose, used memory.Usage) {
 	m.tokens.WithLabelValues(string(task), "input").Add(float64(used.Input))
 	m.tokens.WithLabelValues(string(task), "output").Add(float64(used.Output))
 }

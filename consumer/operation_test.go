@@ -14,7 +14,7 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-var consolidationDown = sim.Config{Fault: sim.Unavailable, Tasks: []memory.Task{memory.Consolidate}}
+var consolidationDown = sim.Config{Fault: sim.Unavailable, Tasks: []memory.Purpose{memory.Consolidate}}
 
 // plain is the real schedule with no breaker, so that whatever parks stays parked.
 func plain() policy.Policy {
@@ -162,7 +162,7 @@ func TestIntegrityViolationFailsAtOnce(t *testing.T) {
 			r.until("Ben is unharmed", func(s view.Status) bool {
 				return s.Observations == 1 && s.Operations == view.OperationCounts{Failed: 1}
 			})
-			if n := len(r.calls(memory.Task(kind), "Porto")); n != 1 || r.number(`SELECT count(*) FROM operations WHERE cause = 'integrity' AND last_error LIKE '%no_porto'`) != 1 {
+			if n := len(r.calls(memory.Purpose(kind), "Porto")); n != 1 || r.number(`SELECT count(*) FROM operations WHERE cause = 'integrity' AND last_error LIKE '%no_porto'`) != 1 {
 				t.Errorf("%d calls, want 1 and the constraint named", n)
 			}
 

@@ -18,9 +18,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/internal/llm"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/openai"
 )
 
 var realEvents = flag.String("events", "", "a file of JSON Lines to retain beside the built-in conversation")
@@ -33,7 +33,7 @@ func TestRealModel(t *testing.T) {
 		t.Fatal("set RETAIND_LLM_MODEL, and RETAIND_LLM_BASE_URL or RETAIND_LLM_API_KEY")
 	}
 	r := newRig(t)
-	target := must(url.Parse(cmp.Or(os.Getenv("RETAIND_LLM_BASE_URL"), llm.DefaultBaseURL)))(t)
+	target := must(url.Parse(cmp.Or(os.Getenv("RETAIND_LLM_BASE_URL"), openai.DefaultBaseURL)))(t)
 	forward := &httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) { p.SetURL(target) }, Transport: &http.Transport{DisableKeepAlives: true}}
 	var down atomic.Bool
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -43,7 +43,7 @@ func TestRealModel(t *testing.T) {
 		forward.ServeHTTP(w, request)
 	}))
 	t.Cleanup(proxy.Close)
-	model := llm.New(llm.Config{
+	model := openai.New(openai.Config{
 		BaseURL: proxy.URL, Model: name, APIKey: os.Getenv("RETAIND_LLM_API_KEY"), Timeout: 15 * time.Minute,
 		ContextTokens: must(strconv.Atoi(cmp.Or(os.Getenv("RETAIND_LLM_CONTEXT_TOKENS"), "0")))(t),
 	})

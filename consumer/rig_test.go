@@ -18,11 +18,11 @@ import (
 
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/browse"
-	"github.com/retaind/retaind/internal/llm"
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/openai"
 	"github.com/retaind/retaind/persistence"
 	"github.com/retaind/retaind/policy"
 )
@@ -70,7 +70,7 @@ func newRig(t *testing.T) *rig {
 	must(r.js.Conn().Subscribe("$JS.ACK.>", r.overhear))(t)
 
 	r.config = consumer.Config{
-		Store: r.store, JetStream: r.js, Model: r.model(llm.Config{}), Rules: persistence.Rules{Policy: quick()},
+		Store: r.store, JetStream: r.js, Model: r.model(openai.Config{}), Rules: persistence.Rules{Policy: quick()},
 		Limits: &policy.Limits{}, DrainTimeout: 100 * time.Millisecond, Log: zerolog.New(&r.logs),
 	}
 	t.Cleanup(func() {
@@ -115,9 +115,9 @@ func (r *rig) open(url string) *persistence.Store {
 }
 
 // model is the real adapter, talking to the simulator.
-func (r *rig) model(c llm.Config) *llm.Model {
+func (r *rig) model(c openai.Config) *openai.Model {
 	c.BaseURL, c.Model = r.simURL, "sim"
-	model := llm.New(c)
+	model := openai.New(c)
 	r.t.Cleanup(model.Close)
 	return model
 }
@@ -252,7 +252,7 @@ func (r *rig) number(sql string, args ...any) (n int) {
 }
 
 // calls are those of the task that the provider saw with the text in them. An empty task or text is any.
-func (r *rig) calls(task memory.Task, text string) []sim.Call {
+func (r *rig) calls(task memory.Purpose, text string) []sim.Call {
 	return slices.DeleteFunc(r.sim.Calls(), func(c sim.Call) bool {
 		return task != "" && c.Task != task || text != "" && !c.Mentions(text)
 	})

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/retaind/retaind/internal/names"
+	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -52,7 +53,7 @@ const deletionGrace = time.Second
 type broker struct {
 	Streams
 	js       jetstream.JetStream
-	names    names.Namespace
+	names    memory.Namespace
 	database string
 	lease    time.Duration
 	keep     time.Duration // outcomes
@@ -60,7 +61,7 @@ type broker struct {
 }
 
 func newBroker(c Config) *broker {
-	b := &broker{Streams: c.Streams, js: c.JetStream, names: names.Namespace(c.Streams.Namespace), lease: c.Rules.Policy.Lease, keep: c.Retention.Outcomes}
+	b := &broker{Streams: c.Streams, js: c.JetStream, names: memory.Namespace(c.Streams.Namespace), lease: c.Rules.Policy.Lease, keep: c.Retention.Outcomes}
 	b.Replicas, b.Prefix = max(b.Replicas, 1), cmp.Or(b.Prefix, b.names.Retain())
 	return b
 }
@@ -115,7 +116,7 @@ func (b *broker) stream(ctx context.Context, want jetstream.StreamConfig, ours b
 	switch {
 	case ours && !slices.Contains(have.Subjects, subject):
 		return want, refuse("stream %s lacks the subject %s; add it, or set RETAIND_NAMESPACE if the stream is someone else's", have.Name, subject)
-	case have.Mirror == nil && len(have.Sources) == 0 && !slices.ContainsFunc(have.Subjects, func(s string) bool { return names.Overlap(s, subject) }):
+	case have.Mirror == nil && len(have.Sources) == 0 && !slices.ContainsFunc(have.Subjects, func(s string) bool { return overlap(s, subject) }):
 		return want, refuse("stream %s has no subject under %s; check RETAIND_SOURCE_PREFIX", have.Name, b.Prefix)
 	}
 	return have, nil
@@ -283,4 +284,18 @@ func (b *broker) consumer(ctx context.Context, stream, job, filter string, ackWa
 		return nil, streamError("consumer "+want.Durable, err)
 	}
 	return consumer, nil
+}
+
+// overlap reports whether some subject matches both patterns.
+func overlap(a, b string) bool {
+	as, bs := strings.Split(a, "."), strings.Split(b, ".")
+	for i := range min(len(as), len(bs)) {
+		if as[i] == ">" || bs[i] == ">" {
+			return true
+		}
+		if as[i] != bs[i] && as[i] != "*" && bs[i] != "*" {
+			return false
+		}
+	}
+	return len(as) == len(bs)
 }

@@ -65,7 +65,7 @@ func TestOneFlawFailsTheWholeAnswerAndKeepsItsUsage(t *testing.T) {
 	one, two, huge := []int64{1}, []int64{2}, strings.Repeat("secret ", 70_000)
 	good := memory.Fact{Text: "secret", Sources: one}
 	for name, c := range map[string]struct {
-		task memory.Task
+		task memory.Purpose
 		memory.Answer
 	}{
 		"invented source":      {memory.Extract, memory.Answer{Facts: []memory.Fact{good, {Text: "secret", Sources: two}}}},

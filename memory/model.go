@@ -68,20 +68,20 @@ type Change struct {
 	OutdatedBy   int64
 }
 
-// A Task is what a model is asked to do. It also names the call's JSON schema.
-type Task string
+// A Purpose is what a model is asked to do. It also names the call's JSON schema.
+type Purpose string
 
-// The tasks.
+// The purposes.
 const (
-	Extract     Task = "extract"     // Chunks give Facts
-	Consolidate Task = "consolidate" // Facts and related Observations give Changes
-	Refresh     Task = "refresh"     // a Question and Observations give a Text
-	Probe       Task = "probe"       // a tiny fixed extraction, which holds nobody's text
+	Extract     Purpose = "extract"     // Chunks give Facts
+	Consolidate Purpose = "consolidate" // Facts and related Observations give Changes
+	Refresh     Purpose = "refresh"     // a Question and Observations give a Text
+	Probe       Purpose = "probe"       // a tiny fixed extraction, which holds nobody's text
 )
 
 // A Prompt is the input of one model call. All of it comes from one bank.
 type Prompt struct {
-	Task         Task
+	Task         Purpose
 	Chunks       []Chunk
 	Facts        []Fact
 	Observations []Observation

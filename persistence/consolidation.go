@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/retaind/retaind/internal/terms"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/terms"
 	"github.com/retaind/retaind/policy"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/retaind/retaind/internal/terms"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/terms"
 )
 
 // Related returns up to limit of a bank's current observations: each text's

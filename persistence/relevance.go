@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/retaind/retaind/internal/terms"
+	"github.com/retaind/retaind/persistence/internal/terms"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/retaind/retaind/internal/terms"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/terms"
 )
 
 // sampleSize is how many of a bank's newest rows every search reads.

@@ -8,9 +8,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/retaind/retaind/internal/terms"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/terms"
 )
 
 // A searchBank writes a bank's rows directly, and searches them.

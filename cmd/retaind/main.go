@@ -1,36 +1,9 @@
 // Command retaind gives AI agents long-term memory.
 package main
 
-import (
-	"context"
-	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
+import "github.com/retaind/retaind/internal/cli"
 
-	"github.com/spf13/cobra"
-)
+// release is the version, set with -ldflags -X by a build that has no repository to read.
+var release string
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first signal drains. A second one gets its default action, and kills.
-	context.AfterFunc(ctx, stop)
-	if err := newRootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "retaind:", err)
-		os.Exit(1)
-	}
-}
-
-func newRootCommand() *cobra.Command {
-	root := &cobra.Command{
-		Use:           "retaind",
-		Short:         "Long-term memory for AI agents, on NATS JetStream and Postgres",
-		Version:       version(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.AddCommand(newDemoCommand(), newDevCommand(), newServeCommand(), newSimCommand(), newRetainCommand())
-	root.AddCommand(newMigrateCommand(), newVersionCommand(), newHealthCommand())
-	root.AddCommand(newOperatorCommands()...)
-	return root
-}
+func main() { cli.Main(release) }

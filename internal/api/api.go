@@ -13,7 +13,7 @@ import (
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/dashboard"
-	"github.com/retaind/retaind/internal/names"
+	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
 )
 
@@ -22,7 +22,7 @@ type Config struct {
 	Store     *persistence.Store
 	Worker    *consumer.Worker
 	JetStream jetstream.JetStream
-	Namespace names.Namespace
+	Namespace memory.Namespace
 	// RetainPrefix is the subject of retain events, up to the bank. Empty means
 	// that of the Namespace.
 	RetainPrefix string

@@ -12,7 +12,7 @@ import (
 
 func checkOwnership(h *history, complain complain) {
 	type operation struct {
-		task memory.Task
+		task memory.Purpose
 		bank string
 	}
 	rounds := map[operation][]call{}

@@ -19,7 +19,7 @@ func between(from, to float64) span {
 	return span{start.Add(time.Duration(from * float64(time.Second))), start.Add(time.Duration(to * float64(time.Second)))}
 }
 
-func (h *history) add(task memory.Task, fault sim.Fault, worker int, s span, events ...int) {
+func (h *history) add(task memory.Purpose, fault sim.Fault, worker int, s span, events ...int) {
 	h.calls = append(h.calls, call{span: s, number: len(h.calls), worker: worker, task: task, events: events, fault: fault, tokens: 100})
 	slices.SortStableFunc(h.calls, func(a, b call) int { return a.from.Compare(b.from) })
 }

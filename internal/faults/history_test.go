@@ -98,7 +98,7 @@ func numberIn(pattern *regexp.Regexp, text string) int {
 type call struct {
 	span
 	number, worker int
-	task           memory.Task
+	task           memory.Purpose
 	// events are those whose chunks or facts it was to work on, and shown those
 	// whose observations came along.
 	events, shown []int
@@ -232,7 +232,7 @@ func (h *history) bankOf(c call) string {
 }
 
 // callsByEvent lists the calls of a task for each event, in order of arrival.
-func (h *history) callsByEvent(task memory.Task) [][]call {
+func (h *history) callsByEvent(task memory.Purpose) [][]call {
 	calls := make([][]call, len(h.events))
 	for _, c := range h.calls {
 		if c.task == task {

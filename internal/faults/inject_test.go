@@ -78,7 +78,7 @@ func (s *strike) recent() message {
 // ambush publishes an event, and catches the calls of one task for it.
 func (s *strike) ambush() (caught <-chan catch, disarm func()) {
 	m := s.compose(bankName(s.random.IntN(s.size.banks)), "", sound)
-	caught, disarm = s.provider.trap(bait{[]memory.Task{memory.Extract, memory.Extract, memory.Consolidate}[s.random.IntN(3)], m[0].number})
+	caught, disarm = s.provider.trap(bait{[]memory.Purpose{memory.Extract, memory.Extract, memory.Consolidate}[s.random.IntN(3)], m[0].number})
 	s.aside.Go(func() { s.publish(m) })
 	return caught, disarm
 }

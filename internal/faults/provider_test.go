@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/retaind/retaind/internal/llm/wire"
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/openai/wire"
 )
 
 var poisons = []sim.Poison{
@@ -44,7 +44,7 @@ type provider struct {
 
 // A bait picks the calls of one task for one event.
 type bait struct {
-	task  memory.Task
+	task  memory.Purpose
 	event int
 }
 
@@ -164,7 +164,7 @@ func readCall(r *http.Request) (c call, body []byte, err error) {
 	var request struct {
 		Messages []struct{ Content string }
 		Format   struct {
-			Schema struct{ Name memory.Task } `json:"json_schema"`
+			Schema struct{ Name memory.Purpose } `json:"json_schema"`
 		} `json:"response_format"`
 	}
 	if c.worker, err = strconv.Atoi(r.PathValue("worker")); err != nil {

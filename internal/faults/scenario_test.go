@@ -20,7 +20,7 @@ func calm(lease time.Duration) rules {
 }
 
 // lure publishes an event to a bank, and catches every call of the task for it.
-func (c *cluster) lure(bank string, n nature, task memory.Task) (*event, <-chan catch) {
+func (c *cluster) lure(bank string, n nature, task memory.Purpose) (*event, <-chan catch) {
 	m := c.compose(bank, "", n)
 	caught, _ := c.provider.trap(bait{task, m[0].number})
 	c.publish(m)
@@ -44,7 +44,7 @@ func TestKilledWorkersWorkResumesWithinTwoLeases(t *testing.T) {
 	c := newCluster(t, calm(10*time.Second), 1)
 	victim := c.startReady(0)
 	var traps []<-chan catch
-	for _, task := range []memory.Task{memory.Extract, memory.Consolidate} {
+	for _, task := range []memory.Purpose{memory.Extract, memory.Consolidate} {
 		_, caught := c.lure(string(task), sound, task)
 		c.next(caught)
 		traps = append(traps, caught)

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retaind/retaind/internal/builtin"
-	"github.com/retaind/retaind/internal/llm/wire"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/builtin"
+	"github.com/retaind/retaind/model/openai/wire"
 )
 
 type chatRequest struct {
@@ -26,7 +26,7 @@ type chatRequest struct {
 	MaxCompletionTokens int64 `json:"max_completion_tokens"`
 	ResponseFormat      struct {
 		JSONSchema struct {
-			Name memory.Task `json:"name"`
+			Name memory.Purpose `json:"name"`
 		} `json:"json_schema"`
 	} `json:"response_format"`
 }

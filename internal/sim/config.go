@@ -34,9 +34,9 @@ const (
 var Faults = []Fault{Unavailable, ServerError, Reset, Hang, Throttled, BadKey, NoCredit, BadRequest, Junk, InventedIDs, CutOff, Refused, TooLarge}
 
 // Embed is the task of a call to /v1/embeddings.
-const Embed memory.Task = "embed"
+const Embed memory.Purpose = "embed"
 
-var tasks = []memory.Task{memory.Extract, memory.Consolidate, memory.Refresh, memory.Probe, Embed}
+var tasks = []memory.Purpose{memory.Extract, memory.Consolidate, memory.Refresh, memory.Probe, Embed}
 
 // Config says how the simulator behaves. The zero value answers at once, and well.
 type Config struct {
@@ -46,7 +46,7 @@ type Config struct {
 	// Fault fails calls whatever they hold.
 	Fault Fault
 	// Tasks limits Fault to some tasks. Empty means all, probes included.
-	Tasks []memory.Task
+	Tasks []memory.Purpose
 	// Rate is the share of calls that Fault hits, drawn from Seed. 0 means all.
 	Rate float64
 	Seed uint64
@@ -73,7 +73,7 @@ type Config struct {
 type Poison struct {
 	Marker string
 	// Task limits it to one task. Empty means all.
-	Task memory.Task
+	Task memory.Purpose
 	// Fault is Junk by default.
 	Fault Fault
 }
@@ -81,7 +81,7 @@ type Poison struct {
 // ParsePoison reads "MARKER" or "TASK:FAULT:MARKER".
 func ParsePoison(s string) Poison {
 	if parts := strings.SplitN(s, ":", 3); len(parts) == 3 {
-		return Poison{Task: memory.Task(parts[0]), Fault: Fault(parts[1]), Marker: parts[2]}
+		return Poison{Task: memory.Purpose(parts[0]), Fault: Fault(parts[1]), Marker: parts[2]}
 	}
 	return Poison{Marker: s}
 }

@@ -16,7 +16,7 @@ func (c *Config) Flags() *flag.FlagSet {
 	fs.DurationVar(&c.Latency, "latency", 0, "delay before every response")
 	fs.StringVar((*string)(&c.Fault), "fault", "", fmt.Sprintf("fail calls with a `kind` of %v", Faults))
 	fs.Func("task", fmt.Sprintf("limit the fault to a `task` of %v (repeatable)", tasks), func(s string) error {
-		c.Tasks = append(c.Tasks, memory.Task(s))
+		c.Tasks = append(c.Tasks, memory.Purpose(s))
 		return nil
 	})
 	fs.Float64Var(&c.Rate, "rate", 0, "share of calls that the fault hits, such as 0.1 (default all)")

@@ -21,7 +21,7 @@ import (
 type Call struct {
 	// End is zero while the call is in flight.
 	Start, End time.Time
-	Task       memory.Task
+	Task       memory.Purpose
 	// Prompt has positions for ids. The texts to embed are its Chunks.
 	Prompt memory.Prompt
 	// Fault is empty if the call was answered well.

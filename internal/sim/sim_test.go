@@ -15,19 +15,19 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/retaind/retaind/internal/builtin"
-	"github.com/retaind/retaind/internal/llm"
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/builtin"
+	"github.com/retaind/retaind/model/openai"
 	"github.com/retaind/retaind/policy"
 )
 
-func start(t *testing.T, c sim.Config) (*sim.Server, llm.Config) {
+func start(t *testing.T, c sim.Config) (*sim.Server, openai.Config) {
 	t.Helper()
 	s := sim.New(c)
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
-	return s, llm.Config{BaseURL: server.URL + "/v1", Model: "sim", APIKey: "key"}
+	return s, openai.Config{BaseURL: server.URL + "/v1", Model: "sim", APIKey: "key"}
 }
 
 var may30 = time.Date(2026, time.May, 30, 9, 0, 0, 0, time.UTC)
@@ -42,7 +42,7 @@ func prompts(text string) []memory.Prompt {
 	}
 }
 
-func class(t *testing.T, m *llm.Model, p memory.Prompt) policy.Class {
+func class(t *testing.T, m *openai.Model, p memory.Prompt) policy.Class {
 	t.Helper()
 	_, err := m.Ask(t.Context(), p)
 	return policy.Classify(err).Class
@@ -53,7 +53,7 @@ func TestAnswersAreThoseOfTheBuiltinModel(t *testing.T) {
 	_, config := start(t, sim.Config{})
 	for _, p := range prompts(`I moved to Rome. My cat <b>"Tom"</b> is 3.`) {
 		var answers []memory.Answer
-		for _, m := range []memory.Model{builtin.Model{}, llm.New(config)} {
+		for _, m := range []memory.Model{builtin.Model{}, openai.New(config)} {
 			a, err := m.Ask(t.Context(), p)
 			if err == nil {
 				a, err = p.Check(a)
@@ -84,7 +84,7 @@ func TestEveryFaultHasItsClassAndCostsOneCall(t *testing.T) {
 			if fault == sim.Hang {
 				config.Timeout = 50 * time.Millisecond
 			}
-			m := llm.New(config)
+			m := openai.New(config)
 			for _, p := range prompts("I like tea.")[:3] {
 				before, _ := m.Size(p)
 				if got := class(t, m, p); got != want[fault] {
@@ -104,7 +104,7 @@ func TestEveryFaultHasItsClassAndCostsOneCall(t *testing.T) {
 func TestUsageNeverPassesTheReservation(t *testing.T) {
 	t.Parallel()
 	s, config := start(t, sim.Config{Record: true})
-	m := llm.New(config)
+	m := openai.New(config)
 	for _, text := range []string{"x", strings.Repeat("Go. ", 500), strings.Repeat("我喜欢茶。", 200), strings.Repeat("<\x01\"", 300), strings.Repeat("abcd ", 900)} {
 		for _, p := range prompts(text) {
 			most, _ := m.Size(p)
@@ -122,7 +122,7 @@ func TestUsageNeverPassesTheReservation(t *testing.T) {
 func TestPoisonBreaksOnlyItsTask(t *testing.T) {
 	t.Parallel()
 	_, config := start(t, sim.Config{Poisons: []sim.Poison{sim.ParsePoison("consolidate:refused:BAD")}})
-	m := llm.New(config)
+	m := openai.New(config)
 	var got []policy.Class
 	for _, p := range append(prompts("This is BAD."), prompts("This is fine too.")[1]) {
 		got = append(got, class(t, m, p))
@@ -136,7 +136,7 @@ func TestFaultsAreLimitedAsConfigured(t *testing.T) {
 	t.Parallel()
 	run := func(c sim.Config) (failed []int) {
 		_, config := start(t, c)
-		m := llm.New(config)
+		m := openai.New(config)
 		for i := range 40 {
 			if class(t, m, prompts("I like tea.")[i%2*3]) != policy.OK {
 				failed = append(failed, i)
@@ -144,7 +144,7 @@ func TestFaultsAreLimitedAsConfigured(t *testing.T) {
 		}
 		return failed
 	}
-	if got := run(sim.Config{Fault: sim.Junk, Count: 2, Tasks: []memory.Task{memory.Probe}}); !slices.Equal(got, []int{1, 3}) {
+	if got := run(sim.Config{Fault: sim.Junk, Count: 2, Tasks: []memory.Purpose{memory.Probe}}); !slices.Equal(got, []int{1, 3}) {
 		t.Errorf("two probes should fail, got calls %v", got)
 	}
 	if got := run(sim.Config{Fault: sim.Junk, For: time.Nanosecond}); got != nil {
@@ -159,7 +159,7 @@ func TestFaultsAreLimitedAsConfigured(t *testing.T) {
 func TestOnlyLongPromptsOverflowTheContext(t *testing.T) {
 	t.Parallel()
 	_, config := start(t, sim.Config{ContextTokens: 1000})
-	m := llm.New(config)
+	m := openai.New(config)
 	short, long := class(t, m, prompts("I like tea.")[0]), class(t, m, prompts(strings.Repeat("I like tea. ", 400))[0])
 	if short != policy.OK || long != policy.TooLarge {
 		t.Errorf("got %s and %s", short, long)
@@ -169,7 +169,7 @@ func TestOnlyLongPromptsOverflowTheContext(t *testing.T) {
 func TestCallsInFlightAreSeenAndCanBeCancelled(t *testing.T) {
 	t.Parallel()
 	s, config := start(t, sim.Config{Fault: sim.Hang, Record: true})
-	m := llm.New(config)
+	m := openai.New(config)
 	ctx, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
 	for range 3 {
@@ -207,7 +207,7 @@ func TestControlRouteChangesTheFault(t *testing.T) {
 			t.Errorf("%s: got %d", query, w.Code)
 		}
 	}
-	_, err := llm.New(config).Ask(t.Context(), memory.Prompt{Task: memory.Probe})
+	_, err := openai.New(config).Ask(t.Context(), memory.Prompt{Task: memory.Probe})
 	if f := policy.Classify(err); f.Class != policy.Throttled || f.RetryAfter != 250*time.Millisecond {
 		t.Errorf("got %+v", f)
 	}
@@ -220,7 +220,7 @@ func TestControlRouteChangesTheFault(t *testing.T) {
 func TestTextsThatShareWordsHaveNearEmbeddings(t *testing.T) {
 	t.Parallel()
 	_, config := start(t, sim.Config{Dimensions: 256})
-	v, err := llm.NewEmbedder(config).Embed(t.Context(), []string{"green tea", "Tea, green!", "black tea", "红色汽车"})
+	v, err := openai.NewEmbedder(config).Embed(t.Context(), []string{"green tea", "Tea, green!", "black tea", "红色汽车"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,10 +18,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
-	"github.com/retaind/retaind/internal/builtin"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/builtin"
 	"github.com/retaind/retaind/policy"
 )
 

@@ -21,11 +21,10 @@ import (
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/api"
 	"github.com/retaind/retaind/internal/browse"
-	"github.com/retaind/retaind/internal/builtin"
-	"github.com/retaind/retaind/internal/names"
 	"github.com/retaind/retaind/internal/testenv" //nolint:depguard // only tests import this package
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/builtin"
 	"github.com/retaind/retaind/persistence"
 	"github.com/retaind/retaind/policy"
 )
@@ -136,7 +135,7 @@ func (r *Rig) Status(bank string) view.Status {
 func (r *Rig) Settle() {
 	r.t.Helper()
 	// The broker acknowledges a message before it counts it in the backlog.
-	stream, err := r.js.Stream(r.t.Context(), names.Namespace("").RetainStream())
+	stream, err := r.js.Stream(r.t.Context(), memory.Namespace("").RetainStream())
 	r.must(err)
 	published := stream.CachedInfo().State.LastSeq
 	testenv.Eventually(r.t, "the work to settle", func() bool {

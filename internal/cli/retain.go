@@ -1,0 +1,234 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/internal/files"
+	"github.com/retaind/retaind/internal/publish"
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/memory"
+)
+
+// A retainRun is one run of the retain command.
+type retainRun struct {
+	files   []string
+	options files.Options
+	stdin   io.Reader
+	console *progressLine
+	banks   map[string]bool
+	result  retainResult
+}
+
+type retainResult struct {
+	Events     int64 `json:"events"`
+	Banks      int   `json:"banks"`
+	BadRecords int64 `json:"bad_records"`
+	// Waited is set by --wait, and Estimate by --dry-run.
+	Waited   *waitResult `json:"waited,omitempty"`
+	Estimate *estimate   `json:"estimate,omitempty"`
+}
+
+func newRetainCommand() *cobra.Command {
+	var options files.Options
+	var wait, dryRun, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "retain FILE...",
+		Short: "Publish files of things to remember",
+		Long: `Publish JSON, JSON Lines, CSV or text files to NATS_URL; "-" is standard input.
+
+Each record goes to its bank_id, or else to --bank. A bad record is named with
+its file and line, the rest go on, and the exit status is 1. Running it again,
+even much later, is safe; docs/events.md has the limits for files that replace
+a document.`,
+		Example: `  retaind retain --dry-run history.jsonl
+  retaind retain --wait history.jsonl
+  echo "I moved to Lisbon in May." | retaind retain --bank ana -`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := checkRetainInput(paths, options, cmd.Flags().Changed("bank")); err != nil {
+				return err
+			}
+			run := &retainRun{
+				files: paths, options: options, stdin: cmd.InOrStdin(),
+				console: newProgressLine(cmd.ErrOrStderr()), banks: map[string]bool{},
+			}
+			var err error
+			switch ctx := cmd.Context(); {
+			case dryRun:
+				err = run.estimate(ctx)
+			case wait:
+				err = run.publishAndWait(ctx)
+			default:
+				_, err = run.publish(ctx, func(int, files.Message) error { return nil })
+			}
+			run.console.clear()
+			if err != nil {
+				return err
+			}
+			return errors.Join(run.result.print(cmd.OutOrStdout(), asJSON), run.result.err())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Bank, "bank", "", "the bank of records that have no bank_id")
+	flags.StringVar(&options.Format, "format", "", "json, csv or text (default: from the file's name or its start)")
+	flags.StringVar(&options.Encoding, "encoding", "", "such as windows-1252 or gbk (default: UTF-8 or UTF-16)")
+	flags.BoolVar(&wait, "wait", false, "return once all is consolidated; fail if an event gave up or was rejected")
+	flags.BoolVar(&dryRun, "dry-run", false, "check the files and estimate the cost, with no server")
+	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
+	cmd.MarkFlagsMutuallyExclusive("wait", "dry-run")
+	return cmd
+}
+
+// checkRetainInput finds a slip on the command line before anything is published.
+func checkRetainInput(files []string, options files.Options, hasBank bool) error {
+	if err := memory.CheckBank(options.Bank); hasBank && err != nil {
+		return fmt.Errorf("--bank: %w", err)
+	}
+	for _, file := range files {
+		if file == "-" {
+			continue
+		}
+		if info, err := os.Stat(file); err != nil {
+			return fmt.Errorf("%s: %w", printable(file), withoutPath(err))
+		} else if info.IsDir() {
+			return fmt.Errorf("%s is a directory; name the files in it", printable(file))
+		}
+	}
+	return options.Check()
+}
+
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// publish sends every valid record, tells sent of each, and returns the last stream sequence.
+func (r *retainRun) publish(ctx context.Context, sent func(file int, m files.Message) error) (uint64, error) {
+	settings, err := loadNATSSettings()
+	if err != nil {
+		return 0, err
+	}
+	js, err := settings.connect()
+	if err != nil {
+		return 0, err
+	}
+	defer js.Conn().Close()
+	window := publish.NewWindow(js, cmp.Or(settings.SourcePrefix, settings.Namespace.Retain()))
+	err = r.read(ctx, func(file int, m files.Message) (err error) {
+		if m.Events[0].Version > 0 {
+			err = window.SendReplace(ctx, m.Bank, m.Body)
+		} else {
+			err = window.Send(ctx, m.Bank, m.Events[0].ID, m.Body)
+		}
+		if err != nil {
+			return err
+		}
+		return sent(file, m)
+	})
+	var sequence uint64
+	if err == nil {
+		sequence, err = window.Flush(ctx)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%w; not all is published, and it is safe to run this again", err)
+	}
+	return sequence, nil
+}
+
+// read gives take every valid record, and reports the others.
+func (r *retainRun) read(ctx context.Context, take func(file int, m files.Message) error) error {
+	r.options.Namer = files.NewNamer()
+	for file := range r.files {
+		if err := r.readFile(ctx, file, take); err != nil {
+			return err
+		}
+	}
+	r.result.Banks = len(r.banks)
+	return nil
+}
+
+func (r *retainRun) readFile(ctx context.Context, file int, take func(int, files.Message) error) error {
+	bad := func(line int, err error) {
+		r.result.BadRecords++
+		r.console.say("%s: %v", r.place(file, line), withoutPath(err))
+	}
+	source, err := openSource(ctx, r.files[file], r.stdin)
+	if err != nil {
+		bad(0, err)
+		return nil
+	}
+	defer func() { _ = source.Close() }()
+	options := r.options
+	options.Notice = func(text string) { r.console.say("%s: note: %s", r.place(file, 0), text) }
+
+	for m, flaw := range files.Read(source, source.name, options) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if flaw != nil {
+			bad(m.Line, flaw)
+			continue
+		}
+		if err := take(file, m); errors.Is(err, nats.ErrMaxPayload) {
+			bad(m.Line, err)
+			continue
+		} else if err != nil {
+			return err
+		}
+		r.banks[m.Bank] = true
+		r.result.Events += int64(len(m.Events))
+		if r.console.due() {
+			r.console.show("%s%s, %s", r.place(file, 0), source.progress(), view.Plural(r.result.Events, "event"))
+		}
+	}
+	return ctx.Err()
+}
+
+// place names a line of a file, or with 0 the whole file.
+func (r *retainRun) place(file, line int) string {
+	name := r.files[file]
+	if name == "-" {
+		name = "stdin"
+	}
+	if line == 0 {
+		return name
+	}
+	return fmt.Sprintf("%s:%d", name, line)
+}
+
+func (r retainResult) print(w io.Writer, asJSON bool) error {
+	if asJSON {
+		return printJSON(w, r)
+	}
+	events := view.Plural(r.Events, "event") + " to " + view.Plural(int64(r.Banks), "bank")
+	text := "Published " + events + ".\n"
+	if r.Estimate != nil {
+		text = "Would publish " + events + ".\n" + r.Estimate.String()
+	} else if r.Waited != nil && r.Events > 0 {
+		text += r.Waited.String()
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
+func (r retainResult) err() error {
+	var bad, failed error
+	if r.BadRecords > 0 {
+		bad = fmt.Errorf("left out %s", view.Plural(r.BadRecords, "bad record"))
+	}
+	if r.Waited != nil {
+		failed = r.Waited.err()
+	}
+	return errors.Join(bad, failed)
+}

@@ -1,0 +1,6 @@
+package memory
+
+// Task is the former name of [Purpose].
+//
+// Deprecated: Use [Purpose].
+type Task = Purpose

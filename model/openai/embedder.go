@@ -1,0 +1,91 @@
+package openai
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/retaind/retaind/model/openai/wire"
+	"github.com/retaind/retaind/policy"
+)
+
+const (
+	// The context of the smallest embedding models in common use.
+	defaultEmbeddingTokens = 512
+	// Under Gemini's limit of 100, and few enough for maxResponseBytes.
+	embeddingBatch = 64
+)
+
+// An Embedder is a memory.Embedder behind /embeddings.
+type Embedder struct {
+	endpoint
+	model     string
+	maxTokens int
+}
+
+// NewEmbedder makes no call.
+func NewEmbedder(c Config) *Embedder {
+	return &Embedder{endpoint: newEndpoint(c), model: c.Model, maxTokens: cmp.Or(c.ContextTokens, defaultEmbeddingTokens)}
+}
+
+// Embed returns a vector for each text, or for its start if it is too long.
+func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, error) {
+	vectors := make([][]float32, 0, len(texts))
+	for batch := range slices.Chunk(texts, embeddingBatch) {
+		more, err := e.embedBatch(ctx, batch)
+		if err != nil {
+			return nil, err
+		}
+		vectors = append(vectors, more...)
+	}
+	if slices.ContainsFunc(vectors, func(v []float32) bool { return len(v) != len(vectors[0]) }) {
+		return nil, fail(policy.Integrity, "the embeddings differ in dimension")
+	}
+	return vectors, nil
+}
+
+func (e *Embedder) embedBatch(ctx context.Context, texts []string) ([][]float32, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.timeout)
+	defer cancel()
+	inputs := make([]string, len(texts))
+	for i, text := range texts {
+		// The model adds marks of its own, and an empty input is an error.
+		inputs[i] = cmp.Or(wire.Truncate(strings.TrimSpace(text), e.maxTokens-e.maxTokens/16), ".")
+	}
+	r, err := e.post(ctx, "embeddings", object{"model": e.model, "input": inputs, "encoding_format": "float"})
+	if err != nil {
+		return nil, err
+	}
+	if c := readComplaint(r); c != nil {
+		f := c.failure(0)
+		f.Detail = "embeddings: " + strings.ReplaceAll(f.Detail, "RETAIND_LLM_CONTEXT_TOKENS", "the length of what is embedded")
+		return nil, f
+	}
+	return readEmbeddings(r.body, len(texts))
+}
+
+func readEmbeddings(body []byte, want int) ([][]float32, error) {
+	var list struct {
+		Data []struct {
+			Index     *int      `json:"index"`
+			Embedding []float32 `json:"embedding"`
+		} `json:"data"`
+	}
+	malformed := fail(policy.BadOutput, "the response is not one embedding for each text")
+	if json.Unmarshal(body, &list) != nil || len(list.Data) != want {
+		return nil, malformed
+	}
+	vectors := make([][]float32, want)
+	for i, item := range list.Data {
+		if item.Index != nil {
+			i = *item.Index
+		}
+		if i < 0 || i >= want || vectors[i] != nil || len(item.Embedding) == 0 {
+			return nil, malformed
+		}
+		vectors[i] = item.Embedding
+	}
+	return vectors, nil
+}

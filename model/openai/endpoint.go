@@ -1,0 +1,198 @@
+// Package openai calls any OpenAI-compatible endpoint, and gives each of its
+// failures a [policy.Class].
+//
+// It never retries: attempts are counted elsewhere. The one exception is a
+// request that the provider turns down, free of charge, for a parameter it does
+// not support. That is sent again without it, and the lesson is remembered.
+//
+// A provider's words may echo the user's, so they reach an error only for a
+// probe, which holds nobody's text.
+//
+// It uses no SDK. Responses must be read within a bound and in every provider's
+// dialect, which leaves OpenAI's nothing to do but a POST, at the price of a third
+// of the binary and of its build time.
+package openai
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/retaind/retaind/policy"
+)
+
+// Defaults for the zero fields of a [Config].
+const (
+	DefaultBaseURL         = "https://api.openai.com/v1"
+	DefaultTimeout         = 2 * time.Minute
+	DefaultContextTokens   = 16384
+	DefaultMaxOutputTokens = 4096
+)
+
+// Config describes an endpoint. Nothing is read from the environment.
+type Config struct {
+	BaseURL string
+	APIKey  string
+	Model   string
+	// Timeout bounds one call.
+	Timeout time.Duration
+	// ContextTokens bounds a call's input and output together. For an embedder
+	// it bounds each text, and its default is 512.
+	ContextTokens int
+	// MaxOutputTokens bounds an answer, with any reasoning before it.
+	MaxOutputTokens int
+	Log             zerolog.Logger
+}
+
+const maxResponseBytes = 16 << 20
+
+// An endpoint makes HTTP calls, and classifies those that get no response.
+type endpoint struct {
+	client  *http.Client
+	baseURL string
+	apiKey  string
+	timeout time.Duration
+}
+
+func newEndpoint(c Config) endpoint {
+	client := &http.Client{
+		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			ForceAttemptHTTP2:   true,
+			MaxIdleConnsPerHost: 256,
+			IdleConnTimeout:     30 * time.Second,
+			// Without pings, every call would wait out its timeout on a dead connection.
+			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	return endpoint{client: client, baseURL: cmp.Or(c.BaseURL, DefaultBaseURL), apiKey: c.APIKey, timeout: cmp.Or(c.Timeout, DefaultTimeout)}
+}
+
+// secrets are what a request carries that a provider must not be quoted on, in
+// each spelling and longest first.
+func (e endpoint) secrets() []string {
+	all := []string{strings.TrimSpace(e.apiKey)}
+	if u, err := url.Parse(e.baseURL); err == nil {
+		if u.User != nil {
+			password, _ := u.User.Password()
+			all = append(all, cmp.Or(password, u.User.Username()), base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
+		}
+		for pair := range strings.SplitSeq(u.RawQuery, "&") {
+			// A short value is a version or a switch, and would blot out half the message.
+			if _, value, _ := strings.Cut(pair, "="); len(value) > 4 {
+				plain, _ := url.QueryUnescape(value)
+				all = append(all, value, plain)
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b string) int { return len(b) - len(a) })
+	return slices.DeleteFunc(all, func(s string) bool { return s == "" })
+}
+
+// Close drops idle connections. Calls may still be made afterwards.
+func (e endpoint) Close() { e.client.CloseIdleConnections() }
+
+// A response is what came back, whatever its status.
+type response struct {
+	status int
+	header http.Header
+	body   []byte
+	// sent is set, even beside an error, if the provider may have got the request.
+	sent bool
+}
+
+type object = map[string]any
+
+// post sends body as JSON to a path under the base URL.
+func (e endpoint) post(ctx context.Context, path string, body object) (response, error) {
+	var sent atomic.Bool
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }})
+	req, err := e.newRequest(traced, path, body)
+	if err != nil { // which may quote the URL, and so a key
+		return response{}, fail(policy.Misconfigured, "no request could be made; check the base URL")
+	}
+	r, err := e.do(req)
+	r.sent = sent.Load()
+	switch {
+	case len(r.body) > maxResponseBytes:
+		return r, fail(policy.BadOutput, "the response is over %d MiB", maxResponseBytes>>20)
+	case err == nil:
+		return r, nil
+	case errors.Is(ctx.Err(), context.Canceled):
+		return r, fmt.Errorf("model call: %w", context.Canceled)
+	case ctx.Err() != nil:
+		return r, fail(policy.Unavailable, "no answer in time; if the model is just slow, raise RETAIND_LLM_TIMEOUT (%s)", e.timeout)
+	}
+	return r, connectionFailure(err)
+}
+
+func (e endpoint) newRequest(ctx context.Context, path string, body object) (*http.Request, error) {
+	address, err := url.JoinPath(e.baseURL, path)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(encoded))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Accept", "application/json")
+	req.Header.Set("User-Agent", "retaind")
+	if e.apiKey != "" {
+		req.Header.Set("Authorization", "Bearer "+e.apiKey)
+	}
+	return req, nil
+}
+
+// do reads one byte more than a response may have, to tell when it has too many.
+func (e endpoint) do(req *http.Request) (response, error) {
+	res, err := e.client.Do(req)
+	if err != nil {
+		return response{}, err
+	}
+	defer res.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(res.Body, maxResponseBytes+1))
+	if err != nil {
+		return response{}, err
+	}
+	return response{status: res.StatusCode, header: res.Header, body: body}, nil
+}
+
+// connectionFailure quotes only errors that can't hold the URL or the response.
+func connectionFailure(err error) error {
+	if cert, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fail(policy.Misconfigured, "%v", cert)
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return fail(policy.Misconfigured, "the base URL says https, but the server speaks http")
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return fail(policy.Unavailable, "%v", op)
+	}
+	return fail(policy.Unavailable, "the connection failed before a whole response came")
+}
+
+func fail(class policy.Class, format string, args ...any) *policy.Failure {
+	return &policy.Failure{Class: class, Detail: fmt.Sprintf(format, args...)}
+}
