@@ -1,4 +1,4 @@
-package persistence
+package search_test
 
 import (
 	"fmt"
@@ -7,20 +7,23 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/persistence/internal/search"
 	"github.com/retaind/retaind/persistence/internal/terms"
 )
 
-// A searchBank writes a bank's rows directly, and searches them.
-type searchBank struct {
-	t     *testing.T
-	store *Store
-	name  string
+// A bank writes a bank's rows directly, and searches them.
+type bank struct {
+	t    *testing.T
+	pool *pgxpool.Pool
+	name string
 }
 
-type searchRow struct {
+type row struct {
 	text    string
 	day     int
 	tags    []string
@@ -30,85 +33,91 @@ type searchRow struct {
 	vector  []float32
 }
 
-func searchDay(n int) time.Time { return time.Date(2026, 1, 1+n, 0, 0, 0, 0, time.UTC) }
+func day(n int) time.Time { return time.Date(2026, 1, 1+n, 0, 0, 0, 0, time.UTC) }
 
-func searchOpen(t *testing.T) searchBank {
+func openBank(t *testing.T) bank {
 	t.Helper()
 	t.Parallel()
-	store, err := Open(t.Context(), testenv.Database(t))
+	url := testenv.Database(t)
+	store, err := persistence.Open(t.Context(), url)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(store.Close)
+	defer store.Close()
 	if _, err := store.Migrate(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	return searchBank{t, store, "ana"}
+	pool, err := pgxpool.New(t.Context(), url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(pool.Close)
+	return bank{t, pool, "ana"}
 }
 
-// searchBothWays runs a test on rows that the sample holds, and again on rows
+// bothWays runs a test on rows that the sample holds, and again on rows
 // that bury has pushed out of it, so that only the indexes can find them.
-func searchBothWays(t *testing.T, test func(t *testing.T, b searchBank, bury func())) {
+func bothWays(t *testing.T, test func(t *testing.T, b bank, bury func())) {
 	t.Helper()
-	b := searchOpen(t)
-	for name, padding := range map[string]int{"sampled": 0, "buried": sampleSize} {
+	b := openBank(t)
+	for name, padding := range map[string]int{"sampled": 0, "buried": search.SampleSize} {
 		t.Run(name, func(t *testing.T) {
-			b := searchBank{t, b.store, name}
+			b := bank{t, b.pool, name}
 			test(t, b, func() { b.many(padding, "padding %d") })
 		})
 	}
 }
 
-func (b searchBank) exec(sql string, args ...any) {
+func (b bank) exec(sql string, args ...any) {
 	b.t.Helper()
-	if _, err := b.store.pool.Exec(b.t.Context(), sql, args...); err != nil {
+	if _, err := b.pool.Exec(b.t.Context(), sql, args...); err != nil {
 		b.t.Fatal(err)
 	}
 }
 
-func (b searchBank) insert(sql string, args ...any) (id int64) {
+func (b bank) insert(sql string, args ...any) (id int64) {
 	b.t.Helper()
-	if err := b.store.pool.QueryRow(b.t.Context(), sql+" RETURNING id", args...).Scan(&id); err != nil {
+	if err := b.pool.QueryRow(b.t.Context(), sql+" RETURNING id", args...).Scan(&id); err != nil {
 		b.t.Fatal(err)
 	}
 	return id
 }
 
 // chunk stores an event and returns its one chunk.
-func (b searchBank) chunk(key, document string, day int) int64 {
+func (b bank) chunk(key, document string, onDay int) int64 {
 	event := b.insert(`
 		INSERT INTO events (id, bank, key, state, role, name, context, document, time, utc_offset, content_hash, published, last_seen)
-		VALUES (nextval('ids'), $1, $2, 'ok', '', '', '', $3, $4, 0, '', 0, 0)`, b.name, key, document, searchDay(day))
+		VALUES (nextval('ids'), $1, $2, 'ok', '', '', '', $3, $4, 0, '', 0, 0)`, b.name, key, document, day(onDay))
 	return b.insert(`INSERT INTO chunks (id, event, position, text) VALUES (nextval('ids'), $1, 0, '')`, event)
 }
 
-func (b searchBank) fact(r searchRow) int64 {
+func (b bank) fact(r row) int64 {
 	id := b.insert(`
 		INSERT INTO facts (id, bank, text, speaker, time, stated_at, sources, in_document, tags, terms)
 		VALUES (nextval('ids'), $1, $2, 'Ana', $3, $3, coalesce($4::bigint[], '{}'), false, to_jsonb($5::text[]), $6::text::tsvector)`,
-		b.name, r.text, searchDay(r.day), r.sources, r.tags, terms.Vector(b.name, r.text))
+		b.name, r.text, day(r.day), r.sources, r.tags, terms.Vector(b.name, r.text))
 	b.embed(id, true, r.vector)
 	return id
 }
 
-func (b searchBank) observation(r searchRow) int64 {
+func (b bank) observation(r row) int64 {
 	id := b.insert(`
 		INSERT INTO observations (id, bank, text, time, stated_at, tags, superseded_by, terms)
 		VALUES (nextval('ids'), $1, $2, $3, $3, to_jsonb($4::text[]), CASE WHEN $5 THEN 0 END, $6::text::tsvector)`,
-		b.name, r.text, searchDay(r.day), r.tags, r.history, terms.Vector(b.name, r.text))
+		b.name, r.text, day(r.day), r.tags, r.history, terms.Vector(b.name, r.text))
 	b.exec(`INSERT INTO evidence SELECT $1, unnest($2::bigint[])`, id, r.facts)
 	b.embed(id, false, r.vector)
 	return id
 }
 
-func (b searchBank) embed(id int64, fact bool, vector []float32) {
+func (b bank) embed(id int64, fact bool, vector []float32) {
 	if vector != nil {
 		b.exec(`INSERT INTO embeddings VALUES ($1, $2, $3, $4)`, id, b.name, fact, vector)
 	}
 }
 
 // many stores n numbered texts, from long ago, as both facts and observations.
-func (b searchBank) many(n int, format string) {
+func (b bank) many(n int, format string) {
 	texts, vectors := make([]string, n), make([]string, n)
 	for i := range n {
 		texts[i] = fmt.Sprintf(format, i)
@@ -120,19 +129,19 @@ func (b searchBank) many(n int, format string) {
 			INSERT INTO facts (id, bank, text, speaker, time, stated_at, sources, in_document, terms)
 			SELECT nextval('ids'), $1, text, '', $4, $4, '{}', false, terms FROM given)
 		INSERT INTO observations (id, bank, text, time, stated_at, terms)
-		SELECT nextval('ids'), $1, text, $4, $4, terms FROM given`, b.name, texts, vectors, searchDay(-100))
+		SELECT nextval('ids'), $1, text, $4, $4, terms FROM given`, b.name, texts, vectors, day(-100))
 }
 
-func (b searchBank) recall(q memory.Query, vector ...float32) []memory.Recalled {
+func (b bank) recall(q memory.Query, vector ...float32) []memory.Recalled {
 	b.t.Helper()
-	results, err := b.store.Recall(b.t.Context(), b.name, q, vector)
+	results, err := search.Recall(b.t.Context(), b.pool, b.name, q, vector)
 	if err != nil {
 		b.t.Fatalf("recall %+v: %v", q, err)
 	}
 	return results
 }
 
-func (b searchBank) recalled(q memory.Query, vector ...float32) (texts []string) {
+func (b bank) recalled(q memory.Query, vector ...float32) (texts []string) {
 	b.t.Helper()
 	for _, r := range b.recall(q, vector...) {
 		texts = append(texts, r.Text)
@@ -140,9 +149,9 @@ func (b searchBank) recalled(q memory.Query, vector ...float32) (texts []string)
 	return texts
 }
 
-func (b searchBank) related(limit int, vectors [][]float32, wanted ...string) (texts []string) {
+func (b bank) related(limit int, vectors [][]float32, wanted ...string) (texts []string) {
 	b.t.Helper()
-	related, err := b.store.Related(b.t.Context(), b.name, wanted, vectors, limit)
+	related, err := search.Related(b.t.Context(), b.pool, b.name, wanted, vectors, limit)
 	if err != nil {
 		b.t.Fatal(err)
 	}
@@ -152,7 +161,7 @@ func (b searchBank) related(limit int, vectors [][]float32, wanted ...string) (t
 	return texts
 }
 
-func searchExpect(t *testing.T, got []string, want ...string) {
+func expect(t *testing.T, got []string, want ...string) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("results (-want +got):\n%s", diff)

@@ -1,4 +1,4 @@
-package persistence
+package search
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence/internal/terms"
@@ -18,8 +19,8 @@ import (
 // sampleSize is how many of a bank's newest rows every search reads.
 const sampleSize = 200
 
-// A searchTable is a table that can be searched, as fragments of SQL.
-type searchTable struct {
+// A table is a table that can be searched, as fragments of SQL.
+type table struct {
 	name    string // also that of its count in banks
 	current string
 	speaker string
@@ -27,14 +28,14 @@ type searchTable struct {
 }
 
 var (
-	factTable        = searchTable{name: "facts", current: "true", speaker: "t.speaker", fact: true}
-	observationTable = searchTable{name: "observations", current: "t.superseded_by IS NULL", speaker: "''"}
+	factTable        = table{name: "facts", current: "true", speaker: "t.speaker", fact: true}
+	observationTable = table{name: "observations", current: "t.superseded_by IS NULL", speaker: "''"}
 )
 
 // expand fills in a statement that calls the table t. {filters} checks the bank
 // in a form that no index serves, so that the planner can't choose to read the
 // whole bank in place of the rows that the statement's other conditions name.
-func (t searchTable) expand(sql string) string {
+func (t table) expand(sql string) string {
 	return strings.NewReplacer(
 		"{table}", t.name,
 		"{current}", t.current,
@@ -46,7 +47,7 @@ func (t searchTable) expand(sql string) string {
 	).Replace(sql)
 }
 
-// A candidate is a fact or an observation that a search has read.
+// A candidate is a fact or an observation that a lookup has read.
 type candidate struct {
 	id       int64
 	fact     bool
@@ -58,16 +59,16 @@ type candidate struct {
 	terms    []string
 }
 
-// A need is one thing that a search looks for.
-type need struct {
+// A target is one text to find matches for.
+type target struct {
 	terms []terms.Term
 	// statement, if set, is the term of rows that must be found and come first.
 	statement string
 	vector    []float32
 }
 
-// An effort bounds the work that a search does for each need.
-type effort struct {
+// limits bound the work that a lookup does for each target.
+type limits struct {
 	terms        int // how many of its terms are looked up, the rarest first
 	postings     int // how many rows a lookup may visit
 	combinations int // how many sets of common terms are looked up together
@@ -75,30 +76,30 @@ type effort struct {
 	keep         int // how many rows are read for each way of finding them
 }
 
-// A search gathers candidates from one table of one bank. Its work is bounded
-// by its effort, in three round trips, of which a small bank needs only the first:
+// A lookup gathers candidates from one table of one bank. It takes up to three
+// round trips, of which a small bank needs only the first:
 //
 //  1. sample reads the newest rows, which also show what terms are common.
 //  2. probe lists the rows that hold each term, up to a cap.
 //  3. fetch reads the best of those, and rows that hold several common terms.
-type search struct {
-	table  searchTable
-	args   pgx.NamedArgs
-	needs  []need
-	effort effort
+type lookup struct {
+	table   table
+	args    pgx.NamedArgs
+	targets []target
+	limits  limits
 
 	size       int                 // rows in the bank
 	sampled    int                 // rows in the sample
 	inSample   map[string]int      // by term
 	passing    map[string]int      // by term, the rows of the sample that pass the filters
 	postings   map[string][]int64  // by term
-	distances  []map[int64]float64 // by need
+	distances  []map[int64]float64 // by target
 	candidates map[int64]*candidate
 }
 
-func newSearch(table searchTable, bank string, filters memory.Query, needs []need, e effort) *search {
-	s := &search{
-		table: table, needs: needs, effort: e,
+func newLookup(t table, bank string, filters memory.Query, targets []target, e limits) *lookup {
+	s := &lookup{
+		table: t, targets: targets, limits: e,
 		args: pgx.NamedArgs{
 			"bank":  bank,
 			"tags":  append([]string(nil), filters.Tags...), // null if empty
@@ -108,10 +109,10 @@ func newSearch(table searchTable, bank string, filters memory.Query, needs []nee
 		inSample:   map[string]int{},
 		passing:    map[string]int{},
 		postings:   map[string][]int64{},
-		distances:  make([]map[int64]float64, len(needs)),
+		distances:  make([]map[int64]float64, len(targets)),
 		candidates: map[int64]*candidate{},
 	}
-	for _, n := range needs {
+	for _, n := range targets {
 		for _, term := range n.terms {
 			s.inSample[term.Text] = 0
 		}
@@ -119,28 +120,28 @@ func newSearch(table searchTable, bank string, filters memory.Query, needs []nee
 	return s
 }
 
-// gather runs searches side by side, so that they share their round trips.
-func (s *Store) gather(ctx context.Context, searches ...*search) error {
-	for _, step := range []func(*search, *pgx.Batch){(*search).sample, (*search).probe, (*search).fetch} {
-		batch := searchBatch()
-		for _, each := range searches {
+// gather runs lookups side by side, so that they share their round trips.
+func gather(ctx context.Context, pool *pgxpool.Pool, lookups ...*lookup) error {
+	for _, step := range []func(*lookup, *pgx.Batch){(*lookup).sample, (*lookup).probe, (*lookup).fetch} {
+		batch := newBatch()
+		for _, each := range lookups {
 			step(each, batch)
 		}
 		if batch.Len() == 1 {
 			continue
 		}
-		if err := s.pool.SendBatch(ctx, batch).Close(); err != nil {
+		if err := pool.SendBatch(ctx, batch).Close(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// searchBatch starts a batch whose plans hold up as tables grow. A plan cached
+// newBatch starts a batch whose plans hold up as tables grow. A plan cached
 // while they were empty would scan them, so would one that expects to fill its
 // LIMIT early, and compiling a plan or starting workers for it takes longer
 // than running it. A batch is one transaction, and the settings end with it.
-func searchBatch() *pgx.Batch {
+func newBatch() *pgx.Batch {
 	batch := &pgx.Batch{}
 	batch.Queue(`SELECT set_config('plan_cache_mode', 'force_custom_plan', true),
 		set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
@@ -148,13 +149,13 @@ func searchBatch() *pgx.Batch {
 	return batch
 }
 
-func (s *search) queue(batch *pgx.Batch, sql string, args pgx.NamedArgs) *pgx.QueuedQuery {
+func (s *lookup) queue(batch *pgx.Batch, sql string, args pgx.NamedArgs) *pgx.QueuedQuery {
 	all := maps.Clone(s.args)
 	maps.Copy(all, args)
 	return batch.Queue(s.table.expand(sql), all)
 }
 
-func (s *search) sample(batch *pgx.Batch) {
+func (s *lookup) sample(batch *pgx.Batch) {
 	// Only the index on (bank, id) gives this order without a sort. With a plain
 	// "bank =", the primary key would too, by way of every other bank's rows.
 	batch.Queue(`SELECT set_config('enable_sort', 'off', true)`) // the batch holds only samples
@@ -186,9 +187,9 @@ func (s *search) sample(batch *pgx.Batch) {
 }
 
 // exhausted reports whether the sample was the whole bank.
-func (s *search) exhausted() bool { return s.sampled < sampleSize }
+func (s *lookup) exhausted() bool { return s.sampled < sampleSize }
 
-func (s *search) probe(batch *pgx.Batch) {
+func (s *lookup) probe(batch *pgx.Batch) {
 	s.probeVectors(batch)
 	probed := s.termsToProbe()
 	if s.exhausted() || len(probed) == 0 {
@@ -201,7 +202,7 @@ func (s *search) probe(batch *pgx.Batch) {
 	s.queue(batch, `
 		SELECT n, ARRAY(SELECT t.id FROM {table} t WHERE t.terms @@ query AND {filters} LIMIT @cap)
 		FROM unnest(@queries::text[]::tsquery[]) WITH ORDINALITY q (query, n)`,
-		pgx.NamedArgs{"queries": queries, "cap": s.effort.postings},
+		pgx.NamedArgs{"queries": queries, "cap": s.limits.postings},
 	).Query(func(rows pgx.Rows) error {
 		var n int
 		var ids []int64
@@ -213,10 +214,10 @@ func (s *search) probe(batch *pgx.Batch) {
 	})
 }
 
-func (s *search) probeVectors(batch *pgx.Batch) {
+func (s *lookup) probeVectors(batch *pgx.Batch) {
 	var owners []int
 	var vectors []string
-	for i, n := range s.needs {
+	for i, n := range s.targets {
 		if len(n.vector) > 0 {
 			owners, vectors = append(owners, i), append(vectors, vectorLiteral(n.vector))
 			s.distances[i] = map[int64]float64{}
@@ -239,7 +240,7 @@ func (s *search) probeVectors(batch *pgx.Batch) {
 		FROM unnest(@vectors::text[]::vector[]) WITH ORDINALITY q (wanted, n),
 			LATERAL (SELECT id, vector <=> wanted AS distance FROM stored ORDER BY distance LIMIT @keep) nearest
 		WHERE distance <> 'NaN'`,
-		pgx.NamedArgs{"vectors": vectors, "fact": s.table.fact, "keep": s.effort.keep},
+		pgx.NamedArgs{"vectors": vectors, "fact": s.table.fact, "keep": s.limits.keep},
 	).Query(func(rows pgx.Rows) error {
 		var n int
 		var id int64
@@ -252,13 +253,13 @@ func (s *search) probeVectors(batch *pgx.Batch) {
 	})
 }
 
-func (s *search) fetch(batch *pgx.Batch) {
+func (s *lookup) fetch(batch *pgx.Batch) {
 	if s.exhausted() {
 		return
 	}
 	var ids []int64
 	var queries []string
-	for i, n := range s.needs {
+	for i, n := range s.targets {
 		ids = append(ids, s.shortlist(n)...)
 		ids = slices.AppendSeq(ids, maps.Keys(s.distances[i]))
 		queries = append(queries, s.combinations(n)...)
@@ -273,23 +274,23 @@ func (s *search) fetch(batch *pgx.Batch) {
 			SELECT id FROM unnest(@queries::text[]::tsquery[]) query, LATERAL (
 				SELECT id FROM (SELECT t.id FROM {table} t WHERE t.terms @@ query AND {filters} LIMIT @cap) capped
 				ORDER BY id DESC LIMIT @keep) newest))`,
-		pgx.NamedArgs{"ids": ids, "queries": slices.Compact(queries), "cap": s.effort.postings, "keep": s.effort.keep},
+		pgx.NamedArgs{"ids": ids, "queries": slices.Compact(queries), "cap": s.limits.postings, "keep": s.limits.keep},
 	).Query(s.admit)
 }
 
 // latest adds the rows with the latest times, which need not be the last written.
-func (s *search) latest(batch *pgx.Batch) {
+func (s *lookup) latest(batch *pgx.Batch) {
 	if s.exhausted() {
 		return
 	}
 	s.queue(batch, `
 		SELECT {columns} FROM {table} t WHERE t.id = ANY (ARRAY(
 			SELECT t.id FROM {table} t WHERE t.bank = @bank AND {filters} ORDER BY t.time DESC, t.id DESC LIMIT @keep))`,
-		pgx.NamedArgs{"keep": s.effort.keep},
+		pgx.NamedArgs{"keep": s.limits.keep},
 	).Query(s.admit)
 }
 
-func (s *search) admit(rows pgx.Rows) error {
+func (s *lookup) admit(rows pgx.Rows) error {
 	for rows.Next() {
 		c, err := s.scan(rows)
 		if err != nil {
@@ -301,7 +302,7 @@ func (s *search) admit(rows pgx.Rows) error {
 }
 
 // scan reads {columns}, and whatever follows them into more.
-func (s *search) scan(rows pgx.Rows, more ...any) (*candidate, error) {
+func (s *lookup) scan(rows pgx.Rows, more ...any) (*candidate, error) {
 	c := &candidate{fact: s.table.fact}
 	var joined string
 	err := rows.Scan(append([]any{&c.id, &c.text, &c.speaker, &c.time, &c.statedAt, &c.tags, &joined}, more...)...)

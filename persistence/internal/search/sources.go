@@ -1,9 +1,10 @@
-package persistence
+package search
 
 import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/retaind/retaind/memory"
 )
@@ -16,7 +17,7 @@ const (
 )
 
 // citeSources fills in the events behind each result.
-func (s *Store) citeSources(ctx context.Context, results []memory.Recalled) error {
+func citeSources(ctx context.Context, pool *pgxpool.Pool, results []memory.Recalled) error {
 	if len(results) == 0 {
 		return nil
 	}
@@ -26,7 +27,7 @@ func (s *Store) citeSources(ctx context.Context, results []memory.Recalled) erro
 	}
 	// Facts and observations never share an id, so each id is tried as both.
 	// The nested arrays leave the planner nothing but lookups by key.
-	batch := searchBatch()
+	batch := newBatch()
 	batch.Queue(`
 		SELECT n, key, document, time, traced + untraced
 		FROM unnest($1::bigint[]) WITH ORDINALITY result (id, n),
@@ -49,5 +50,5 @@ func (s *Store) citeSources(ctx context.Context, results []memory.Recalled) erro
 		})
 		return err
 	})
-	return s.pool.SendBatch(ctx, batch).Close()
+	return pool.SendBatch(ctx, batch).Close()
 }

@@ -1,9 +1,11 @@
-package persistence
+package search
 
 import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence/internal/terms"
@@ -14,31 +16,31 @@ import (
 // observation that makes the same statement as a text is that text's best.
 //
 // vectors is nil, or holds each text's vector, which may be nil.
-func (s *Store) Related(ctx context.Context, bank string, texts []string, vectors [][]float32, limit int) ([]memory.Observation, error) {
+func Related(ctx context.Context, pool *pgxpool.Pool, bank string, texts []string, vectors [][]float32, limit int) ([]memory.Observation, error) {
 	if len(vectors) != 0 && len(vectors) != len(texts) {
 		return nil, fmt.Errorf("find related observations: %d vectors for %d texts", len(vectors), len(texts))
 	}
 	if limit <= 0 {
 		return nil, nil
 	}
-	needs := make([]need, len(texts))
+	targets := make([]target, len(texts))
 	for i, text := range texts {
-		needs[i].terms, _ = terms.Query(bank, text)
-		needs[i].statement = terms.Statement(bank, text)
+		targets[i].terms, _ = terms.Query(bank, text)
+		targets[i].statement = terms.Statement(bank, text)
 		if len(vectors) > 0 {
-			needs[i].vector = vectors[i]
+			targets[i].vector = vectors[i]
 		}
 	}
-	// The texts share one round's effort, so a lone question gets a deep search.
+	// The texts share the limits, so that fewer texts each get a deeper search.
 	share := func(total, least int) int { return max(total/max(len(texts), 1), least) }
-	found := newSearch(observationTable, bank, memory.Query{}, needs, effort{
+	found := newLookup(observationTable, bank, memory.Query{}, targets, limits{
 		terms:        share(32, 4),
 		postings:     share(500, 64),
 		combinations: share(8, 2),
 		enough:       share(limit, 10),
 		keep:         share(2*limit, 6),
 	})
-	if err := s.gather(ctx, found); err != nil {
+	if err := gather(ctx, pool, found); err != nil {
 		return nil, fmt.Errorf("find related observations: %w", err)
 	}
 

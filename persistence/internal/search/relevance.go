@@ -1,4 +1,4 @@
-package persistence
+package search
 
 import (
 	"cmp"
@@ -36,7 +36,7 @@ func held[V any](c *candidate, wanted map[string]V) iter.Seq[string] {
 
 // frequency is the number of rows that hold a term: counted if its postings are
 // complete, and else estimated from the sample.
-func (s *search) frequency(term string) float64 {
+func (s *lookup) frequency(term string) float64 {
 	if s.exhausted() {
 		return float64(s.inSample[term])
 	}
@@ -47,37 +47,37 @@ func (s *search) frequency(term string) float64 {
 	return float64(len(s.postings[term])) + estimate
 }
 
-func (s *search) complete(term string) bool {
+func (s *lookup) complete(term string) bool {
 	ids, probed := s.postings[term]
-	return probed && len(ids) < s.effort.postings
+	return probed && len(ids) < s.limits.postings
 }
 
 // weigh is a term's weight times its inverse document frequency, as in BM25.
-func weigh(term terms.Term, searches ...*search) float64 {
+func weigh(term terms.Term, lookups ...*lookup) float64 {
 	var size, frequency float64
-	for _, s := range searches {
+	for _, s := range lookups {
 		size += float64(max(s.size, s.sampled))
 		frequency += s.frequency(term.Text)
 	}
 	return term.Weight * math.Log((size+1)/(min(frequency, size)+0.5))
 }
 
-// weightiest returns a need's terms, the most telling first.
-func (s *search) weightiest(n need) []terms.Term {
+// weightiest returns a target's terms, the most telling first.
+func (s *lookup) weightiest(n target) []terms.Term {
 	return slices.SortedStableFunc(slices.Values(n.terms), func(a, b terms.Term) int {
 		return cmp.Or(cmp.Compare(weigh(b, s), weigh(a, s)), cmp.Compare(len(b.Text), len(a.Text)))
 	})
 }
 
-func (s *search) termsToProbe() []string {
+func (s *lookup) termsToProbe() []string {
 	var probed []string
-	for _, n := range s.needs {
+	for _, n := range s.targets {
 		if n.statement != "" {
 			probed = append(probed, n.statement)
 		}
-		for i, term := range firstOf(s.weightiest(n), s.effort.terms) {
+		for i, term := range firstOf(s.weightiest(n), s.limits.terms) {
 			// GIN reads a whole posting list, whatever the LIMIT.
-			plentiful := s.passing[term.Text] >= s.effort.enough && s.frequency(term.Text) > float64(2*s.effort.postings)
+			plentiful := s.passing[term.Text] >= s.limits.enough && s.frequency(term.Text) > float64(2*s.limits.postings)
 			if i == 0 || !plentiful {
 				probed = append(probed, term.Text)
 			}
@@ -88,7 +88,7 @@ func (s *search) termsToProbe() []string {
 }
 
 // shortlist returns the rows that look best by the postings alone.
-func (s *search) shortlist(n need) []int64 {
+func (s *lookup) shortlist(n target) []int64 {
 	scores := map[int64]float64{}
 	for _, term := range n.terms {
 		weight := weigh(term, s)
@@ -109,7 +109,7 @@ func (s *search) shortlist(n need) []int64 {
 	}
 	slices.SortFunc(all, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(b.id, a.id)) })
 	var ids []int64
-	for _, best := range firstOf(all, s.effort.keep) {
+	for _, best := range firstOf(all, s.limits.keep) {
 		ids = append(ids, best.id)
 	}
 	return ids
@@ -117,7 +117,7 @@ func (s *search) shortlist(n need) []int64 {
 
 // combinations returns queries for the good rows that postings miss, because
 // they were cut short: those that hold several common terms.
-func (s *search) combinations(n need) []string {
+func (s *lookup) combinations(n target) []string {
 	var rare, common []string
 	for _, term := range s.weightiest(n) {
 		switch {
@@ -138,7 +138,7 @@ func (s *search) combinations(n need) []string {
 		}
 	}
 	// The shortlist can't tell which holders of a rare term hold a common one too.
-	if len(rare) > 0 && len(s.postings[rare[0]]) > s.effort.keep {
+	if len(rare) > 0 && len(s.postings[rare[0]]) > s.limits.keep {
 		add(rare[0], common[0])
 	}
 	add(common...)
@@ -146,10 +146,10 @@ func (s *search) combinations(n need) []string {
 	for i := range slices.Backward(common) {
 		add(slices.Concat(common[:i], common[i+1:])...)
 	}
-	return firstOf(queries, s.effort.combinations)
+	return firstOf(queries, s.limits.combinations)
 }
 
-// A match is a candidate with its score for one need, from 0 to 1.
+// A match is a candidate with its score for one target, from 0 to 1.
 type match struct {
 	*candidate
 	score float64
@@ -163,11 +163,11 @@ func byScore(a, b match) int {
 	return cmp.Or(b.time.Compare(a.time), cmp.Compare(b.id, a.id))
 }
 
-// rank returns the matches of each need, best first. The searches share their needs.
-func rank(searches ...*search) [][]match {
-	needs := searches[0].needs
+// rank returns the matches of each target, best first. The lookups share their targets.
+func rank(lookups ...*lookup) [][]match {
+	targets := lookups[0].targets
 	holders := map[string][]*candidate{}
-	for _, n := range needs {
+	for _, n := range targets {
 		for _, term := range n.terms {
 			holders[term.Text] = nil
 		}
@@ -175,7 +175,7 @@ func rank(searches ...*search) [][]match {
 			holders[n.statement] = nil
 		}
 	}
-	for _, s := range searches {
+	for _, s := range lookups {
 		for _, c := range s.candidates {
 			for term := range held(c, holders) {
 				holders[term] = append(holders[term], c)
@@ -183,10 +183,10 @@ func rank(searches ...*search) [][]match {
 		}
 	}
 
-	ranked := make([][]match, len(needs))
-	for i, n := range needs {
-		scores := textScores(n, holders, searches)
-		if nearness := vectorScores(i, searches); len(nearness) > 0 {
+	ranked := make([][]match, len(targets))
+	for i, n := range targets {
+		scores := textScores(n, holders, lookups)
+		if nearness := vectorScores(i, lookups); len(nearness) > 0 {
 			scores = fuse(scores, nearness)
 		}
 		for _, c := range holders[n.statement] {
@@ -197,16 +197,16 @@ func rank(searches ...*search) [][]match {
 	return ranked
 }
 
-// textScores gives each row the share of the need's weight that it holds, less
+// textScores gives each row the share of the target's weight that it holds, less
 // a little for whatever else it says.
-func textScores(n need, holders map[string][]*candidate, searches []*search) map[*candidate]float64 {
+func textScores(n target, holders map[string][]*candidate, lookups []*lookup) map[*candidate]float64 {
 	scores := map[*candidate]float64{}
 	var total float64
 	for _, term := range n.terms {
 		if len(holders[term.Text]) == 0 {
 			continue
 		}
-		weight := weigh(term, searches...)
+		weight := weigh(term, lookups...)
 		total += weight
 		for _, c := range holders[term.Text] {
 			scores[c] += weight
@@ -220,10 +220,10 @@ func textScores(n need, holders map[string][]*candidate, searches []*search) map
 	return scores
 }
 
-func vectorScores(need int, searches []*search) map[*candidate]float64 {
+func vectorScores(target int, lookups []*lookup) map[*candidate]float64 {
 	scores := map[*candidate]float64{}
-	for _, s := range searches {
-		for id, distance := range s.distances[need] {
+	for _, s := range lookups {
+		for id, distance := range s.distances[target] {
 			if c := s.candidates[id]; c != nil {
 				scores[c] = -distance
 			}
@@ -257,10 +257,10 @@ func sortedMatches(scores map[*candidate]float64) []match {
 	return matches
 }
 
-// withNewest appends the searches' other candidates to matches, newest first.
-func withNewest(matches []match, searches ...*search) []match {
+// withNewest appends the lookups' other candidates to matches, newest first.
+func withNewest(matches []match, lookups ...*lookup) []match {
 	rest := map[*candidate]float64{}
-	for _, s := range searches {
+	for _, s := range lookups {
 		for _, c := range s.candidates {
 			rest[c] = 0
 		}

@@ -1,0 +1,7 @@
+package search
+
+const (
+	SampleSize      = sampleSize
+	MaxTracedFacts  = maxTracedFacts
+	MaxCitedSources = maxCitedSources
+)
