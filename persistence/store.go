@@ -21,7 +21,8 @@ var ErrNotFound = errors.New("not found")
 
 // A Store is retaind's database. It is safe for concurrent use.
 type Store struct {
-	pool *pgxpool.Pool
+	pool     *pgxpool.Pool
+	borrowed bool // the pool is the caller's to close
 }
 
 // Open prepares a store without connecting to it. The URL may hold pgx's pool
@@ -48,8 +49,12 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	return &Store{pool: pool}, nil
 }
 
-// Close releases the store's connections.
-func (s *Store) Close() { s.pool.Close() }
+// Close releases the store's connections, unless its pool was given to [New].
+func (s *Store) Close() {
+	if !s.borrowed {
+		s.pool.Close()
+	}
+}
 
 // ReadJSON runs a query that changes nothing, and hands over each row as a JSON
 // object, with its times in UTC. The query names its arguments as in @bank. Unlike
