@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
+	"github.com/retaind/retaind/client"
 	"github.com/retaind/retaind/consumer"
-	"github.com/retaind/retaind/internal/publish"
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
 	"github.com/retaind/retaind/policy"
@@ -75,13 +75,17 @@ func (s *site) startFleet(ctx context.Context, model memory.Model, slots, n int)
 }
 
 func (in *instance) publish(ctx context.Context, messages iter.Seq[message]) error {
-	window := publish.NewWindow(in.publisher, "retain.")
+	c, err := client.New(in.publisher)
+	if err != nil {
+		return err
+	}
+	window := c.NewPublisher()
 	for m := range messages {
 		if err := window.Send(ctx, m.bank, m.id, m.body); err != nil {
 			return err
 		}
 	}
-	_, err := window.Flush(ctx)
+	_, err = window.Flush(ctx)
 	return err
 }
 

@@ -5,11 +5,9 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/retaind/retaind/internal/publish"
 	"github.com/retaind/retaind/memory"
 )
 
@@ -64,7 +62,7 @@ func (e *EventError) Error() string {
 // under the receipt's IDs is safe.
 func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Receipt, error) {
 	if c.js == nil {
-		return Receipt{}, errors.New("this client has no JetStream to publish on")
+		return Receipt{}, errNoJetStream
 	}
 	if err := memory.CheckBank(bank); err != nil {
 		return Receipt{}, err
@@ -83,19 +81,19 @@ func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Rece
 		messages[i], receipt.IDs = m, append(receipt.IDs, m.id)
 		receipt.bodies[sha256.Sum256(m.body)] = true
 	}
-	window := publish.NewWindow(c.js, c.prefix)
+	publisher := c.NewPublisher()
 	var err error
 	for _, m := range messages {
 		if m.replaces {
-			err = window.SendReplace(ctx, bank, m.body)
+			err = publisher.SendReplace(ctx, bank, m.body)
 		} else {
-			err = window.Send(ctx, bank, m.id, m.body)
+			err = publisher.Send(ctx, bank, m.id, m.body)
 		}
 		if err != nil {
 			return receipt, err
 		}
 	}
-	receipt.sequence, err = window.Flush(ctx)
+	receipt.sequence, err = publisher.Flush(ctx)
 	return receipt, err
 }
 

@@ -8,12 +8,21 @@ import (
 	"net/http"
 	"net/url"
 	"time"
-
-	"github.com/retaind/retaind/internal/view"
 )
 
 // clockSkew is how far this machine's clock may be ahead of the database's.
 const clockSkew = time.Hour
+
+// A storedEvent is the part of the API's event that Wait reads.
+type storedEvent struct {
+	ID          string `json:"id"`
+	State       string `json:"state"`
+	Extraction  string `json:"extraction"`
+	Cause       string `json:"cause"`
+	Error       string `json:"error"`
+	Content     string `json:"content"`
+	DuplicateOf string `json:"duplicate_of"`
+}
 
 // Wait returns once every event of a receipt is ingested, so that [Client.Recall]
 // finds its facts. Consolidation may still follow.
@@ -24,8 +33,11 @@ func (c *Client) Wait(ctx context.Context, r Receipt) error {
 	if len(r.IDs) > 0 && r.sequence == 0 {
 		return errors.New("the receipt is not from a Retain that succeeded, so its events may still be on their way")
 	}
-	// Until then, an id could still name an earlier event.
-	var status view.Status
+	// Wait until workers have stored the receipt's messages. Before that, looking
+	// up an id could find an earlier event that has the same one.
+	var status struct {
+		StoredThrough uint64 `json:"stored_through"`
+	}
 	if err := c.poll(ctx, bankPath(r.Bank), &status, func() bool { return status.StoredThrough >= r.sequence }); err != nil {
 		return err
 	}
@@ -49,10 +61,10 @@ func (c *Client) Wait(ctx context.Context, r Receipt) error {
 }
 
 // settled returns an event, or the one that it duplicates, once it is not pending.
-func (c *Client) settled(ctx context.Context, r Receipt, id string) (view.Event, error) {
-	var event view.Event
+func (c *Client) settled(ctx context.Context, r Receipt, id string) (storedEvent, error) {
+	var event storedEvent
 	load := func(id string) error {
-		event = view.Event{}
+		event = storedEvent{}
 		return c.poll(ctx, bankPath(r.Bank)+"/events/"+pathSegment(id), &event, func() bool { return event.State != "pending" })
 	}
 	err := load(id)
@@ -60,18 +72,21 @@ func (c *Client) settled(ctx context.Context, r Receipt, id string) (view.Event,
 		err = load(event.DuplicateOf)
 	}
 	if refusal, ok := errors.AsType[*APIError](err); ok && refusal.Status == http.StatusNotFound {
-		return view.Event{State: "rejected", Cause: "not_found", Error: "it was forgotten, or the URL is that of another installation"}, nil
+		return storedEvent{State: "rejected", Cause: "not_found", Error: "it was forgotten, or the URL is that of another installation"}, nil
 	}
 	return event, err
 }
 
 // conflicts finds the receipt's events whose id was taken. Looking one up by
 // its id would find the event that took it.
-func (c *Client) conflicts(ctx context.Context, r Receipt) (map[string]view.Event, error) {
-	found := map[string]view.Event{}
+func (c *Client) conflicts(ctx context.Context, r Receipt) (map[string]storedEvent, error) {
+	found := map[string]storedEvent{}
 	query := url.Values{"state": {"rejected"}, "cause": {"id_conflict"}, "since": {r.published.Add(-clockSkew).UTC().Format(time.RFC3339)}}
 	for {
-		var page view.List[view.Event]
+		var page struct {
+			Items []storedEvent `json:"items"`
+			Next  string        `json:"next"`
+		}
 		if err := c.poll(ctx, bankPath(r.Bank)+"/events?"+query.Encode(), &page, func() bool { return true }); err != nil {
 			return nil, err
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/retaind/retaind/client"
 	"github.com/retaind/retaind/internal/files"
-	"github.com/retaind/retaind/internal/publish"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
 )
@@ -124,7 +123,11 @@ func (r *retainRun) publish(ctx context.Context, sent func(file int, m files.Mes
 		return 0, err
 	}
 	defer js.Conn().Close()
-	window := publish.NewWindow(js, cmp.Or(settings.SourcePrefix, settings.Namespace.Retain()))
+	c, err := client.New(js, client.WithNamespace(string(settings.Namespace)), client.WithSourcePrefix(settings.SourcePrefix))
+	if err != nil {
+		return 0, err
+	}
+	window := c.NewPublisher()
 	err = r.read(ctx, func(file int, m files.Message) (err error) {
 		if m.Events[0].Version > 0 {
 			err = window.SendReplace(ctx, m.Bank, m.Body)

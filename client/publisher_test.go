@@ -1,4 +1,4 @@
-package publish_test
+package client_test
 
 import (
 	"encoding/json"
@@ -11,12 +11,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/retaind/retaind/internal/publish"
+	"github.com/retaind/retaind/client"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/memory"
 )
-
-func TestMain(m *testing.M) { testenv.Main(m) }
 
 func must[T any](t *testing.T) func(T, error) T {
 	return func(v T, err error) T {
@@ -38,14 +36,18 @@ func newStream(t *testing.T, maxMessages int64) (jetstream.JetStream, jetstream.
 	}))
 }
 
+func newPublisher(t *testing.T, js jetstream.JetStream, namespace string) *client.Publisher {
+	return must[*client.Client](t)(client.New(js, client.WithNamespace(namespace))).NewPublisher()
+}
+
 func TestSubjectsAndMessageIDsMatchTheVectors(t *testing.T) {
 	t.Parallel()
 	var vectors []map[string]string
-	if err := json.Unmarshal(must[[]byte](t)(os.ReadFile("../../examples/vectors.json")), &vectors); err != nil || len(vectors) == 0 {
+	if err := json.Unmarshal(must[[]byte](t)(os.ReadFile("../examples/vectors.json")), &vectors); err != nil || len(vectors) == 0 {
 		t.Fatalf("no vectors: %v", err)
 	}
 	for _, v := range vectors {
-		if subject, id := "retain."+memory.EncodeBank(v["bank"]), publish.MessageID(v["bank"], v["id"]); subject != v["subject"] || id != v["message_id"] {
+		if subject, id := "retain."+memory.EncodeBank(v["bank"]), client.MessageID(v["bank"], v["id"]); subject != v["subject"] || id != v["message_id"] {
 			t.Errorf("got %s and %s, want %v", subject, id, v)
 		}
 	}
@@ -54,13 +56,13 @@ func TestSubjectsAndMessageIDsMatchTheVectors(t *testing.T) {
 func TestTheBrokerNeverDropsAMessageAsADuplicate(t *testing.T) {
 	t.Parallel()
 	js, stream := newStream(t, -1)
-	window := publish.NewWindow(js, "retain.")
+	publisher := newPublisher(t, js, "")
 	for i := range 1000 {
-		if err := window.Send(t.Context(), "ana", strconv.Itoa(i%300), []byte("Hi")); err != nil {
+		if err := publisher.Send(t.Context(), "ana", strconv.Itoa(i%300), []byte("Hi")); err != nil {
 			t.Fatal(err)
 		}
 	}
-	sequence := must[uint64](t)(window.Flush(t.Context()))
+	sequence := must[uint64](t)(publisher.Flush(t.Context()))
 	if stored := must[*jetstream.StreamInfo](t)(stream.Info(t.Context())).State.Msgs; sequence != 1000 || stored != 1000 {
 		t.Errorf("%d messages are stored, through sequence %d; want 1000", stored, sequence)
 	}
@@ -69,12 +71,12 @@ func TestTheBrokerNeverDropsAMessageAsADuplicate(t *testing.T) {
 func TestARefusedMessageIsAnErrorThatNamesItsCause(t *testing.T) {
 	t.Parallel()
 	js, _ := newStream(t, 1)
-	for want, window := range map[string]*publish.Window{
-		"maximum messages":                publish.NewWindow(js, "retain."),
-		"no stream takes other.retain.> ": publish.NewWindow(js, "other.retain."),
+	for want, publisher := range map[string]*client.Publisher{
+		"maximum messages":                newPublisher(t, js, ""),
+		"no stream takes other.retain.> ": newPublisher(t, js, "other"),
 	} {
-		err := errors.Join(window.Send(t.Context(), "ana", "1", nil), window.Send(t.Context(), "ana", "2", nil))
-		if _, flushErr := window.Flush(t.Context()); err != nil || flushErr == nil || !strings.Contains(flushErr.Error(), want) {
+		err := errors.Join(publisher.Send(t.Context(), "ana", "1", nil), publisher.Send(t.Context(), "ana", "2", nil))
+		if _, flushErr := publisher.Flush(t.Context()); err != nil || flushErr == nil || !strings.Contains(flushErr.Error(), want) {
 			t.Errorf("Send: %v; Flush: %v; want only the latter, with %q", err, flushErr, want)
 		}
 	}
@@ -83,21 +85,21 @@ func TestARefusedMessageIsAnErrorThatNamesItsCause(t *testing.T) {
 func TestAReplaceKeepsItsPlaceAmongDuplicates(t *testing.T) {
 	t.Parallel()
 	js, stream := newStream(t, -1)
-	window := publish.NewWindow(js, "retain.")
+	publisher := newPublisher(t, js, "")
 	const order = "aaRRbRabR"
 	for _, c := range strings.Split(order, "") {
 		var err error
 		if c == "R" {
-			err = window.SendReplace(t.Context(), "ana", []byte(c))
+			err = publisher.SendReplace(t.Context(), "ana", []byte(c))
 		} else {
-			err = window.Send(t.Context(), "ana", c, []byte(c))
+			err = publisher.Send(t.Context(), "ana", c, []byte(c))
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
 	var stored []byte
-	for i := range must[uint64](t)(window.Flush(t.Context())) {
+	for i := range must[uint64](t)(publisher.Flush(t.Context())) {
 		stored = append(stored, must[*jetstream.RawStreamMsg](t)(stream.GetMsg(t.Context(), i+1)).Data...)
 	}
 	if string(stored) != order {
