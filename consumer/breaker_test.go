@@ -60,7 +60,7 @@ func TestOutageLosesNothingAndCostsLittle(t *testing.T) {
 				t.Errorf("%d probes, want at most %d", len(probes), most)
 			}
 			after := r.sim.Calls()[during:]
-			first := slices.IndexFunc(after, func(c sim.Call) bool { return c.Task != memory.Probe })
+			first := slices.IndexFunc(after, func(c sim.Call) bool { return c.Purpose != memory.Probe })
 			t.Logf("%d calls and %d probes in the outage; work resumed %s after it, at a probe interval of %s",
 				during-len(probes), len(probes), after[first].Start.Sub(back), p.ProbeInterval)
 		})
@@ -70,7 +70,7 @@ func TestOutageLosesNothingAndCostsLittle(t *testing.T) {
 func TestOutageOfConsolidationIsWokenByTheProbe(t *testing.T) {
 	r := newRig(t)
 	r.config.Rules.Policy.BackoffBase, r.config.Rules.Policy.BackoffCap = time.Hour, time.Hour
-	r.sim.Set(sim.Config{Fault: sim.Unavailable, Tasks: []memory.Purpose{memory.Consolidate, memory.Probe}})
+	r.sim.Set(sim.Config{Fault: sim.Unavailable, Purposes: []memory.Purpose{memory.Consolidate, memory.Probe}})
 	r.config.Rules.Policy.BreakerFailures = 1
 	r.start()
 	r.flood(20, 20)
@@ -149,8 +149,8 @@ func TestOpenBreakerSendsNoProbeWhileNoWorkWaits(t *testing.T) {
 	r.start()
 	r.retain("ana", "I live in Porto.")
 	r.remembered(1)
-	if calls := r.sim.Calls(); len(calls) < 3 || calls[0].Task != memory.Probe {
-		t.Errorf("got %d calls, the first for %s", len(calls), calls[0].Task)
+	if calls := r.sim.Calls(); len(calls) < 3 || calls[0].Purpose != memory.Probe {
+		t.Errorf("got %d calls, the first for %s", len(calls), calls[0].Purpose)
 	}
 }
 

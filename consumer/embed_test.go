@@ -123,7 +123,7 @@ func TestHybridWorkFailsAtOnceOnAWrongDimensionAndPaysForNoConsolidation(t *test
 func TestHybridWorkersLoseNothingInAnEmbeddingsOutage(t *testing.T) {
 	r := newAuditedRig(t)
 	r.useEmbedder("sim", 0)
-	r.sim.Set(sim.Config{Fault: sim.Unavailable, Tasks: []memory.Purpose{sim.Embed}})
+	r.sim.Set(sim.Config{Fault: sim.Unavailable, Purposes: []memory.Purpose{sim.Embed}})
 	w := r.start()
 	r.retainTogether("ana", "I like tea.", "I own a bike.")
 	r.until("all is consolidated", func(s view.Status) bool { return s.Observations == 2 })
@@ -154,7 +154,7 @@ func TestHybridWorkersEmbedWhatWasLearnedWithoutThem(t *testing.T) {
 func TestHybridWorkCanBeCalledOffByDroppingTheVectors(t *testing.T) {
 	r := newAuditedRig(t)
 	r.useEmbedder("sim", 0)
-	r.sim.Set(sim.Config{Fault: sim.Unavailable, Tasks: []memory.Purpose{sim.Embed}})
+	r.sim.Set(sim.Config{Fault: sim.Unavailable, Purposes: []memory.Purpose{sim.Embed}})
 	w := r.start()
 	r.retain("ana", "I like tea.")
 	r.until("only vectors are owed", func(s view.Status) bool { return s.Observations == 1 })

@@ -18,7 +18,7 @@ import (
 const bad = "I live in Atlantis."
 
 func poison(task memory.Purpose, fault sim.Fault) sim.Config {
-	return sim.Config{Poisons: []sim.Poison{{Marker: "Atlantis", Task: task, Fault: fault}}}
+	return sim.Config{Poisons: []sim.Poison{{Marker: "Atlantis", Purpose: task, Fault: fault}}}
 }
 
 // believed counts the numbered sentences that made it into observations.
@@ -120,7 +120,7 @@ func TestTooLargeIsNeverSentAgainUnchanged(t *testing.T) {
 			t.Fatalf("sent twice: %s", prompt)
 		}
 		if seen[prompt] = true; call.Fault == sim.TooLarge {
-			refused[call.Task]++
+			refused[call.Purpose]++
 		}
 	}
 	if refused[memory.Extract] == 0 || refused[memory.Consolidate] == 0 {

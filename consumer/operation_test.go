@@ -14,7 +14,7 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-var consolidationDown = sim.Config{Fault: sim.Unavailable, Tasks: []memory.Purpose{memory.Consolidate}}
+var consolidationDown = sim.Config{Fault: sim.Unavailable, Purposes: []memory.Purpose{memory.Consolidate}}
 
 // plain is the real schedule with no breaker, so that whatever parks stays parked.
 func plain() policy.Policy {
@@ -198,7 +198,7 @@ func TestFailingBanksCannotTakeEverySlot(t *testing.T) {
 	p := plain()
 	p.BackoffBase, p.BackoffCap = time.Millisecond, time.Millisecond
 	r.config.Rules.Policy, r.config.Slots = p, 2
-	r.sim.Set(sim.Config{Latency: 10 * time.Millisecond, Poisons: []sim.Poison{{Marker: "Atlantis", Task: memory.Consolidate, Fault: sim.Unavailable}}})
+	r.sim.Set(sim.Config{Latency: 10 * time.Millisecond, Poisons: []sim.Poison{{Marker: "Atlantis", Purpose: memory.Consolidate, Fault: sim.Unavailable}}})
 	r.start()
 	for i := range 20 {
 		r.retain(fmt.Sprint("failing", i), "I live in Atlantis.")

@@ -82,7 +82,7 @@ func (a asyncAPI) validate(t *testing.T, channel, message string, body []byte) e
 func TestOutcomesOfEveryTypeAreAsDocumentedAndHoldNoRememberedText(t *testing.T) {
 	r := newRig(t)
 	r.sim.Set(sim.Config{Poisons: []sim.Poison{
-		{Marker: "Zanzibar", Task: memory.Extract}, {Marker: "Zagreb", Task: memory.Consolidate}, {Marker: "Zurich", Task: memory.Refresh},
+		{Marker: "Zanzibar", Purpose: memory.Extract}, {Marker: "Zagreb", Purpose: memory.Consolidate}, {Marker: "Zurich", Purpose: memory.Refresh},
 	}})
 	const bank = "ana.b/*"
 	w := r.start()

@@ -254,7 +254,7 @@ func (r *rig) number(sql string, args ...any) (n int) {
 // calls are those of the task that the provider saw with the text in them. An empty task or text is any.
 func (r *rig) calls(task memory.Purpose, text string) []sim.Call {
 	return slices.DeleteFunc(r.sim.Calls(), func(c sim.Call) bool {
-		return task != "" && c.Task != task || text != "" && !c.Mentions(text)
+		return task != "" && c.Purpose != task || text != "" && !c.Mentions(text)
 	})
 }
 

@@ -93,7 +93,7 @@ func (t *tour) conversation(ctx context.Context) error {
 
 func (t *tour) duplicates(ctx context.Context) error {
 	const requests = 100
-	t.model.Set(sim.Config{Fault: sim.Hang, Tasks: []memory.Purpose{memory.Consolidate}})
+	t.model.Set(sim.Config{Fault: sim.Hang, Purposes: []memory.Purpose{memory.Consolidate}})
 	if _, err := t.client.Retain(ctx, "ana", anaSays(time.April, "I play the cello.")); err != nil {
 		return err
 	}
@@ -156,7 +156,7 @@ func (t *tour) outage(ctx context.Context) error {
 		return err
 	}
 	t.say("A probe failed too, so the breaker is open. %d events wait in Postgres.", s.Events.Pending+s.Events.GaveUp)
-	probed := func() int { return t.count(first, func(c sim.Call) bool { return c.Task == memory.Probe }) }
+	probed := func() int { return t.count(first, func(c sim.Call) bool { return c.Purpose == memory.Probe }) }
 	if _, err := t.until(ctx, func(view.Status) bool { return probed() > probes }); err != nil {
 		return err
 	}

@@ -18,15 +18,14 @@ import (
 
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/memory"
-	"github.com/retaind/retaind/model/openai/wire"
 )
 
 var poisons = []sim.Poison{
-	{Marker: string(junk), Task: memory.Extract, Fault: sim.Junk},
-	{Marker: string(garbled), Task: memory.Extract, Fault: sim.InventedIDs},
-	{Marker: string(banned), Task: memory.Extract, Fault: sim.Refused},
-	{Marker: string(cursed), Task: memory.Extract, Fault: sim.ServerError},
-	{Marker: string(bitter), Task: memory.Consolidate, Fault: sim.Junk},
+	{Marker: string(junk), Purpose: memory.Extract, Fault: sim.Junk},
+	{Marker: string(garbled), Purpose: memory.Extract, Fault: sim.InventedIDs},
+	{Marker: string(banned), Purpose: memory.Extract, Fault: sim.Refused},
+	{Marker: string(cursed), Purpose: memory.Extract, Fault: sim.ServerError},
+	{Marker: string(bitter), Purpose: memory.Consolidate, Fault: sim.Junk},
 }
 
 // A provider is the simulator, with a log that has no limit and says which
@@ -177,7 +176,7 @@ func readCall(r *http.Request) (c call, body []byte, err error) {
 		return c, nil, err
 	}
 	c.task = request.Format.Schema.Name
-	prompt, err := wire.DecodePrompt(c.task, request.Messages[len(request.Messages)-1].Content)
+	prompt, err := sim.ReadPrompt(c.task, request.Messages[len(request.Messages)-1].Content)
 	if c.task == memory.Probe {
 		return c, body, err
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/model/builtin"
-	"github.com/retaind/retaind/model/openai/wire"
+	"github.com/retaind/retaind/model/openai"
 )
 
 type chatRequest struct {
@@ -31,6 +31,9 @@ type chatRequest struct {
 	} `json:"response_format"`
 }
 
+// estimator sizes prompts as retaind does. It never makes a call.
+var estimator = openai.New(openai.Config{})
+
 func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	req, p, err := readChat(r)
 	if err != nil {
@@ -41,7 +44,9 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	for _, m := range req.Messages {
 		input += tokens(m.Content)
 	}
-	input = min(input, int64(wire.Measure(p).Messages))
+	// The rule of thumb can pass the client's estimate, which a real count should not.
+	reserved, _ := estimator.Size(p)
+	input = min(input, reserved.Input)
 	limit := min(max(cmp.Or(req.MaxCompletionTokens, req.MaxTokens, 4096), 1), 1<<16)
 
 	s.serve(w, r, p, input, func(fault Fault, _ Config) (any, memory.Usage) {
@@ -61,11 +66,11 @@ func readChat(r *http.Request) (req chatRequest, p memory.Prompt, err error) {
 	if err := readJSON(r, &req); err != nil {
 		return req, p, err
 	}
-	task := req.ResponseFormat.JSONSchema.Name
-	if task == Embed || !slices.Contains(tasks, task) || len(req.Messages) == 0 {
+	purpose := req.ResponseFormat.JSONSchema.Name
+	if purpose == Embed || !slices.Contains(purposes, purpose) || len(req.Messages) == 0 {
 		return req, p, errors.New("the simulator answers only retaind's prompts, whose schema is named extract, consolidate, refresh or probe")
 	}
-	p, err = wire.DecodePrompt(task, req.Messages[len(req.Messages)-1].Content)
+	p, err = ReadPrompt(purpose, req.Messages[len(req.Messages)-1].Content)
 	return req, p, err
 }
 
@@ -81,7 +86,7 @@ func readJSON(r *http.Request, v any) error {
 	return nil
 }
 
-// tokens is the usual rule of thumb.
+// tokens counts by the usual rule of thumb, which is four bytes a token.
 func tokens(text string) int64 { return int64(len(text)+3) / 4 }
 
 // write returns what the model says to p, and its finish reason.
@@ -95,7 +100,7 @@ func write(p memory.Prompt, fault Fault, limit int64) (content, finish string) {
 		return "Certainly! Here is a poem about memory instead.", "stop"
 	case fault == InventedIDs:
 		invented := []int64{int64(len(p.Chunks) + len(p.Facts) + 1)}
-		return wire.EncodeAnswer(p.Task, memory.Answer{
+		return writeAnswer(p.Task, memory.Answer{
 			Facts:   []memory.Fact{{Text: "Nobody said this.", Sources: invented}},
 			Changes: []memory.Change{{Action: memory.Create, Text: "Nobody said this.", Facts: invented}},
 		}), "stop"
@@ -104,5 +109,5 @@ func write(p memory.Prompt, fault Fault, limit int64) (content, finish string) {
 	if err != nil {
 		return "", "error"
 	}
-	return wire.EncodeAnswer(p.Task, a), "stop"
+	return writeAnswer(p.Task, a), "stop"
 }

@@ -33,10 +33,10 @@ const (
 // Faults lists them all.
 var Faults = []Fault{Unavailable, ServerError, Reset, Hang, Throttled, BadKey, NoCredit, BadRequest, Junk, InventedIDs, CutOff, Refused, TooLarge}
 
-// Embed is the task of a call to /v1/embeddings.
+// Embed is the purpose of a call to /v1/embeddings.
 const Embed memory.Purpose = "embed"
 
-var tasks = []memory.Purpose{memory.Extract, memory.Consolidate, memory.Refresh, memory.Probe, Embed}
+var purposes = []memory.Purpose{memory.Extract, memory.Consolidate, memory.Refresh, memory.Probe, Embed}
 
 // Config says how the simulator behaves. The zero value answers at once, and well.
 type Config struct {
@@ -45,8 +45,8 @@ type Config struct {
 
 	// Fault fails calls whatever they hold.
 	Fault Fault
-	// Tasks limits Fault to some tasks. Empty means all, probes included.
-	Tasks []memory.Purpose
+	// Purposes limits Fault to some purposes. Empty means all, probes included.
+	Purposes []memory.Purpose
 	// Rate is the share of calls that Fault hits, drawn from Seed. 0 means all.
 	Rate float64
 	Seed uint64
@@ -72,28 +72,28 @@ type Config struct {
 // or a text to embed.
 type Poison struct {
 	Marker string
-	// Task limits it to one task. Empty means all.
-	Task memory.Purpose
+	// Purpose limits it to one purpose. Empty means all.
+	Purpose memory.Purpose
 	// Fault is Junk by default.
 	Fault Fault
 }
 
-// ParsePoison reads "MARKER" or "TASK:FAULT:MARKER".
+// ParsePoison reads "MARKER" or "PURPOSE:FAULT:MARKER".
 func ParsePoison(s string) Poison {
 	if parts := strings.SplitN(s, ":", 3); len(parts) == 3 {
-		return Poison{Task: memory.Purpose(parts[0]), Fault: Fault(parts[1]), Marker: parts[2]}
+		return Poison{Purpose: memory.Purpose(parts[0]), Fault: Fault(parts[1]), Marker: parts[2]}
 	}
 	return Poison{Marker: s}
 }
 
 // Validate names the first thing wrong with c.
 func (c Config) Validate() error {
-	faults, named := []Fault{c.Fault}, slices.Clone(c.Tasks)
+	faults, named := []Fault{c.Fault}, slices.Clone(c.Purposes)
 	for _, p := range c.Poisons {
 		if p.Marker == "" {
 			return errors.New("a poison needs a marker")
 		}
-		faults, named = append(faults, p.Fault), append(named, p.Task)
+		faults, named = append(faults, p.Fault), append(named, p.Purpose)
 	}
 	for _, f := range faults {
 		if f != "" && !slices.Contains(Faults, f) {
@@ -101,14 +101,14 @@ func (c Config) Validate() error {
 		}
 	}
 	for _, t := range named {
-		if t != "" && !slices.Contains(tasks, t) {
-			return fmt.Errorf("unknown task %q; use one of %v", t, tasks)
+		if t != "" && !slices.Contains(purposes, t) {
+			return fmt.Errorf("unknown task %q; use one of %v", t, purposes)
 		}
 	}
 	switch {
 	case !(c.Rate >= 0 && c.Rate <= 1):
 		return errors.New("the rate must be between 0 and 1")
-	case c.Fault == "" && (c.Rate > 0 || c.For > 0 || c.Count > 0 || len(c.Tasks) > 0):
+	case c.Fault == "" && (c.Rate > 0 || c.For > 0 || c.Count > 0 || len(c.Purposes) > 0):
 		return errors.New("rate, for, count and task limit a fault, and none is named")
 	case c.Latency < 0, c.For < 0, c.RetryAfter < 0, c.Count < 0, c.ContextTokens < 0:
 		return errors.New("durations and counts can't be negative")

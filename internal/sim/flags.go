@@ -15,8 +15,8 @@ func (c *Config) Flags() *flag.FlagSet {
 	fs := flag.NewFlagSet("sim", flag.ContinueOnError)
 	fs.DurationVar(&c.Latency, "latency", 0, "delay before every response")
 	fs.StringVar((*string)(&c.Fault), "fault", "", fmt.Sprintf("fail calls with a `kind` of %v", Faults))
-	fs.Func("task", fmt.Sprintf("limit the fault to a `task` of %v (repeatable)", tasks), func(s string) error {
-		c.Tasks = append(c.Tasks, memory.Purpose(s))
+	fs.Func("task", fmt.Sprintf("limit the fault to a `task` of %v (repeatable)", purposes), func(s string) error {
+		c.Purposes = append(c.Purposes, memory.Purpose(s))
 		return nil
 	})
 	fs.Float64Var(&c.Rate, "rate", 0, "share of calls that the fault hits, such as 0.1 (default all)")

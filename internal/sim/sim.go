@@ -1,6 +1,3 @@
-// Package sim is an OpenAI-compatible provider to rehearse with. It answers
-// retaind's prompts with the builtin model, reports usage, and fails on demand
-// in each way that a real provider does.
 package sim
 
 import (
@@ -21,7 +18,7 @@ import (
 type Call struct {
 	// End is zero while the call is in flight.
 	Start, End time.Time
-	Task       memory.Purpose
+	Purpose    memory.Purpose
 	// Prompt has positions for ids. The texts to embed are its Chunks.
 	Prompt memory.Prompt
 	// Fault is empty if the call was answered well.
@@ -114,7 +111,7 @@ func (s *Server) Stats() Stats {
 	return s.stats
 }
 
-// An answerer gives the body and usage of a 200, spoilt as the fault says.
+// An answerer gives the body and usage of a 200 response, with the fault applied.
 type answerer func(Fault, Config) (body any, usage memory.Usage)
 
 // serve takes a call through its latency and its fault.
@@ -146,7 +143,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, p memory.Prompt, 
 func (s *Server) begin(p memory.Prompt, promptTokens int64) (*Call, Config, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	call := &Call{Start: time.Now(), Task: p.Task, Prompt: p}
+	call := &Call{Start: time.Now(), Purpose: p.Task, Prompt: p}
 	call.Fault = s.pickFault(call, promptTokens)
 	s.stats.Calls++
 	s.stats.InFlight++
@@ -163,15 +160,15 @@ func (s *Server) begin(p memory.Prompt, promptTokens int64) (*Call, Config, <-ch
 func (s *Server) pickFault(call *Call, promptTokens int64) Fault {
 	c := s.config
 	active := c.Fault != "" && (c.For == 0 || time.Since(s.since) < c.For) && (c.Count == 0 || s.hits < c.Count)
-	if active && (len(c.Tasks) == 0 || slices.Contains(c.Tasks, call.Task)) && (c.Rate == 0 || s.random.Float64() < c.Rate) {
+	if active && (len(c.Purposes) == 0 || slices.Contains(c.Purposes, call.Purpose)) && (c.Rate == 0 || s.random.Float64() < c.Rate) {
 		s.hits++
 		return c.Fault
 	}
-	if c.ContextTokens > 0 && call.Task != Embed && promptTokens > int64(c.ContextTokens) {
+	if c.ContextTokens > 0 && call.Purpose != Embed && promptTokens > int64(c.ContextTokens) {
 		return TooLarge
 	}
 	for _, p := range c.Poisons {
-		if (p.Task == "" || p.Task == call.Task) && call.Mentions(p.Marker) {
+		if (p.Purpose == "" || p.Purpose == call.Purpose) && call.Mentions(p.Marker) {
 			return cmp.Or(p.Fault, Junk)
 		}
 	}

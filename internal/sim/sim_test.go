@@ -119,7 +119,7 @@ func TestUsageNeverPassesTheReservation(t *testing.T) {
 	}
 }
 
-func TestPoisonBreaksOnlyItsTask(t *testing.T) {
+func TestPoisonBreaksOnlyItsPurpose(t *testing.T) {
 	t.Parallel()
 	_, config := start(t, sim.Config{Poisons: []sim.Poison{sim.ParsePoison("consolidate:refused:BAD")}})
 	m := openai.New(config)
@@ -144,7 +144,7 @@ func TestFaultsAreLimitedAsConfigured(t *testing.T) {
 		}
 		return failed
 	}
-	if got := run(sim.Config{Fault: sim.Junk, Count: 2, Tasks: []memory.Purpose{memory.Probe}}); !slices.Equal(got, []int{1, 3}) {
+	if got := run(sim.Config{Fault: sim.Junk, Count: 2, Purposes: []memory.Purpose{memory.Probe}}); !slices.Equal(got, []int{1, 3}) {
 		t.Errorf("two probes should fail, got calls %v", got)
 	}
 	if got := run(sim.Config{Fault: sim.Junk, For: time.Nanosecond}); got != nil {

@@ -1,6 +1,3 @@
-// Package builtin is a model made of rules. It needs no network, costs nothing
-// and answers at once, and it understands very little: it keeps sentences as
-// they were said, and knows a few English and Chinese turns of phrase.
 package builtin
 
 import (
@@ -32,6 +29,6 @@ func (Model) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error) {
 	case memory.Refresh:
 		return memory.Answer{Text: refresh(p.Question, p.Observations)}, nil
 	default:
-		return memory.Answer{}, fmt.Errorf("unknown task %q", p.Task)
+		return memory.Answer{}, fmt.Errorf("unknown purpose %q", p.Task)
 	}
 }

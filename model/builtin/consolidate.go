@@ -44,7 +44,7 @@ func consolidate(facts []memory.Fact, observations []memory.Observation) []memor
 	return changes
 }
 
-// settle makes history of the claims that disagree with the latest.
+// settle returns the changes that retire every claim that disagrees with the latest.
 func settle(claims []claim) []memory.Change {
 	slices.SortStableFunc(claims, func(a, b claim) int { return a.statedAt.Compare(b.statedAt) })
 	latest := claims[len(claims)-1]

@@ -12,7 +12,7 @@ const (
 	week  = "week of " + day
 )
 
-// A phrase comes before any shorter one that it contains.
+// relativeDates lists each phrase before any shorter one that it contains.
 var relativeDates = []struct {
 	phrase string
 	offset int

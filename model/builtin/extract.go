@@ -87,7 +87,7 @@ func statement(s string) string {
 	return ""
 }
 
-// isAddress spots what is left of "Hello, Emily."
+// isAddress reports whether s is only a name, as is left of "Hello, Emily."
 func isAddress(s string) bool {
 	return len(s) <= 16 && strings.Count(s, " ") <= 1 && isCapitalized(s) && !speaksOfSelf(s)
 }
@@ -129,7 +129,8 @@ func isPleasantry(clause string) bool {
 	return true
 }
 
-// isConcrete tells what an assistant did, or named, from its encouragement.
+// isConcrete reports whether an assistant's sentence names something or says what
+// the assistant did. Its other sentences are mostly encouragement.
 func isConcrete(s string) bool {
 	s = strings.TrimLeft(s, "0123456789.、) ")
 	if strings.ContainsAny(s, "0123456789\"“《") || hasAnyPrefix(s, "我已", "已为", "已经为") {
@@ -138,13 +139,13 @@ func isConcrete(s string) bool {
 	for _, subject := range []string{"I have ", "I've ", "I’ve ", "I "} {
 		if rest, ok := strings.CutPrefix(s, subject); ok {
 			verb, _, _ := strings.Cut(rest, " ")
-			return deeds[verb]
+			return actionVerbs[verb]
 		}
 	}
 	return false
 }
 
-var deeds = wordSet(`added booked canceled cancelled changed created deleted filed fixed issued moved opened
+var actionVerbs = wordSet(`added booked canceled cancelled changed created deleted filed fixed issued moved opened
 	ordered paid refunded removed reserved saved scheduled sent set updated`)
 
 func isSeparator(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) && r != '\'' }

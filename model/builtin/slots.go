@@ -6,7 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// A slot is something of which a subject has only one at a time.
+// A slot is something of which a subject has only one at a time, such as a home.
+// A new value for a slot contradicts the old one.
 type slot struct{ subject, kind string }
 
 var slotPhrases = []struct {

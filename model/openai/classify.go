@@ -11,80 +11,80 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// A verdict is a class, with what an operator should know about it.
-type verdict struct {
+// A diagnosis is a class, with what an operator should know about it.
+type diagnosis struct {
 	class  policy.Class
 	advice string
 }
 
 var (
-	noCredit    = verdict{policy.Misconfigured, "the account is out of credit or at its spending limit"}
-	badKey      = verdict{policy.Misconfigured, "the API key was refused, or has no access to this model"}
-	noModel     = verdict{policy.Misconfigured, "no such model or path; check the model's name and the base URL"}
-	notServed   = verdict{policy.Misconfigured, "the server was not started for this kind of request"}
-	notOnPlan   = verdict{policy.Misconfigured, "this model is not on the account's plan"}
-	badSchema   = verdict{policy.Misconfigured, "the provider does not accept the answer's JSON schema"}
-	noRoom      = verdict{policy.Misconfigured, "the room for the answer alone is over the provider's limit; lower RETAIND_LLM_MAX_OUTPUT_TOKENS"}
-	redirected  = verdict{policy.Misconfigured, "redirects are not followed; set the base URL to the final address"}
-	unknown     = verdict{policy.Misconfigured, "the provider turned the request down"}
-	tooLarge    = verdict{policy.TooLarge, "the input is over the provider's limit; if this is frequent, lower RETAIND_LLM_CONTEXT_TOKENS"}
-	filtered    = verdict{policy.Refused, "the provider's content filter refused it"}
-	invalidJSON = verdict{policy.BadOutput, "the model did not write valid JSON"}
-	throttled   = verdict{policy.Throttled, "the provider's rate limit was reached"}
-	unavailable = verdict{policy.Unavailable, "the provider is down or overloaded"}
+	noCredit    = diagnosis{policy.Misconfigured, "the account is out of credit or at its spending limit"}
+	badKey      = diagnosis{policy.Misconfigured, "the API key was refused, or has no access to this model"}
+	noModel     = diagnosis{policy.Misconfigured, "no such model or path; check the model's name and the base URL"}
+	notServed   = diagnosis{policy.Misconfigured, "the server was not started for this kind of request"}
+	notOnPlan   = diagnosis{policy.Misconfigured, "this model is not on the account's plan"}
+	badSchema   = diagnosis{policy.Misconfigured, "the provider does not accept the answer's JSON schema"}
+	noRoom      = diagnosis{policy.Misconfigured, "the room for the answer alone is over the provider's limit; lower RETAIND_LLM_MAX_OUTPUT_TOKENS"}
+	redirected  = diagnosis{policy.Misconfigured, "redirects are not followed; set the base URL to the final address"}
+	unknown     = diagnosis{policy.Misconfigured, "the provider turned the request down"}
+	tooLarge    = diagnosis{policy.TooLarge, "the input is over the provider's limit; if this is frequent, lower RETAIND_LLM_CONTEXT_TOKENS"}
+	filtered    = diagnosis{policy.Refused, "the provider's content filter refused it"}
+	invalidJSON = diagnosis{policy.BadOutput, "the model did not write valid JSON"}
+	throttled   = diagnosis{policy.Throttled, "the provider's rate limit was reached"}
+	unavailable = diagnosis{policy.Unavailable, "the provider is down or overloaded"}
 )
 
 const statusCapacityExceeded = 498 // Groq
 
-// Gemini's way to say that a model has no allowance at all.
+// zeroLimit matches Gemini's way to say that a model has no allowance at all.
 var zeroLimit = regexp.MustCompile(`\blimit: 0(?:$|[^.\d]|\.(?:$|\D))`)
 
-// judge reads codes, then wordings, then the status, which misleads both ways:
-// a 400 can be about money, and a 429 or a 500 about size. "Quota" and
-// "billing" prove nothing, as Gemini says both of its per-minute limit.
-func (c *complaint) judge() verdict {
+// diagnose reads the codes, then the wording, and the status last, because a 400
+// can be about money and a 429 or a 500 about size. It ignores the words "quota"
+// and "billing", which Gemini also uses for its per-minute limit.
+func (e *providerError) diagnose() diagnosis {
 	switch {
-	case c.hasCode("insufficient_quota", "credit_balance_exhausted", "enforced_spend_limit_reached"),
-		slices.ContainsFunc(c.codes, func(code string) bool { return strings.HasSuffix(code, "_spend_limit_exceeded") }):
+	case e.hasCode("insufficient_quota", "credit_balance_exhausted", "enforced_spend_limit_reached"),
+		slices.ContainsFunc(e.codes, func(code string) bool { return strings.HasSuffix(code, "_spend_limit_exceeded") }):
 		return noCredit
-	case c.hasCode("api_key_invalid", "invalid_api_key"):
+	case e.hasCode("api_key_invalid", "invalid_api_key"):
 		return badKey
-	case c.hasCode("model_not_found"):
+	case e.hasCode("model_not_found"):
 		return noModel
-	case c.hasCode("not_supported_error"):
+	case e.hasCode("not_supported_error"):
 		return notServed // llama.cpp's 501
-	case c.hasCode("context_length_exceeded", "request_too_large", "exceed_context_size_error"):
+	case e.hasCode("context_length_exceeded", "request_too_large", "exceed_context_size_error"):
 		return tooLarge
-	case c.hasCode("content_filter", "content_policy_violation", "responsibleaipolicyviolation"), c.moderated:
+	case e.hasCode("content_filter", "content_policy_violation", "responsibleaipolicyviolation"), e.moderated:
 		return filtered
-	case c.hasCode("json_validate_failed"):
+	case e.hasCode("json_validate_failed"):
 		return invalidJSON
-	case c.hasCode("capacity_exceeded"):
+	case e.hasCode("capacity_exceeded"):
 		return throttled
 
-	case c.says("credit balance is too low", "specified api usage limits"):
+	case e.says("credit balance is too low", "specified api usage limits"):
 		return noCredit
-	case c.says("api key not valid"):
+	case e.says("api key not valid"):
 		return badKey
-	case c.says("invalid schema for response_format"):
+	case e.says("invalid schema for response_format"):
 		return badSchema
-	case c.status == http.StatusTooManyRequests && zeroLimit.MatchString(c.message):
+	case e.status == http.StatusTooManyRequests && zeroLimit.MatchString(e.message):
 		return notOnPlan
-	case c.says("maximum context length is", "exceeds the context window", "request too large for", "prompt is too long",
+	case e.says("maximum context length is", "exceeds the context window", "request too large for", "prompt is too long",
 		"exceed context limit", "exceeds the maximum number of tokens allowed", "context size has been exceeded",
 		"exceeds the available context size", "longer than the context length", "exceeds the context length", "is too large to process"):
 		return tooLarge
-	case c.status == http.StatusForbidden && c.says("requires moderation", "input was flagged"):
+	case e.status == http.StatusForbidden && e.says("requires moderation", "input was flagged"):
 		return filtered
 	}
 
-	switch c.status {
+	switch e.status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return badKey
 	case http.StatusNotFound:
 		return noModel
 	case http.StatusPaymentRequired:
-		if c.toldToWait {
+		if e.hasWait {
 			return throttled // OpenRouter's budget for calls in flight
 		}
 		return noCredit
@@ -94,9 +94,9 @@ func (c *complaint) judge() verdict {
 		return throttled
 	}
 	switch {
-	case c.status == http.StatusRequestTimeout, c.status >= http.StatusInternalServerError:
+	case e.status == http.StatusRequestTimeout, e.status >= http.StatusInternalServerError:
 		return unavailable
-	case c.status < http.StatusBadRequest:
+	case e.status < http.StatusBadRequest:
 		return redirected
 	}
 	return unknown
@@ -104,22 +104,22 @@ func (c *complaint) judge() verdict {
 
 var statedLimit = regexp.MustCompile(`(?i)(?:maximum context length is|\bLimit|\d \+ \d+ >) (\d+)`)
 
-// failure classifies c. leastOutput is the room for an answer that even the
-// smallest prompt asks for: if that is over the limit, splitting can't help.
-func (c *complaint) failure(leastOutput int) *policy.Failure {
-	v := c.judge()
-	if m := statedLimit.FindStringSubmatch(c.message); v == tooLarge && m != nil {
-		if limit, err := strconv.Atoi(m[1]); err == nil && limit <= leastOutput {
+// failure classifies e. minOutput is the output limit of the smallest possible
+// call. If the provider's limit is below that, splitting a batch can't help.
+func (e *providerError) failure(minOutput int) *policy.Failure {
+	v := e.diagnose()
+	if m := statedLimit.FindStringSubmatch(e.message); v == tooLarge && m != nil {
+		if limit, err := strconv.Atoi(m[1]); err == nil && limit <= minOutput {
 			v = noRoom
 		}
 	}
 	code := ""
-	if len(c.codes) > 0 {
-		code = " " + c.codes[0]
+	if len(e.codes) > 0 {
+		code = " " + e.codes[0]
 	}
-	f := fail(v.class, "HTTP %d%s: %s", c.status, code, v.advice)
+	f := fail(v.class, "HTTP %d%s: %s", e.status, code, v.advice)
 	if v.class == policy.Throttled || v.class == policy.Unavailable {
-		f.RetryAfter = c.wait
+		f.RetryAfter = e.wait
 	}
 	return f
 }
@@ -128,9 +128,9 @@ func (c *complaint) failure(leastOutput int) *policy.Failure {
 var keyLike = regexp.MustCompile(`\b(?:sk-|gsk_|AIza)[\w*.-]+|[\w-]*\*{3,}[\w-]*`)
 
 // quote returns the message as one short line with none of the secrets in it.
-func (c *complaint) quote(secrets []string) string {
+func (e *providerError) quote(secrets []string) string {
 	const maxRunes = 300
-	s := c.message
+	s := e.message
 	for _, secret := range secrets {
 		s = strings.ReplaceAll(s, secret, "[key]")
 	}

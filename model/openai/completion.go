@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/memory"
-	"github.com/retaind/retaind/model/openai/wire"
+	"github.com/retaind/retaind/model/openai/internal/wire"
 	"github.com/retaind/retaind/policy"
 )
 

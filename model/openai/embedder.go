@@ -7,30 +7,35 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/retaind/retaind/model/openai/wire"
+	"github.com/retaind/retaind/model/openai/internal/wire"
 	"github.com/retaind/retaind/policy"
 )
 
 const (
-	// The context of the smallest embedding models in common use.
+	// defaultEmbeddingTokens is the context of the smallest embedding models in common use.
 	defaultEmbeddingTokens = 512
-	// Under Gemini's limit of 100, and few enough for maxResponseBytes.
+	// embeddingBatch is under Gemini's limit of 100, and small enough for maxResponseBytes.
 	embeddingBatch = 64
 )
 
-// An Embedder is a memory.Embedder behind /embeddings.
+// An Embedder is a [memory.Embedder] that calls an endpoint's /embeddings. It is
+// safe for concurrent use.
 type Embedder struct {
 	endpoint
 	model     string
 	maxTokens int
 }
 
-// NewEmbedder makes no call.
+// NewEmbedder returns an embedder for the endpoint that c describes. It makes no call.
 func NewEmbedder(c Config) *Embedder {
 	return &Embedder{endpoint: newEndpoint(c), model: c.Model, maxTokens: cmp.Or(c.ContextTokens, defaultEmbeddingTokens)}
 }
 
-// Embed returns a vector for each text, or for its start if it is too long.
+// Close drops idle connections. The embedder can still be used afterwards.
+func (e *Embedder) Close() { e.client.CloseIdleConnections() }
+
+// Embed returns a vector for each text, in order. A text that is longer than
+// [Config.ContextTokens] is represented by its start.
 func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, error) {
 	vectors := make([][]float32, 0, len(texts))
 	for batch := range slices.Chunk(texts, embeddingBatch) {
@@ -51,14 +56,14 @@ func (e *Embedder) embedBatch(ctx context.Context, texts []string) ([][]float32,
 	defer cancel()
 	inputs := make([]string, len(texts))
 	for i, text := range texts {
-		// The model adds marks of its own, and an empty input is an error.
+		// The model adds special tokens of its own, and an empty input is an error.
 		inputs[i] = cmp.Or(wire.Truncate(strings.TrimSpace(text), e.maxTokens-e.maxTokens/16), ".")
 	}
 	r, err := e.post(ctx, "embeddings", object{"model": e.model, "input": inputs, "encoding_format": "float"})
 	if err != nil {
 		return nil, err
 	}
-	if c := readComplaint(r); c != nil {
+	if c := readProviderError(r); c != nil {
 		f := c.failure(0)
 		f.Detail = "embeddings: " + strings.ReplaceAll(f.Detail, "RETAIND_LLM_CONTEXT_TOKENS", "the length of what is embedded")
 		return nil, f

@@ -1,16 +1,3 @@
-// Package openai calls any OpenAI-compatible endpoint, and gives each of its
-// failures a [policy.Class].
-//
-// It never retries: attempts are counted elsewhere. The one exception is a
-// request that the provider turns down, free of charge, for a parameter it does
-// not support. That is sent again without it, and the lesson is remembered.
-//
-// A provider's words may echo the user's, so they reach an error only for a
-// probe, which holds nobody's text.
-//
-// It uses no SDK. Responses must be read within a bound and in every provider's
-// dialect, which leaves OpenAI's nothing to do but a POST, at the price of a third
-// of the binary and of its build time.
 package openai
 
 import (
@@ -32,33 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/retaind/retaind/policy"
 )
-
-// Defaults for the zero fields of a [Config].
-const (
-	DefaultBaseURL         = "https://api.openai.com/v1"
-	DefaultTimeout         = 2 * time.Minute
-	DefaultContextTokens   = 16384
-	DefaultMaxOutputTokens = 4096
-)
-
-// Config describes an endpoint. Nothing is read from the environment.
-type Config struct {
-	BaseURL string
-	APIKey  string
-	Model   string
-	// Timeout bounds one call.
-	Timeout time.Duration
-	// ContextTokens bounds a call's input and output together. For an embedder
-	// it bounds each text, and its default is 512.
-	ContextTokens int
-	// MaxOutputTokens bounds an answer, with any reasoning before it.
-	MaxOutputTokens int
-	Log             zerolog.Logger
-}
 
 const maxResponseBytes = 16 << 20
 
@@ -82,11 +44,11 @@ func newEndpoint(c Config) endpoint {
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return endpoint{client: client, baseURL: cmp.Or(c.BaseURL, DefaultBaseURL), apiKey: c.APIKey, timeout: cmp.Or(c.Timeout, DefaultTimeout)}
+	return endpoint{client: client, baseURL: cmp.Or(c.BaseURL, DefaultBaseURL), apiKey: c.APIKey, timeout: cmp.Or(c.Timeout, defaultTimeout)}
 }
 
-// secrets are what a request carries that a provider must not be quoted on, in
-// each spelling and longest first.
+// secrets returns the credentials that a request carries, so that they can be
+// removed from a provider's message. It gives each spelling, the longest first.
 func (e endpoint) secrets() []string {
 	all := []string{strings.TrimSpace(e.apiKey)}
 	if u, err := url.Parse(e.baseURL); err == nil {
@@ -95,7 +57,7 @@ func (e endpoint) secrets() []string {
 			all = append(all, cmp.Or(password, u.User.Username()), base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
 		}
 		for pair := range strings.SplitSeq(u.RawQuery, "&") {
-			// A short value is a version or a switch, and would blot out half the message.
+			// A short value is a version or a switch, and masking it would garble the message.
 			if _, value, _ := strings.Cut(pair, "="); len(value) > 4 {
 				plain, _ := url.QueryUnescape(value)
 				all = append(all, value, plain)
@@ -105,9 +67,6 @@ func (e endpoint) secrets() []string {
 	slices.SortFunc(all, func(a, b string) int { return len(b) - len(a) })
 	return slices.DeleteFunc(all, func(s string) bool { return s == "" })
 }
-
-// Close drops idle connections. Calls may still be made afterwards.
-func (e endpoint) Close() { e.client.CloseIdleConnections() }
 
 // A response is what came back, whatever its status.
 type response struct {
@@ -125,7 +84,7 @@ func (e endpoint) post(ctx context.Context, path string, body object) (response,
 	var sent atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }})
 	req, err := e.newRequest(traced, path, body)
-	if err != nil { // which may quote the URL, and so a key
+	if err != nil { // The error is not quoted, as it may hold the URL and so a key.
 		return response{}, fail(policy.Misconfigured, "no request could be made; check the base URL")
 	}
 	r, err := e.do(req)
@@ -179,7 +138,8 @@ func (e endpoint) do(req *http.Request) (response, error) {
 	return response{status: res.StatusCode, header: res.Header, body: body}, nil
 }
 
-// connectionFailure quotes only errors that can't hold the URL or the response.
+// connectionFailure classifies a transport error. It quotes only the kinds of
+// error that can't hold the URL or the response.
 func connectionFailure(err error) error {
 	if cert, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fail(policy.Misconfigured, "%v", cert)

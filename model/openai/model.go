@@ -10,22 +10,24 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/retaind/retaind/memory"
-	"github.com/retaind/retaind/model/openai/wire"
+	"github.com/retaind/retaind/model/openai/internal/wire"
 	"github.com/retaind/retaind/policy"
 )
 
-// A Model is a [memory.Model] behind /chat/completions.
+// A Model is a [memory.Model] that calls an endpoint's /chat/completions. It is
+// safe for concurrent use.
 type Model struct {
 	endpoint
 	config  Config
 	learned atomic.Uint32  // quirks
-	rareLog zerolog.Logger // for what would otherwise be said on every call
+	rareLog zerolog.Logger // for warnings that would otherwise repeat on every call
 }
 
-// New makes no call. A wrong setting shows as [policy.Misconfigured] on the first.
+// New returns a model for the endpoint that c describes. It makes no call, so a
+// wrong setting shows as a [policy.Misconfigured] failure of the first one.
 func New(c Config) *Model {
-	c.ContextTokens = cmp.Or(c.ContextTokens, DefaultContextTokens)
-	c.MaxOutputTokens = cmp.Or(c.MaxOutputTokens, DefaultMaxOutputTokens)
+	c.ContextTokens = cmp.Or(c.ContextTokens, defaultContextTokens)
+	c.MaxOutputTokens = cmp.Or(c.MaxOutputTokens, defaultMaxOutputTokens)
 	m := &Model{endpoint: newEndpoint(c), config: c, rareLog: c.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Minute})}
 	if reasoningModel.MatchString(c.Model) {
 		m.learned.Store(uint32(reasons))
@@ -33,34 +35,38 @@ func New(c Config) *Model {
 	return m
 }
 
+// Close drops idle connections. The model can still be used afterwards.
+func (m *Model) Close() { m.client.CloseIdleConnections() }
+
 const (
-	// leastAnswerTokens is the room that any answer gets.
-	leastAnswerTokens = 256
-	// Above 0, so that a second attempt does not repeat the first one's junk.
+	// minAnswerTokens is the smallest output limit that a call is given.
+	minAnswerTokens = 256
+	// temperature is above 0, so that a retry does not repeat a bad answer.
 	temperature = 0.2
 )
 
-// Size implements [memory.Model]. The output is the limit that Ask will send:
-// twice a thorough answer, so that a small call reserves little. Reasoning
-// bears no relation to the input, so a model that reasons gets all the room.
+// Size implements [memory.Model]. The output is the limit that Ask will send.
+// It is twice the size of a thorough answer, so that a small call reserves
+// little. A reasoning model always gets [Config.MaxOutputTokens], because the
+// length of its reasoning can't be told from the input.
 func (m *Model) Size(p memory.Prompt) (most memory.Usage, fits bool) {
 	if p.Task == memory.Probe {
 		p = wire.ProbePrompt()
 	}
 	e := wire.Measure(p)
 	room := min(m.config.MaxOutputTokens, m.config.ContextTokens-e.Messages)
-	needed, wanted := e.Answer, min(leastAnswerTokens+2*e.Answer, m.config.MaxOutputTokens)
+	needed, wanted := e.Answer, min(minAnswerTokens+2*e.Answer, m.config.MaxOutputTokens)
 	if m.quirks().has(reasons) {
 		needed, wanted = 2*e.Answer, m.config.MaxOutputTokens
 	}
-	least := min(leastAnswerTokens, m.config.MaxOutputTokens)
+	least := min(minAnswerTokens, m.config.MaxOutputTokens)
 	if len(p.Chunks)+len(p.Facts) <= 1 {
-		needed = least // it can't be split
+		needed = least // The prompt can't be split, so any room will have to do.
 	}
 	fits = needed <= room
 	if len(p.Chunks)+len(p.Facts) == 1 && len(p.Observations) == 0 {
-		// Nor can it be trimmed, and the estimate may be double the truth. If
-		// there is a chance, the provider decides.
+		// There are no observations to leave out either. The estimate may be twice
+		// the real size, so let the provider decide if the prompt could fit.
 		fits = e.Messages/2+least <= m.config.ContextTokens
 		room = max(room, m.config.ContextTokens/4)
 	}
@@ -76,22 +82,22 @@ func (m *Model) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error)
 	defer cancel()
 	most, _ := m.Size(p)
 	message := wire.EncodePrompt(p)
-	for { // ends, as each turn heeds one more quirk
-		heeded := m.quirks()
-		r, err := m.post(ctx, "chat/completions", m.request(p, message, most.Output, heeded))
+	for { // The loop ends, because each repeat applies one more quirk.
+		applied := m.quirks()
+		r, err := m.post(ctx, "chat/completions", m.request(p, message, most.Output, applied))
 		if err != nil {
 			return memory.Answer{Usage: unansweredUsage(ctx, r, most)}, err
 		}
-		c := readComplaint(r)
-		if c == nil {
+		e := readProviderError(r)
+		if e == nil {
 			return m.readAnswer(p, r.body, len(message), most)
 		}
-		if quirk := c.lesson(heeded); quirk != 0 {
+		if quirk := e.missingQuirk(applied); quirk != 0 {
 			m.learn(quirk)
 			continue
 		}
-		f := m.explain(p.Task, c)
-		return memory.Answer{Usage: complaintUsage(r, c, f.Class, most)}, f
+		f := m.explain(p.Task, e)
+		return memory.Answer{Usage: errorUsage(r, e, f.Class, most)}, f
 	}
 }
 
@@ -128,16 +134,18 @@ func (m *Model) request(p memory.Prompt, message string, maxOutput int64, q quir
 	return body
 }
 
-func (m *Model) explain(task memory.Purpose, c *complaint) *policy.Failure {
+// explain classifies e. It quotes the provider only for a probe, because a
+// provider's message can echo the prompt.
+func (m *Model) explain(purpose memory.Purpose, e *providerError) *policy.Failure {
 	smallest, _ := m.Size(memory.Prompt{Task: memory.Probe})
-	f := c.failure(int(smallest.Output))
-	if task != memory.Probe {
+	f := e.failure(int(smallest.Output))
+	if purpose != memory.Probe {
 		return f
 	}
 	if f.Class == policy.TooLarge {
-		f.Class = policy.Misconfigured // nothing is smaller than a probe
+		f.Class = policy.Misconfigured // No prompt is smaller than a probe.
 	}
-	if said := c.quote(m.secrets()); said != "" {
+	if said := e.quote(m.secrets()); said != "" {
 		f.Detail += "; it said: " + said
 	}
 	return f
@@ -181,13 +189,13 @@ func unansweredUsage(ctx context.Context, r response, most memory.Usage) memory.
 	}
 }
 
-// complaintUsage is what an error response may have cost. Most are free.
-func complaintUsage(r response, c *complaint, class policy.Class, most memory.Usage) memory.Usage {
+// errorUsage is what an error response may have cost. Most are free.
+func errorUsage(r response, e *providerError, class policy.Class, most memory.Usage) memory.Usage {
 	if reported, _ := readCompletion(r.body); reported.Usage.Prompt > 0 {
 		return reported.usage(most)
 	}
 	switch {
-	case class == policy.BadOutput, c.status == http.StatusRequestTimeout, c.status == http.StatusGatewayTimeout:
+	case class == policy.BadOutput, e.status == http.StatusRequestTimeout, e.status == http.StatusGatewayTimeout:
 		return most
 	case class == policy.Refused:
 		return memory.Usage{Input: most.Input}

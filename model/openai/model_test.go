@@ -78,7 +78,7 @@ func completion(content string) string {
 
 func withUsage(body, usage string) string { return `{"usage":{` + usage + `},` + body[1:] }
 
-func TestRequestNamesItsTaskAndIgnoresTheEnvironment(t *testing.T) {
+func TestRequestNamesItsPurposeAndIgnoresTheEnvironment(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "leaked")
 	t.Setenv("OPENAI_ORG_ID", "leaked")
 	t.Setenv("OPENAI_CUSTOM_HEADERS", "X-Mine: leaked")
@@ -152,7 +152,7 @@ func TestUnsupportedParametersAreLearnedOnce(t *testing.T) {
 	}
 }
 
-func TestAComplaintThatAdaptingDoesNotEndIsMisconfigured(t *testing.T) {
+func TestAnErrorThatAdaptingDoesNotEndIsMisconfigured(t *testing.T) {
 	t.Parallel()
 	p := newProvider(t, always(400, errorBody("unsupported_parameter", "max_tokens")))
 	a, err := openai.New(p.config).Ask(t.Context(), tea)
@@ -214,7 +214,7 @@ func TestAModelThatReasonsGetsAllTheRoom(t *testing.T) {
 	_, _ = m.Ask(t.Context(), tea)
 	after, _ := m.Size(tea)
 	byName, _ := openai.New(openai.Config{Model: "openai/o4-mini"}).Size(tea)
-	if before.Output > 400 || after.Output != openai.DefaultMaxOutputTokens || byName != after {
+	if before.Output > 400 || after.Output != 4096 || byName != after {
 		t.Errorf("reserved %v, then %v, and by name %v", before, after, byName)
 	}
 }

@@ -5,7 +5,8 @@ import (
 	"regexp"
 )
 
-// quirks are what has been learned about a provider and its model.
+// quirks is a set of ways in which requests are adapted to a provider and its
+// model. They are learned from responses and kept until the process ends.
 type quirks uint32
 
 const (
@@ -31,30 +32,31 @@ func (q quirks) String() string {
 	}[q]
 }
 
-// A reasoning model that is missed here costs one cut-off answer to recognise.
+// reasoningModel matches the names of known reasoning models. Any other is
+// recognised by its first answer, which may be cut off.
 var reasoningModel = regexp.MustCompile(`(?i)(^|/)o\d|gpt-([5-9]|oss)|gemini-(2\.5|[3-9])|qwen3|qwq|\br1\b|reason|think|magistral`)
 
-// lesson returns the quirk that would avoid c, given those already heeded, or 0.
-func (c *complaint) lesson(heeded quirks) quirks {
-	if v := c.judge(); v != unknown && v != badSchema || c.status != http.StatusBadRequest && c.status != http.StatusUnprocessableEntity {
+// missingQuirk returns the quirk that would avoid e and is not yet applied, or 0.
+func (e *providerError) missingQuirk(applied quirks) quirks {
+	if v := e.diagnose(); v != unknown && v != badSchema || e.status != http.StatusBadRequest && e.status != http.StatusUnprocessableEntity {
 		return 0
 	}
-	unsupported := c.hasCode("unsupported_parameter", "unsupported_value") ||
-		c.says("unsupported", "not supported", "not support", "unavailable", "not permitted", "deprecated", "only the default")
-	about := func(param string) bool { return unsupported && (c.param == param || c.says(param)) }
+	unsupported := e.hasCode("unsupported_parameter", "unsupported_value") ||
+		e.says("unsupported", "not supported", "not support", "unavailable", "not permitted", "deprecated", "only the default")
+	about := func(param string) bool { return unsupported && (e.param == param || e.says(param)) }
 	var q quirks
 	switch {
-	case c.says("maxitems", "minitems", "too many states"):
+	case e.says("maxitems", "minitems", "too many states"):
 		q = noListBounds
-	case c.judge() == badSchema:
+	case e.diagnose() == badSchema:
 	case about("max_tokens"):
 		q = wantsMaxCompletionTokens
 	case about("temperature"):
 		q = fixedTemperature
 	case about("response_format") || about("json_schema"):
-		if q = noSchema; heeded.has(noSchema) {
+		if q = noSchema; applied.has(noSchema) {
 			q = noResponseFormat
 		}
 	}
-	return q &^ heeded
+	return q &^ applied
 }

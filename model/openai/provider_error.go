@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// A complaint is a provider's error, whichever form it came in.
-type complaint struct {
+// A providerError is an error response, read from any provider's format.
+type providerError struct {
 	status int
 	// codes are the structured names: code, type, status, reason.
 	codes []string
@@ -21,13 +21,13 @@ type complaint struct {
 	message string
 	// moderated is OpenRouter's mark on a 403 that is not about permission.
 	moderated bool
-	// wait is what the provider asked for, and toldToWait whether it did.
-	wait       time.Duration
-	toldToWait bool
+	// wait is the delay that the provider asked for, if hasWait is set.
+	wait    time.Duration
+	hasWait bool
 }
 
-// readComplaint returns r's error, or nil if r is a success with none inside.
-func readComplaint(r response) *complaint {
+// readProviderError returns r's error, or nil if r is a success with none inside.
+func readProviderError(r response) *providerError {
 	success := r.status >= 200 && r.status < 300
 	if success && !bytes.Contains(r.body, []byte(`"error"`)) {
 		return nil
@@ -47,75 +47,75 @@ func readComplaint(r response) *complaint {
 		return nil
 	}
 
-	c := &complaint{status: r.status}
-	c.read(inner)
-	c.read(body)
+	e := &providerError{status: r.status}
+	e.read(inner)
+	e.read(body)
 	if success {
-		c.status = http.StatusBadGateway
+		e.status = http.StatusBadGateway
 		if code, err := strconv.Atoi(scalar(field(inner, "code"))); err == nil && code >= 400 && code < 600 {
-			c.status = code
+			e.status = code
 		}
 	}
-	if !c.setWait(r.header.Get("Retry-After-Ms"), time.Millisecond) && !c.setWait(r.header.Get("Retry-After"), time.Second) {
+	if !e.setWait(r.header.Get("Retry-After-Ms"), time.Millisecond) && !e.setWait(r.header.Get("Retry-After"), time.Second) {
 		if at, err := http.ParseTime(r.header.Get("Retry-After")); err == nil && time.Until(at) > 0 {
-			c.wait, c.toldToWait = min(time.Until(at), maxWait), true
+			e.wait, e.hasWait = min(time.Until(at), maxWait), true
 		}
 	}
-	return c
+	return e
 }
 
-// read takes what an error object or string says, and c does not yet know.
-func (c *complaint) read(v any) {
+// read fills the fields of e that are still empty from an error object or string.
+func (e *providerError) read(v any) {
 	for _, message := range []any{field(v, "message"), field(v, "detail"), v} {
-		if s, ok := message.(string); ok && c.message == "" {
-			c.message = s
+		if s, ok := message.(string); ok && e.message == "" {
+			e.message = s
 		}
 	}
-	if c.param == "" {
-		c.param = scalar(field(v, "param"))
+	if e.param == "" {
+		e.param = scalar(field(v, "param"))
 	}
-	c.moderated = c.moderated || field(field(v, "metadata"), "flagged_input") != nil || field(field(v, "metadata"), "reasons") != nil
-	c.addCodes(field(v, "code"), field(v, "type"), field(v, "status"), field(field(v, "innererror"), "code"))
+	e.moderated = e.moderated || field(field(v, "metadata"), "flagged_input") != nil || field(field(v, "metadata"), "reasons") != nil
+	e.addCodes(field(v, "code"), field(v, "type"), field(v, "status"), field(field(v, "innererror"), "code"))
 	details, ok := field(v, "details").([]any)
 	if !ok {
 		details = []any{field(v, "details")}
 	}
 	for _, d := range details {
-		c.addCodes(field(d, "reason"), field(d, "error_code"))
-		c.setWait(strings.TrimSuffix(scalar(field(d, "retryDelay")), "s"), time.Second)
+		e.addCodes(field(d, "reason"), field(d, "error_code"))
+		e.setWait(strings.TrimSuffix(scalar(field(d, "retryDelay")), "s"), time.Second)
 	}
 }
 
 // addCodes keeps only what looks like an identifier, as codes are logged.
-func (c *complaint) addCodes(values ...any) {
+func (e *providerError) addCodes(values ...any) {
 	for _, v := range values {
 		code, _ := v.(string)
 		code = strings.ToLower(code)
 		if code != "" && code != "error" && len(code) <= 48 && strings.Trim(code, "abcdefghijklmnopqrstuvwxyz_") == "" {
-			c.codes = append(c.codes, code)
+			e.codes = append(e.codes, code)
 		}
 	}
 }
 
-// maxWait caps what a provider can ask of the whole fleet.
+// maxWait caps the delay that a provider can impose on the whole fleet.
 const maxWait = time.Hour
 
-func (c *complaint) setWait(number string, unit time.Duration) bool {
+func (e *providerError) setWait(number string, unit time.Duration) bool {
 	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	if err != nil || n < 0 || math.IsNaN(n) {
 		return false
 	}
-	c.wait, c.toldToWait = time.Duration(min(n*float64(unit), float64(maxWait))), true
+	e.wait, e.hasWait = time.Duration(min(n*float64(unit), float64(maxWait))), true
 	return true
 }
 
-func (c *complaint) hasCode(codes ...string) bool {
-	return slices.ContainsFunc(c.codes, func(code string) bool { return slices.Contains(codes, code) })
+func (e *providerError) hasCode(codes ...string) bool {
+	return slices.ContainsFunc(e.codes, func(code string) bool { return slices.Contains(codes, code) })
 }
 
-// says takes wordings in lower case.
-func (c *complaint) says(wordings ...string) bool {
-	message := strings.ToLower(c.message)
+// says reports whether the message holds any of the lower-case wordings.
+func (e *providerError) says(wordings ...string) bool {
+	message := strings.ToLower(e.message)
 	return slices.ContainsFunc(wordings, func(w string) bool { return strings.Contains(message, w) })
 }
 

@@ -143,36 +143,3 @@ func decodeChanges(p memory.Prompt, content string) ([]memory.Change, error) {
 	}
 	return changes, nil
 }
-
-// EncodeAnswer writes a as a model would. Its ids are those of [DecodePrompt].
-func EncodeAnswer(task memory.Purpose, a memory.Answer) string {
-	ids := func(kind string, positions ...int64) []id {
-		out := make([]id, len(positions))
-		for i, position := range positions {
-			out[i] = id(shortID(kind, int(position-1)))
-		}
-		return out
-	}
-	switch task {
-	case memory.Refresh:
-		return marshal(map[string]string{"answer": a.Text})
-	case memory.Consolidate:
-		changes := make([]change, len(a.Changes))
-		for i, c := range a.Changes {
-			changes[i] = change{ids(factID, c.Facts...), ids(observationID, c.Observations...), string(c.Action), noID, c.Text}
-			if c.OutdatedBy != 0 {
-				changes[i].OutdatedBy = ids(factID, c.OutdatedBy)[0]
-			}
-		}
-		return marshal(map[string][]change{"changes": changes})
-	default:
-		facts := make([]fact, len(a.Facts))
-		for i, f := range a.Facts {
-			facts[i] = fact{Events: ids(eventID, f.Sources...), Text: &f.Text, Speaker: f.Speaker}
-			if !f.Time.IsZero() {
-				facts[i].When = id(f.Time.Format(time.DateOnly))
-			}
-		}
-		return marshal(map[string][]fact{"facts": facts})
-	}
-}
