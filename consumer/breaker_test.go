@@ -46,8 +46,9 @@ func TestOutageLosesNothingAndCostsLittle(t *testing.T) {
 			r.start()
 			r.flood(1000, 200)
 			r.until("the breaker is open", func(s view.Status) bool { return s.Model.State == state && s.Model.LastError != "" })
-			opened := time.Now()
-			testenv.Eventually(t, "the outage has lasted 50 backoff bases", func() bool { return time.Since(opened) > 50*p.BackoffBase })
+			// Ten probe intervals are 50 backoff bases: work that went on retrying would show in the calls.
+			before := len(r.calls(memory.Probe, ""))
+			testenv.Eventually(t, "the open breaker has sent 11 more probes", func() bool { return len(r.calls(memory.Probe, "")) >= before+11 })
 			during, probes := len(r.sim.Calls()), r.calls(memory.Probe, "")
 			r.sim.Set(sim.Config{})
 			back := time.Now()
