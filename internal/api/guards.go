@@ -55,7 +55,7 @@ func (s *server) refuseForeign(next http.Handler) http.Handler {
 		judged := *r
 		if s.Token == "" {
 			// A site that points its own name at 127.0.0.1 is its own origin.
-			if !namesThisMachine(r.Host) {
+			if !namesThisMachine(r.Host) || fromAnotherMachine(r) {
 				refuse(http.StatusForbidden, "foreign_host",
 					"with no token, only localhost and loopback addresses are served: use one, or set RETAIND_API_TOKEN on the worker").write(w)
 				return
@@ -77,4 +77,12 @@ func namesThisMachine(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
 	addr, err := netip.ParseAddr(name)
 	return strings.EqualFold(name, "localhost") || err == nil && addr.IsLoopback()
+}
+
+// fromAnotherMachine matters where a program serves the handler on a port of its
+// own, which [Listen] has not checked. A request with no IP address, as over a Unix
+// socket, is from this machine.
+func fromAnotherMachine(r *http.Request) bool {
+	peer, err := netip.ParseAddrPort(r.RemoteAddr)
+	return err == nil && !peer.Addr().IsLoopback()
 }

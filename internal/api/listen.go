@@ -62,3 +62,11 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	<-stopped
 	return nil
 }
+
+// LocalURL is how this machine reaches a server that listens on addr.
+func LocalURL(addr string) string {
+	if host, port, err := net.SplitHostPort(addr); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		addr = net.JoinHostPort("127.0.0.1", port)
+	}
+	return "http://" + addr
+}

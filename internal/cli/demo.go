@@ -11,9 +11,8 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/retaind/retaind/client"
-	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/sim"
+	"github.com/retaind/retaind/server"
 )
 
 func newDemoCommand() *cobra.Command {
@@ -33,16 +32,13 @@ func newDemoCommand() *cobra.Command {
 			provider := httptest.NewServer(model)
 			defer provider.Close()
 
-			s := demoSettings(provider.URL + "/v1")
+			config := demoConfig(provider.URL + "/v1")
 			t := &tour{out: cmd.OutOrStdout(), model: model, began: time.Now()}
-			t.say("Starting a throwaway NATS, Postgres and model. Retries start at %s here, and at 60s in production.", s.BackoffBase)
-			return withLocalServers(ctx, dir, 0, s, zerolog.Nop(), func(v *service) error {
-				return v.run(ctx, func(ctx context.Context, url string) (err error) {
+			t.say("Starting a throwaway NATS, Postgres and model. Retries start at %s here, and at 60s in production.", config.BackoffBase)
+			return withLocalServers(ctx, dir, 0, config, func(config server.Config) error {
+				return runServer(ctx, config, func(ctx context.Context, srv *server.Server) error {
 					defer cancel()
-					t.service, t.read = v, browse.New(v.store)
-					if t.client, err = client.New(v.js, client.WithURL(url)); err != nil {
-						return err
-					}
+					t.client, t.api, t.metrics = srv.Client(), remote{URL: srv.URL()}, srv.Handler()
 					if err := t.run(ctx); err != nil {
 						return fmt.Errorf("the demo stopped: %w", err)
 					}
@@ -53,12 +49,11 @@ func newDemoCommand() *cobra.Command {
 	}
 }
 
-// demoSettings read nothing from the environment, so that no real key or
-// webhook is ever used. What is zero here gets the worker's default.
-func demoSettings(modelURL string) settings {
-	return settings{
-		Model: "sim", BaseURL: modelURL, HTTPAddr: "127.0.0.1:0", Migrate: true, CreateStreams: true,
-		BackoffBase: 500 * time.Millisecond, BackoffCap: 15 * time.Second, ExtractAttempts: 2, AutoReplays: 2, TaskRetryDelay: time.Second,
-		BreakerFailures: 5, ProbeInterval: time.Second, Lease: 30 * time.Second, Workers: 4,
-	}
+// demoConfig reads no setting from the environment, so that no real key or webhook
+// is ever used.
+func demoConfig(modelURL string) server.Config {
+	c := server.DefaultConfig()
+	c.LLMModel, c.LLMBaseURL, c.HTTPAddr, c.Log, c.Workers = "sim", modelURL, "127.0.0.1:0", new(zerolog.Nop()), 4
+	c.BackoffBase, c.BackoffCap, c.TaskRetryDelay, c.ProbeInterval = 500*time.Millisecond, 15*time.Second, time.Second, time.Second
+	return c
 }

@@ -1,13 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/retaind/retaind/client"
-	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
@@ -16,12 +21,12 @@ import (
 // A tour is the demo's script. Every figure that it prints is read from the
 // running worker or from the simulator's own log.
 type tour struct {
-	*service
-	out    io.Writer
-	model  *sim.Server
-	client *client.Client
-	read   browse.Reader
-	began  time.Time
+	out     io.Writer
+	model   *sim.Server
+	client  *client.Client
+	api     remote
+	metrics http.Handler
+	began   time.Time
 }
 
 func (t *tour) run(ctx context.Context) error {
@@ -48,10 +53,21 @@ func (t *tour) say(format string, args ...any) {
 	fmt.Fprintf(t.out, "%6.1fs  %s\n", time.Since(t.began).Seconds(), fmt.Sprintf(format, args...))
 }
 
+func (t *tour) status(ctx context.Context) (status view.Status, err error) {
+	err = t.api.call(ctx, http.MethodGet, "/v1/status", nil, &status)
+	return status, cmp.Or(context.Cause(ctx), err)
+}
+
+// event reads one of Ana's events.
+func (t *tour) event(ctx context.Context, id string) (event view.Event, err error) {
+	err = t.api.call(ctx, http.MethodGet, bankPath("ana")+"/events/"+pathSegment(id), nil, &event)
+	return event, err
+}
+
 // until waits for the fleet's status to meet a condition, and returns that status.
 func (t *tour) until(ctx context.Context, holds func(view.Status) bool) (view.Status, error) {
 	for {
-		status, err := t.read.Status(ctx, "")
+		status, err := t.status(ctx)
 		if err != nil || holds(status) {
 			return status, err
 		}
@@ -103,7 +119,7 @@ func (t *tour) duplicates(ctx context.Context) error {
 	calls, before := t.model.Stats().Calls, t.collapsed()
 	t.say("While Ana's consolidation is waiting for the model, %d more requests for it arrive.", requests)
 	for range requests {
-		if err := t.worker.Consolidate(ctx, "ana"); err != nil {
+		if err := t.api.call(ctx, http.MethodPost, bankPath("ana")+"/consolidate", nil, nil); err != nil {
 			return err
 		}
 	}
@@ -117,24 +133,22 @@ func (t *tour) duplicates(ctx context.Context) error {
 	return err
 }
 
-// collapsed reads the worker's own metric.
-func (t *tour) collapsed() (n int) {
-	families, _ := t.registry.Gather() // what did gather is enough
-	for _, family := range families {
-		for _, metric := range family.GetMetric() {
-			for _, label := range metric.GetLabel() {
-				if label.GetName() == "reply" && label.GetValue() == "collapse" {
-					n += int(metric.GetCounter().GetValue())
-				}
-			}
-		}
+var collapsedSeries = regexp.MustCompile(`(?m)^retaind_\w+\{.*reply="collapse".*\} (\d+)$`)
+
+// collapsed reads from the worker's metrics how many requests have collapsed.
+func (t *tour) collapsed() (total int) {
+	page := httptest.NewRecorder()
+	t.metrics.ServeHTTP(page, &http.Request{Method: http.MethodGet, Host: "localhost", URL: &url.URL{Path: "/metrics"}})
+	for _, series := range collapsedSeries.FindAllStringSubmatch(page.Body.String(), -1) {
+		n, _ := strconv.Atoi(series[1]) // The pattern matches only digits.
+		total += n
 	}
-	return n
+	return total
 }
 
 func (t *tour) outage(ctx context.Context) error {
 	const others, probes = 49, 3
-	before, err := t.read.Status(ctx, "")
+	before, err := t.status(ctx)
 	if err != nil {
 		return err
 	}
@@ -180,7 +194,7 @@ func (t *tour) count(from int, matches func(sim.Call) bool) (n int) {
 
 func (t *tour) poison(ctx context.Context) error {
 	const marker = "GLITCH"
-	before, err := t.read.Status(ctx, "")
+	before, err := t.status(ctx)
 	if err != nil {
 		return err
 	}
@@ -193,11 +207,11 @@ func (t *tour) poison(ctx context.Context) error {
 	if _, err := t.until(ctx, settled(before.Events.Ingested+2)); err != nil {
 		return err
 	}
-	bad, err := t.read.GetEvent(ctx, "ana", receipt.IDs[0])
+	bad, err := t.event(ctx, receipt.IDs[0])
 	if err != nil {
 		return err
 	}
-	good, err := t.read.GetEvent(ctx, "ana", receipt.IDs[1])
+	good, err := t.event(ctx, receipt.IDs[1])
 	t.say("It is %s (%s: %s) after %d calls, and kept for `retaind replay`. Its neighbour's extraction is %s.",
 		bad.State, bad.Extraction, bad.Cause, t.count(0, func(c sim.Call) bool { return c.Mentions(marker) }), good.Extraction)
 	return err

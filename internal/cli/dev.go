@@ -9,11 +9,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/retaind/retaind/internal/local"
 	"github.com/retaind/retaind/model/builtin"
+	"github.com/retaind/retaind/server"
 )
 
 func newDevCommand() *cobra.Command {
@@ -26,17 +26,16 @@ func newDevCommand() *cobra.Command {
 Once it is ready, DIR/env holds NATS_URL, DATABASE_URL and RETAIND_URL.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := loadLocalSettings()
+			config, err := server.ConfigFromEnv()
 			if err != nil {
 				return err
 			}
 			if natsPort < 0 || natsPort > 65535 {
 				return errors.New("--nats-port must be from 0 to 65535")
 			}
-			s.Model = cmp.Or(s.Model, builtin.Name)
-			log := s.logger(cmd.ErrOrStderr())
-			warnOfTypos(log)
-			return withLocalServers(cmd.Context(), dir, natsPort, s, log, func(v *service) error { return runDev(cmd.Context(), v, dir) })
+			config.LLMModel = cmp.Or(config.LLMModel, builtin.Name)
+			warnOfTypos(config.Logger())
+			return withLocalServers(cmd.Context(), dir, natsPort, config, func(config server.Config) error { return runDev(cmd.Context(), config, dir) })
 		},
 	}
 	cmd.Flags().StringVar(&dir, "dir", ".retaind", "where the data is kept")
@@ -44,14 +43,15 @@ Once it is ready, DIR/env holds NATS_URL, DATABASE_URL and RETAIND_URL.`,
 	return cmd
 }
 
-// withLocalServers calls use with a service whose servers live in dir for as long as the call.
-func withLocalServers(ctx context.Context, dir string, natsPort int, s settings, log zerolog.Logger, use func(*service) error) (err error) {
+// withLocalServers starts NATS and Postgres in dir, points config at them, and
+// stops them once use has returned.
+func withLocalServers(ctx context.Context, dir string, natsPort int, config server.Config, use func(server.Config) error) (err error) {
 	broker, err := local.StartNATS(local.NATSConfig{Dir: filepath.Join(dir, "nats"), Port: natsPort, SyncAlways: true})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, broker.Stop()) }()
-	// The directory is ours now, so the addresses in it are those of a run that was killed.
+	// NATS has locked the directory, so an env file in it was left by a run that was killed.
 	if err := os.Remove(envFile(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -61,27 +61,24 @@ func withLocalServers(ctx context.Context, dir string, natsPort int, s settings,
 	}
 	defer func() { err = errors.Join(err, database.Stop()) }()
 
-	s.NATS, s.DatabaseURL = natsSettings{URL: broker.URL(), Namespace: s.NATS.Namespace, SourcePrefix: s.NATS.SourcePrefix}, database.URL()
-	v, err := newService(ctx, s, log)
-	if err != nil {
-		return err
-	}
-	defer v.close()
-	return use(v)
+	config.NATS = server.NATSConfig{URL: broker.URL(), Namespace: config.NATS.Namespace, SourcePrefix: config.NATS.SourcePrefix}
+	config.DatabaseURL = database.URL()
+	return use(config)
 }
 
 func envFile(dir string) string { return filepath.Join(dir, "env") }
 
-func runDev(ctx context.Context, v *service, dir string) error {
+func runDev(ctx context.Context, config server.Config, dir string) error {
 	defer os.Remove(envFile(dir)) // it is not there if the start failed
-	return v.run(ctx, func(_ context.Context, url string) error {
-		env := fmt.Sprintf("NATS_URL=%s\nDATABASE_URL=%s\nRETAIND_URL=%s\n", v.settings.NATS.URL, v.settings.DatabaseURL, url)
+	return runServer(ctx, config, func(_ context.Context, srv *server.Server) error {
+		env := fmt.Sprintf("NATS_URL=%s\nDATABASE_URL=%s\nRETAIND_URL=%s\n", config.NATS.URL, config.DatabaseURL, srv.URL())
 		// Whoever waits for the file must never see half of it.
 		draft := envFile(dir) + ".new"
 		if err := os.WriteFile(draft, []byte(env), 0o600); err != nil {
 			return err
 		}
-		v.log.Info().Str("env", envFile(dir)).Str("nats", v.settings.NATS.URL).Str("dashboard", url).Msg("local servers are up")
+		log := config.Logger()
+		log.Info().Str("env", envFile(dir)).Str("nats", config.NATS.URL).Str("dashboard", srv.URL()).Msg("local servers are up")
 		return os.Rename(draft, envFile(dir))
 	})
 }

@@ -6,6 +6,9 @@ import (
 	"net/http"
 
 	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/internal/api"
+	"github.com/retaind/retaind/server"
 )
 
 // newHealthCommand is the image's health check, as the image has no curl.
@@ -15,13 +18,13 @@ func newHealthCommand() *cobra.Command {
 		Short: "Exit with 0 if the worker at RETAIND_HTTP_ADDR is ready",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := loadLocalSettings()
+			config, err := server.ConfigFromEnv()
 			if err != nil {
 				return err
 			}
-			err = remote{URL: localURL(s.HTTPAddr)}.call(cmd.Context(), http.MethodGet, "/readyz", nil, nil)
+			err = remote{URL: api.LocalURL(config.HTTPAddr)}.call(cmd.Context(), http.MethodGet, "/readyz", nil, nil)
 			if _, answered := errors.AsType[*remoteError](err); err != nil && !answered {
-				return fmt.Errorf("no worker answers at %s: start one, or set RETAIND_HTTP_ADDR", s.HTTPAddr)
+				return fmt.Errorf("no worker answers at %s: start one, or set RETAIND_HTTP_ADDR", config.HTTPAddr)
 			}
 			return err
 		},

@@ -8,11 +8,13 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/internal/version"
 )
 
-// Main runs the command line, and exits if it fails. The version may be empty.
-func Main(version string) {
-	release = version
+// Main runs the command line, and exits if it fails. The release may be empty.
+func Main(release string) {
+	version.Release = release
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal drains. A second one gets its default action, and kills.
 	context.AfterFunc(ctx, stop)
@@ -26,7 +28,7 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "retaind",
 		Short:         "Long-term memory for AI agents, on NATS JetStream and Postgres",
-		Version:       version(),
+		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

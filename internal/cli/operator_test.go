@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/retaind/retaind/internal/api/apitest"
+	"github.com/retaind/retaind/internal/version"
 	"github.com/retaind/retaind/internal/view"
 )
 
@@ -75,7 +76,7 @@ func TestOperatorClearsABankFromTheTerminal(t *testing.T) {
 	operate(t, "error: say what to replay", "replay", "a/b", "--all")
 	operate(t, "error: ", "wake", "--bank", "")
 	operate(t, "No event was stored under the document", "forget", "--bank", "a/b", "--document", "notes/a.txt")
-	operate(t, "retaind version "+version(), "--version")
+	operate(t, "retaind version "+version.String(), "--version")
 	operate(t, ": 1 event, 1 fact, 1 observation.", "forget", "--bank", "a/b", "--document", "..")
 	operate(t, ": 2 events", "forget", "--bank", "a/b")
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kelseyhightower/envconfig"
+	"github.com/retaind/retaind/internal/env"
 )
 
 // remoteTimeout outlasts the API's own limit on a request, so that the worker's
@@ -26,12 +26,9 @@ type remote struct {
 }
 
 func loadRemote() (remote, error) {
-	var r remote
-	if err := envconfig.Process("", &r); err != nil {
+	r := remote{URL: "http://127.0.0.1:8377"}
+	if err := env.Read(&r); err != nil {
 		return remote{}, err
-	}
-	if r.URL == "" {
-		r.URL = "http://127.0.0.1:8377"
 	}
 	u, err := url.Parse(r.URL)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {

@@ -15,6 +15,7 @@ import (
 	"github.com/retaind/retaind/internal/files"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/server"
 )
 
 // A retainRun is one run of the retain command.
@@ -114,11 +115,11 @@ func withoutPath(err error) error {
 
 // publish sends every valid record, tells sent of each, and returns the last stream sequence.
 func (r *retainRun) publish(ctx context.Context, sent func(file int, m files.Message) error) (uint64, error) {
-	settings, err := loadNATSSettings()
+	settings, err := server.NATSConfigFromEnv()
 	if err != nil {
 		return 0, err
 	}
-	js, err := settings.connect()
+	js, err := settings.Connect()
 	if err != nil {
 		return 0, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/model/openai"
 	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/server"
 )
 
 const (
@@ -50,19 +51,19 @@ func (e *estimate) String() string {
 }
 
 func (r *retainRun) estimate(ctx context.Context) error {
-	s, err := loadLocalSettings()
+	s, err := server.ConfigFromEnv()
 	if err != nil {
 		return err
 	}
-	model := openai.New(openai.Config{ContextTokens: s.ContextTokens, MaxOutputTokens: s.MaxOutputTokens})
+	model := openai.New(openai.Config{ContextTokens: s.LLMContextTokens, MaxOutputTokens: s.LLMMaxOutputTokens})
 	defer model.Close()
-	e := estimator{model: model, batch: s.Batch, banks: map[string]*bankEstimate{}}
+	e := estimator{model: model, batch: s.LLMBatch, banks: map[string]*bankEstimate{}}
 	if err := r.read(ctx, e.add); err != nil {
 		return err
 	}
 	e.flush()
 
-	e.Cost = (float64(e.InputTokens)*s.InputPrice + float64(e.OutputTokens)*s.OutputPrice) / 1e6
+	e.Cost = (float64(e.InputTokens)*s.LLMInputPrice + float64(e.OutputTokens)*s.LLMOutputPrice) / 1e6
 	e.DailyTokens, e.BankDailyTokens = s.DailyTokens, s.BankDailyTokens
 	if s.DailyTokens > 0 {
 		e.Days = float64(e.InputTokens+e.OutputTokens) / float64(s.DailyTokens)
@@ -74,7 +75,7 @@ func (r *retainRun) estimate(ctx context.Context) error {
 	}
 	e.Assumptions = []string{
 		"every event is new, and no call fails",
-		fmt.Sprintf("a call takes up to %d chunks or facts of one bank, within a context of %d tokens", s.Batch, s.ContextTokens),
+		fmt.Sprintf("a call takes up to %d chunks or facts of one bank, within a context of %d tokens", s.LLMBatch, s.LLMContextTokens),
 		fmt.Sprintf("every %d bytes of text give a fact, and consolidation is shown up to %d observations", assumedFactBytes, persistence.MaxRelated),
 		"every answer is as long as it may be; most are far shorter, but a model that reasons can use more",
 		"no embeddings and no mental models",

@@ -18,6 +18,7 @@ import (
 	"github.com/retaind/retaind/internal/files"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/server"
 )
 
 type waitResult struct {
@@ -82,7 +83,7 @@ func (r *retainRun) publishAndWait(ctx context.Context) error {
 	if err := api.call(ctx, http.MethodGet, "/v1/status", nil, &start); err != nil {
 		return fmt.Errorf("--wait needs the HTTP API, so nothing was published: %w", err)
 	}
-	settings, err := loadNATSSettings()
+	settings, err := server.NATSConfigFromEnv()
 	if err != nil {
 		return err
 	}

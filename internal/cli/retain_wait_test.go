@@ -16,6 +16,7 @@ import (
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/server"
 )
 
 // startPoisonedDev runs `retaind dev` with a model that refuses "POISON", and points the environment at it.
@@ -118,8 +119,8 @@ func TestPublishersWaitForTheirOwnEvents(t *testing.T) {
 	})
 
 	t.Run("the client finds a conflict, a refusal and a memory", func(t *testing.T) {
-		settings, _ := loadNATSSettings()
-		js, err := settings.connect()
+		settings, _ := server.NATSConfigFromEnv()
+		js, err := settings.Connect()
 		if err != nil {
 			t.Fatal(err)
 		}

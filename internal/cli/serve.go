@@ -2,9 +2,16 @@ package cli
 
 import (
 	"context"
-	"errors"
+	"os"
+	"slices"
+	"strings"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/retaind/retaind/internal/env"
+	"github.com/retaind/retaind/server"
 )
 
 func newServeCommand() *cobra.Command {
@@ -16,24 +23,49 @@ func newServeCommand() *cobra.Command {
 Run as many as you like. SIGTERM drains. docs/settings.md lists the settings.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := loadSettings()
+			config, err := server.ConfigFromEnv()
 			if err != nil {
 				return err
 			}
-			if s.Model == "" {
-				return errors.New("RETAIND_LLM_MODEL must name a model, or be builtin for the rule-based one")
-			}
-			s.Migrate = s.Migrate && !noMigrate
-			log := s.logger(cmd.ErrOrStderr())
-			warnOfTypos(log)
-			v, err := newService(cmd.Context(), s, log)
-			if err != nil {
-				return err
-			}
-			defer v.close()
-			return v.run(cmd.Context(), func(context.Context, string) error { return nil })
+			config.Migrate = config.Migrate && !noMigrate
+			warnOfTypos(config.Logger())
+			return runServer(cmd.Context(), config, func(context.Context, *server.Server) error { return nil })
 		},
 	}
 	cmd.Flags().BoolVar(&noMigrate, "no-migrate", false, "check the schema, and don't migrate it")
 	return cmd
+}
+
+// runServer runs a server until ctx ends, and calls ready once it is working. An
+// error from ready stops it.
+func runServer(ctx context.Context, config server.Config, ready func(context.Context, *server.Server) error) error {
+	srv, err := server.New(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer srv.Close()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return srv.Run(ctx) })
+	group.Go(func() error {
+		select {
+		case <-srv.Ready():
+			return ready(ctx, srv)
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	return group.Wait()
+}
+
+// warnOfTypos names the RETAIND_ variables that nothing reads. They are no
+// error, since Kubernetes adds such names for a service called retaind.
+func warnOfTypos(log zerolog.Logger) {
+	known := append(env.Names(server.Config{}, remote{}), "RETAIND_POSTGRES_BIN")
+	for _, pair := range os.Environ() {
+		name, value, _ := strings.Cut(pair, "=")
+		ours := strings.HasPrefix(name, "RETAIND_") && !strings.HasPrefix(name, "RETAIND_SERVICE_") && !strings.HasPrefix(name, "RETAIND_PORT")
+		if ours && value != "" && !slices.Contains(known, name) {
+			log.Warn().Str("variable", name).Msg("there is no such setting; it is ignored")
+		}
+	}
 }

@@ -87,7 +87,7 @@ func TestWrongCredentialsStopTheStart(t *testing.T) {
 	database.User = url.UserPassword("nobody", "hush")
 	spawn(t, env.with(variables{"DATABASE_URL": database.String()}), "serve").exit(1, "DATABASE_URL.*", "SQLSTATE 28").neverSaid("hush")
 
-	closed := natsFixture{t}.serve(&server.Options{Authorization: "the right token"})
+	closed := testenv.NATSWith(t, &server.Options{Authorization: "the right token"})
 	spawn(t, env.with(variables{"NATS_URL": closed, "NATS_TOKEN": "hush"}), "serve").exit(1, "Authorization Violation.*NATS_TOKEN").neverSaid("hush")
 }
 
@@ -158,7 +158,7 @@ func TestMigratePreparesForAWorkerThatMayCreateNothing(t *testing.T) {
 // The permissions are those of docs/operations.md.
 func TestAWorkerNeedsOnlyTheDocumentedNATSPermissions(t *testing.T) {
 	t.Parallel()
-	broker := natsFixture{t}.serve(&server.Options{JetStream: true, StoreDir: t.TempDir(), Users: []*server.User{
+	broker := testenv.NATSWith(t, &server.Options{JetStream: true, StoreDir: t.TempDir(), Users: []*server.User{
 		{Username: "admin", Password: "admin"},
 		{Username: "worker", Password: "worker", Permissions: &server.Permissions{
 			Subscribe: &server.SubjectPermission{Allow: []string{"_INBOX.>"}},

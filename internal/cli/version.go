@@ -3,24 +3,11 @@ package cli
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/retaind/retaind/internal/version"
 )
-
-// release is set with -ldflags -X by a build that has no repository to read.
-var release string
-
-// version is that, or else what the go command stamped on the binary.
-func version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
-}
 
 func newVersionCommand() *cobra.Command {
 	var asJSON bool
@@ -30,9 +17,9 @@ func newVersionCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if asJSON {
-				return printJSON(cmd.OutOrStdout(), map[string]string{"version": version(), "go": runtime.Version()})
+				return printJSON(cmd.OutOrStdout(), map[string]string{"version": version.String(), "go": runtime.Version()})
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "retaind %s (%s)\n", version(), runtime.Version())
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "retaind %s (%s)\n", version.String(), runtime.Version())
 			return err
 		},
 	}

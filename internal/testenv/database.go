@@ -37,7 +37,7 @@ func Database(t testing.TB) string {
 }
 
 func execute(server *url.URL, statement string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*waitLimit)
 	defer cancel()
 	conn, err := pgx.Connect(ctx, server.String())
 	if err != nil {
@@ -79,7 +79,7 @@ func (s *sharedPostgres) start() (_ *url.URL, err error) {
 	if s.dir, err = os.MkdirTemp("", "retaind-test-"); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*waitLimit)
 	defer cancel()
 	s.server, err = local.StartPostgres(ctx, local.PostgresConfig{Dir: s.dir, Settings: map[string]string{
 		"fsync":            "off",

@@ -14,8 +14,8 @@ import (
 	"go.uber.org/goleak"
 )
 
-// patience is generous because it is spent only by a test that fails.
-const patience = time.Minute
+// waitLimit is generous, because only a failing test waits that long.
+const waitLimit = time.Minute
 
 // Main is the body of TestMain. It runs the tests, stops the shared Postgres,
 // fails the run if a goroutine is left, and exits.
@@ -36,10 +36,10 @@ func Main(m *testing.M) {
 // Eventually waits until cond holds, and fails the test if it has not within a minute.
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(waitLimit)
 	for pause := time.Millisecond; !cond(); pause = min(2*pause, 50*time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited %s in vain for: %s", patience, what)
+			t.Fatalf("waited %s in vain for: %s", waitLimit, what)
 		}
 		time.Sleep(pause)
 	}

@@ -1,4 +1,4 @@
-package cli
+package server
 
 import (
 	"crypto/ecdsa"
@@ -36,25 +36,12 @@ func (f natsFixture) ok(err error) {
 }
 
 // load reads the settings from env alone.
-func (f natsFixture) load(env natsEnv) (natsSettings, error) {
-	for field := range reflect.TypeFor[natsSettings]().Fields() {
+func (f natsFixture) load(env natsEnv) (NATSConfig, error) {
+	for field := range reflect.TypeFor[NATSConfig]().Fields() {
 		name := field.Tag.Get("envconfig")
 		f.Setenv(name, env[name])
 	}
-	return loadNATSSettings()
-}
-
-func (f natsFixture) serve(opts *server.Options) string {
-	opts.Host, opts.Port, opts.NoSigs, opts.NoLog = "127.0.0.1", server.RANDOM_PORT, true, true
-	opts.AuthTimeout, opts.TLSTimeout = 60, 60
-	s, err := server.NewServer(opts)
-	f.ok(err)
-	s.Start()
-	f.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	if !s.ReadyForConnections(time.Minute) {
-		f.Fatal("NATS did not start")
-	}
-	return s.Addr().String()
+	return NATSConfigFromEnv()
 }
 
 func (f natsFixture) file(content []byte) string {
@@ -132,9 +119,9 @@ func TestEachNATSAuthMethodOpensAServerThatIsOtherwiseClosed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := natsFixture{t}
 			opts, env := setUp(f)
-			addr := f.serve(opts)
+			addr := testenv.NATSWith(t, opts)
 
-			_, err := natsSettings{URL: "nats://wrong:hunter3@" + addr}.connect(nats.Timeout(time.Minute))
+			_, err := NATSConfig{URL: "nats://wrong:hunter3@" + addr}.Connect(nats.Timeout(time.Minute))
 			if err == nil || !strings.Contains(err.Error(), "nats://"+addr) || strings.Contains(err.Error(), "hunter") {
 				t.Errorf("with wrong credentials got %v, want an error with the address and no secret", err)
 			}
@@ -142,7 +129,7 @@ func TestEachNATSAuthMethodOpensAServerThatIsOtherwiseClosed(t *testing.T) {
 			env["NATS_URL"] += addr
 			settings, err := f.load(env)
 			f.ok(err)
-			js, err := settings.connect(nats.Timeout(time.Minute))
+			js, err := settings.Connect(nats.Timeout(time.Minute))
 			f.ok(err)
 			defer js.Conn().Close()
 			f.ok(js.Conn().Flush())
@@ -152,11 +139,11 @@ func TestEachNATSAuthMethodOpensAServerThatIsOtherwiseClosed(t *testing.T) {
 
 func TestNATSDomainChoosesTheJetStream(t *testing.T) {
 	f := natsFixture{t}
-	addr := f.serve(&server.Options{JetStream: true, JetStreamDomain: "hub", StoreDir: t.TempDir()})
+	addr := testenv.NATSWith(t, &server.Options{JetStream: true, JetStreamDomain: "hub", StoreDir: t.TempDir()})
 	for domain, exists := range map[string]bool{"hub": true, "elsewhere": false} {
 		settings, err := f.load(natsEnv{"NATS_URL": addr, "NATS_JS_DOMAIN": domain})
 		f.ok(err)
-		js, err := settings.connect(nats.Timeout(time.Minute))
+		js, err := settings.Connect(nats.Timeout(time.Minute))
 		f.ok(err)
 		t.Cleanup(js.Conn().Close)
 		if _, err := js.AccountInfo(t.Context()); (err == nil) != exists {
@@ -169,7 +156,7 @@ func TestNATSConnectionOutlastsALongOutage(t *testing.T) {
 	t.Parallel()
 	proxy := testenv.Proxy(t, strings.TrimPrefix(testenv.NATS(t), "nats://"))
 	failures := make(chan struct{}, 2*nats.DefaultMaxReconnect)
-	js, err := natsSettings{URL: proxy.Addr()}.connect(nats.Timeout(time.Minute), nats.CustomReconnectDelay(func(int) time.Duration {
+	js, err := NATSConfig{URL: proxy.Addr()}.Connect(nats.Timeout(time.Minute), nats.CustomReconnectDelay(func(int) time.Duration {
 		select {
 		case failures <- struct{}{}:
 		default:

@@ -1,0 +1,97 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/telemetry"
+	"github.com/retaind/retaind/internal/version"
+	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
+)
+
+// closers release what this package opened. What the caller supplied is never added.
+type closers []func()
+
+func (c *closers) add(closer func()) { *c = append(*c, closer) }
+
+func (c *closers) close() {
+	for _, closer := range slices.Backward(*c) {
+		closer()
+	}
+}
+
+// workerConfig hands the settings to the worker. It has no servers and no models yet.
+func (c Config) workerConfig() consumer.Config {
+	return consumer.Config{
+		Migrate: c.Migrate, ModelTimeout: c.LLMTimeout, Batch: c.LLMBatch, Slots: c.Workers, DrainTimeout: c.DrainTimeout,
+		Streams: consumer.Streams{
+			Namespace: string(c.NATS.Namespace), Replicas: c.StreamReplicas, MaxBytes: c.StreamMaxBytes, Existing: !c.CreateStreams,
+			Source: c.SourceStream, Prefix: c.NATS.SourcePrefix, AcceptLoss: c.SourceAcceptLoss,
+		},
+		Limits: &policy.Limits{DailyTokens: c.DailyTokens, BankDailyTokens: c.BankDailyTokens, MaxInFlight: c.LLMMaxInFlight},
+		Rules: persistence.Rules{
+			Policy: policy.Policy{
+				BackoffBase: c.BackoffBase, BackoffCap: c.BackoffCap, ExtractAttempts: c.ExtractAttempts,
+				TaskRetries: c.TaskRetries, TaskRetryDelay: c.TaskRetryDelay, BreakerFailures: c.BreakerFailures,
+				ProbeInterval: c.ProbeInterval, AutoReplays: c.AutoReplays, Lease: c.Lease,
+			},
+			DedupWindow: c.DedupWindow, InputPrice: c.LLMInputPrice, OutputPrice: c.LLMOutputPrice, FailLoudly: c.FailLoudly,
+		},
+		Webhook:   consumer.Webhook{URL: c.WebhookURL, Secret: c.WebhookSecret},
+		Retention: persistence.Retention{Rejections: c.KeepRejected, Outcomes: c.KeepOutcomes, Ledger: c.KeepLedger},
+		Log:       c.Logger(),
+	}
+}
+
+func (c Config) openStore(ctx context.Context, opened *closers) (*persistence.Store, error) {
+	if c.Pool != nil {
+		return persistence.New(c.Pool), nil
+	}
+	if c.DatabaseURL == "" {
+		return nil, errors.New("DATABASE_URL must be set, as in postgres://user:password@host:5432/database; `retaind dev` needs none")
+	}
+	store, err := persistence.Open(ctx, c.DatabaseURL)
+	if err != nil {
+		return nil, fmt.Errorf("DATABASE_URL: %w", err)
+	}
+	opened.add(store.Close)
+	return store, nil
+}
+
+// openJetStream calls connect only if the caller supplied no connection.
+func (c Config) openJetStream(connect func(zerolog.Logger) (jetstream.JetStream, error), opened *closers) (jetstream.JetStream, error) {
+	if c.Conn != nil {
+		js, err := c.NATS.jetStream(c.Conn)
+		if err != nil {
+			return nil, err
+		}
+		opened.add(js.CleanupPublisher) // Its subscription would outlive the server.
+		return js, nil
+	}
+	js, err := connect(c.Logger())
+	if err != nil {
+		return nil, err
+	}
+	opened.add(js.Conn().Close)
+	return js, nil
+}
+
+func (c Config) openTracing(ctx context.Context, opened *closers) (trace.TracerProvider, error) {
+	if c.Tracing != nil {
+		return c.Tracing, nil
+	}
+	provider, stop, err := telemetry.Tracing(ctx, version.String(), c.Logger())
+	if err != nil {
+		return nil, err
+	}
+	opened.add(stop)
+	return provider, nil
+}
