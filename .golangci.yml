@@ -34,7 +34,7 @@ linters:
     #   cmd
     #   internal/cli
     #   server
-    #   internal/{api,browse,dashboard,telemetry,view}
+    #   internal/{api,browse,dashboard,telemetry,view}, and internal/{env,version}
     #   consumer
     #   persistence, and below it persistence/internal/*
     #   model/*, client
@@ -64,7 +64,9 @@ linters:
             - github.com/retaind/retaind/internal/api
             - github.com/retaind/retaind/internal/browse
             - github.com/retaind/retaind/internal/dashboard
+            - github.com/retaind/retaind/internal/env
             - github.com/retaind/retaind/internal/telemetry
+            - github.com/retaind/retaind/internal/version
             - github.com/retaind/retaind/internal/view
             - github.com/retaind/retaind/memory
             - github.com/retaind/retaind/model/
@@ -89,7 +91,9 @@ linters:
             - github.com/retaind/retaind/internal/api
             - github.com/retaind/retaind/internal/browse
             - github.com/retaind/retaind/internal/dashboard
+            - github.com/retaind/retaind/internal/env
             - github.com/retaind/retaind/internal/telemetry
+            - github.com/retaind/retaind/internal/version
             - github.com/retaind/retaind/internal/view
             - github.com/retaind/retaind/memory
             - github.com/retaind/retaind/model/
