@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// readBody returns a body as a JSON value, in which plain text is a string.
-// Every string in it is clean, however it is escaped.
+// readBody returns a body as a JSON value. Plain text becomes a JSON string. Every
+// string in the result is valid UTF-8 without NUL, even after unescaping.
 func readBody(body []byte, contentType string) (gjson.Result, *flaw) {
 	if len(body) > maxMessageBytes {
 		return gjson.Result{}, overLimit("the message", maxMessageBytes, "bytes")
@@ -55,7 +55,8 @@ func isBinary(text string) bool {
 	return controls >= 4 && controls > len(text)/50
 }
 
-// tooDeep runs before validation, which recurses.
+// tooDeep reports whether JSON is nested past the limit. It must run before
+// validation, which recurses and could exhaust the stack.
 func tooDeep(text string) bool {
 	if strings.Count(text, "{")+strings.Count(text, "[") <= maxDepth {
 		return false
@@ -79,7 +80,7 @@ func tooDeep(text string) bool {
 func invalidJSON(text string) *flaw {
 	var offset int64
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
-		offset = syntax.Offset // Its message would quote the text.
+		offset = syntax.Offset // The error's own message would quote the user's text.
 	}
 	return &flaw{causeInvalidJSON, fmt.Sprintf(
 		"not valid JSON at byte %d; text that only looks like JSON needs the header Content-Type: text/plain", offset)}

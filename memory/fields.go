@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// An object holds the members of an envelope, item or turn that mean something.
+// An object holds the members of an envelope, item or turn that retaind knows.
 type object struct {
 	id, bank, content, messages, items, role, name, context gjson.Result
 	document, timestamp, tags, metadata, updateMode         gjson.Result
@@ -71,8 +71,8 @@ type draft struct {
 	replace bool
 }
 
-// apply overrides d with what o states. It reads on past a flaw, so that a
-// rejection knows its id and its document, and is forgotten with the latter.
+// apply overrides d with the fields that o states, and returns the first flaw. It
+// reads them all even so: a rejection needs its document, to be forgotten with it.
 func (d *draft) apply(o *object, bank string) *flaw {
 	flaws := [...]*flaw{
 		setText(&d.ID, o.id, "id", maxIDBytes),

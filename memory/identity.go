@@ -30,7 +30,8 @@ func partID(envelope string, index int) string {
 	return envelope + suffix
 }
 
-// fingerprint makes e a duplicate of whatever says the same at the same time.
+// fingerprint sets what e shares with its duplicates: the content, speaker, document
+// and timestamp. With no timestamp, they are duplicates only within the dedup window.
 func (e *Event) fingerprint() {
 	e.Windowed = e.Time.IsZero()
 	instant := ""
@@ -43,7 +44,8 @@ func (e *Event) fingerprint() {
 // occurrences counts how often each text has been said in one conversation.
 type occurrences map[[16]byte]int
 
-// identify gives a turn the identity that it keeps when the history is resent.
+// identify gives a turn with no id one that stays the same when the history is resent:
+// a hash of its text, and of how often that text has been said before it.
 func (seen occurrences) identify(turn *Event, hasID bool) {
 	text := digest(turn.DocumentID, turn.Role, turn.Name, turn.Content)
 	seen[text]++

@@ -34,17 +34,17 @@ func Parse(m Message) Parsed {
 type parser struct {
 	Parsed
 	identity string
-	parts    int
-	copied   int
+	parts    int // items and turns so far
+	copied   int // bytes that they can have inherited
 	versions int
-	// excess is a limit that the message passed as a whole.
+	// excess is set when the message as a whole is over a limit, and is then rejected whole.
 	excess *flaw
 }
 
 // open reads the subject and the headers.
 func (p *parser) open(m Message, root *draft) *flaw {
 	p.identity = m.Identity
-	// The broker's id is only a fallback, so one that is too long is no flaw.
+	// The broker's id is only a fallback, so one that is too long is hashed and not rejected.
 	if root.ID = headerValue(m.Header, "Nats-Msg-Id"); len(root.ID) > maxIDBytes {
 		root.ID = derivedID("msg-", digest(root.ID))
 	}
@@ -58,8 +58,8 @@ func (p *parser) open(m Message, root *draft) *flaw {
 	return root.applyCloudHeaders(m.Header)
 }
 
-// event reads a whole message or, if place names one, an item. It returns a
-// flaw only if it has added nothing.
+// event reads a whole message, or one item of it. For an item, place is its path,
+// such as "items[2].". If event returns a flaw, it has added nothing to the result.
 func (p *parser) event(d *draft, v gjson.Result, raw []byte, place string) *flaw {
 	var o object
 	var wrapping *flaw
@@ -104,7 +104,7 @@ func (p *parser) event(d *draft, v gjson.Result, raw []byte, place string) *flaw
 			f = p.conversation(d, o.messages, place)
 		}
 		if d.Version != envelope.Version && len(p.Rejections) > rejections {
-			// The rest would erase what the bad part was meant to replace.
+			// Storing only the good parts would erase the old text of the bad one.
 			first := p.Rejections[rejections]
 			p.Events, p.Rejections = p.Events[:events], p.Rejections[:rejections]
 			return &flaw{first.Cause, strings.TrimPrefix(first.Detail, place) + " (so this version is rejected whole, and the document stays as it was)"}
@@ -123,6 +123,7 @@ func (p *parser) event(d *draft, v gjson.Result, raw []byte, place string) *flaw
 	return nil
 }
 
+// items reads a batch. If it is a chat, it skips what a conversation would skip.
 func (p *parser) items(envelope *draft, items gjson.Result, chat bool) *flaw {
 	return p.eachPart(envelope, items, "items", func(d *draft, item gjson.Result, raw []byte, place string) *flaw {
 		if chat && isSilentTurn(item) {
@@ -161,6 +162,7 @@ func isMachineRole(role string) bool {
 	return false
 }
 
+// conversation makes an event of each turn in which a person or an assistant says something.
 func (p *parser) conversation(envelope *draft, turns gjson.Result, place string) *flaw {
 	seen := occurrences{}
 	return p.eachPart(envelope, turns, place+"messages", func(d *draft, turn gjson.Result, raw []byte, _ string) *flaw {
@@ -189,8 +191,8 @@ func (p *parser) conversation(envelope *draft, turns gjson.Result, place string)
 	})
 }
 
-// eachPart reads each element of an array into a copy of its envelope, and
-// rejects alone those that have a flaw.
+// eachPart reads each element of an array into a copy of its envelope. An element
+// with a flaw is rejected, and the others are still read.
 func (p *parser) eachPart(envelope *draft, array gjson.Result, name string, read func(*draft, gjson.Result, []byte, string) *flaw) *flaw {
 	if !array.IsArray() {
 		return invalidField(name[strings.LastIndexByte(name, '.')+1:] + " must be an array")
@@ -218,6 +220,7 @@ func (p *parser) name(d *draft) {
 	}
 }
 
+// lastResortID is the id of a message that states none. It is the same on every delivery.
 func (p *parser) lastResortID() string { return derivedID("msg-", digest(p.identity)) }
 
 func (p *parser) accept(d *draft, raw []byte) {
@@ -240,8 +243,8 @@ func (p *parser) reject(d *draft, f *flaw, raw []byte, place string) {
 	})
 }
 
-// headerValue ignores letter case, which NATS does not. Of several spellings it
-// always takes the same one.
+// headerValue finds a header in any letter case, which NATS itself does not. If there
+// are several spellings, it takes the one that sorts first, so that every delivery agrees.
 func headerValue(header map[string][]string, name string) string {
 	var spelling, value string
 	for key, values := range header {

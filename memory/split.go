@@ -15,7 +15,7 @@ const (
 	maxChunkBytes = 3000
 	minChunkBytes = 1000
 	minHalveBytes = 200
-	// lookaround is how much text on either side decides about a boundary.
+	// lookaround is how many bytes on either side of a place decide whether to cut there.
 	lookaround = 64
 )
 
