@@ -14,10 +14,10 @@ import (
 )
 
 // runFiles retains records at a time of their own, each as a file. It returns the
-// texts that the bank then holds, and whether it was warned against a second run.
-func (r *rig) runFiles(bank string, at time.Time, paths ...fields) (texts []string, warned bool) {
+// texts that the bank then holds, and the warnings that were given.
+func (r *rig) runFiles(bank string, at time.Time, paths ...fields) (texts []string, warnings string) {
 	r.t.Helper()
-	options := files.Options{Bank: bank, Namer: files.NewNamer(), Notice: func(string) { warned = true }}
+	options := files.Options{Bank: bank, Namer: files.NewNamer(), Notice: func(text string) { warnings += text }}
 	for _, file := range paths {
 		for m, err := range files.Read(strings.NewReader(file.String()), "a.json", options) {
 			r.check(err)
@@ -27,7 +27,7 @@ func (r *rig) runFiles(bank string, at time.Time, paths ...fields) (texts []stri
 			r.handIn(delivery(bank, at, event))
 		}
 	}
-	return r.column(`SELECT text FROM chunks c JOIN events e ON e.id = c.event WHERE bank = $1`, bank), warned
+	return r.column(`SELECT text FROM chunks c JOIN events e ON e.id = c.event WHERE bank = $1`, bank), warnings
 }
 
 // randomFile has versions of one document in any form, and appends. It leaves the given texts.
@@ -61,12 +61,33 @@ func TestAFileLeavesTheSameMemoryOnASecondRun(t *testing.T) {
 	for seed := range uint64(60) {
 		file, want := randomFile(rand.New(rand.NewPCG(seed, 0)))
 		for run := range 2 { // The dedup window passes in between.
-			got, warned := r.runFiles(fmt.Sprint(seed), time.Now().AddDate(0, 0, 2*run), file...)
-			if run > 0 && warned { // Erased turns come back, and nothing else may change.
+			got, warnings := r.runFiles(fmt.Sprint(seed), time.Now().AddDate(0, 0, 2*run), file...)
+			if run > 0 && strings.Contains(warnings, "would come back") { // Erased turns come back, and nothing else may change.
 				got = slices.DeleteFunc(got, func(text string) bool { return strings.Contains(text, "turn") && !slices.Contains(want, text) })
 			}
 			r.sameSet(fmt.Sprint("run ", run, " of ", file), got, want)
 		}
+	}
+}
+
+func TestAFileRunAgainKeepsWhatOthersSentSinceOrWarns(t *testing.T) {
+	r := newRig(t)
+	r.prepare()
+	safe := 0
+	for seed := range uint64(60) {
+		bank := fmt.Sprint(seed)
+		file, want := randomFile(rand.New(rand.NewPCG(seed, 1)))
+		file = append(file, appending("d", fields{"id": "own", "content": "I like figs."}))
+		if _, warnings := r.runFiles(bank, time.Now(), file...); strings.Contains(warnings, "don't retain it twice") {
+			continue
+		}
+		safe++
+		r.handIn(delivery(bank, time.Now().Add(time.Hour), appending("d", saying("I like rum."))))
+		got, _ := r.runFiles(bank, time.Now().AddDate(0, 0, 2), file...)
+		r.sameSet(fmt.Sprint(file), got, append(want, likes("figs", "rum")...))
+	}
+	if safe < 20 {
+		t.Errorf("only %d of 60 files may be retained twice", safe)
 	}
 }
 
@@ -104,9 +125,9 @@ func TestAFileRunAgainLeavesTheNewerVersionOfAnotherPublisher(t *testing.T) {
 	file := []fields{appending("d", chat("I like jam.")), version("content", "summary", "tea")}
 	r.runFiles("ana", time.Now(), file...)
 	r.handIn(delivery("ana", time.Now().Add(time.Hour), version("content", "live", "rum")))
-	got, warned := r.runFiles("ana", time.Now().Add(2*time.Hour), file...)
+	got, warnings := r.runFiles("ana", time.Now().Add(2*time.Hour), file...)
 	r.sameSet("the texts, with the turn that comes back", got, likes("jam", "rum"))
-	r.same("the warning", warned, true)
+	r.same("the warning", strings.Contains(warnings, "would come back"), true)
 }
 
 func TestAFileEndsWithItsLastSnapshotWhenAnEarlierOneIsEdited(t *testing.T) {

@@ -47,8 +47,8 @@ func newRetainCommand() *cobra.Command {
 
 Each record goes to its bank_id, or else to --bank. A bad record is named with
 its file and line, the rest go on, and the exit status is 1. Running it again,
-even much later, is safe; docs/events.md has the limits for files that replace
-a document.`,
+even much later, adds nothing. A file that replaces a document gets a note that
+says when that does not hold.`,
 		Example: `  retaind retain --dry-run history.jsonl
   retaind retain --wait history.jsonl
   echo "I moved to Lisbon in May." | retaind retain --bank ana -`,
@@ -80,7 +80,7 @@ a document.`,
 	flags := cmd.Flags()
 	flags.StringVar(&options.Bank, "bank", "", "the bank of records that have no bank_id")
 	flags.StringVar(&options.Format, "format", "", "json, csv or text (default: from the file's name or its start)")
-	flags.StringVar(&options.Encoding, "encoding", "", "such as windows-1252 or gbk (default: UTF-8 or UTF-16)")
+	flags.StringVar(&options.Encoding, "encoding", "", "such as windows-1252 or gbk (default: UTF-8, or UTF-16 with a byte-order mark)")
 	flags.BoolVar(&wait, "wait", false, "return once all is consolidated; fail if an event gave up or was rejected")
 	flags.BoolVar(&dryRun, "dry-run", false, "check the files and estimate the cost, with no server")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
@@ -88,7 +88,7 @@ a document.`,
 	return cmd
 }
 
-// checkRetainInput finds a slip on the command line before anything is published.
+// checkRetainInput finds a mistake on the command line before anything is published.
 func checkRetainInput(files []string, options files.Options, hasBank bool) error {
 	if err := memory.CheckBank(options.Bank); hasBank && err != nil {
 		return fmt.Errorf("--bank: %w", err)
@@ -145,7 +145,7 @@ func (r *retainRun) publish(ctx context.Context, sent func(file int, m files.Mes
 		sequence, err = window.Flush(ctx)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%w; not all is published, and it is safe to run this again", err)
+		return 0, fmt.Errorf("%w; not all is published, so run this again", err)
 	}
 	return sequence, nil
 }

@@ -153,7 +153,7 @@ func (r *retainRun) reportFailures(notes *os.File, failures map[eventKey]view.Ev
 	return nil
 }
 
-// A retainWaiter follows a run's banks until they are at rest.
+// A retainWaiter follows a run's banks until they have no work left.
 type retainWaiter struct {
 	api      remote
 	console  *progressLine

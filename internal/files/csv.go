@@ -21,7 +21,8 @@ func newCSVReader(r io.Reader, separator rune) *csv.Reader {
 	return reader
 }
 
-func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
+// csvRecords yields each row under the header as a JSON object.
+func (f *file) csvRecords(text *bufio.Reader) iter.Seq[record] {
 	return func(yield func(record) bool) {
 		head, err := text.Peek(text.Size())
 		if len(bytes.TrimSpace(head)) == 0 && errors.Is(err, io.EOF) {
@@ -33,71 +34,103 @@ func csvRecords(text *bufio.Reader, options Options) iter.Seq[record] {
 			yield(record{err: err})
 			return
 		}
-		fields, err := h.fields(options)
-		if err != nil {
-			yield(record{line: h.line, err: err})
-			return
-		}
 		if n := h.titleLines(lines); n > 0 {
-			options.notice(fmt.Sprintf("the header is on line %d, and the lines of text above it are left out: %d", h.line, n))
+			f.note(0, fmt.Sprintf("the header is on line %d, and the lines of text above it are left out: %d", h.line, n))
 		}
 		_, _ = text.Discard(len(bytes.Join(lines[:h.line], nil))) // They are in the buffer.
-
-		// The allowance is renewed for each row, so that an open quote can't fill the memory.
-		text = bufio.NewReader(&unmarked{text: text, atLineStart: true})
-		allowance := &io.LimitedReader{R: text}
-		if h.separator == '\t' {
-			allowance.R = &cellQuoter{text: text}
-		}
-		rows := newCSVReader(allowance, h.separator)
-		above := h
-		for rec, more := (record{line: h.line}), true; more; {
-			allowance.N = maxRecordBytes
-			cells, err := rows.Read()
-			switch syntax, isSyntax := errors.AsType[*csv.ParseError](err); {
-			case allowance.N == 0:
-				yield(record{line: rec.line + 1, err: errTooLarge})
-				return
-			case errors.Is(err, io.EOF):
-				return
-			case isSyntax:
-				rec = record{line: h.line + syntax.StartLine, err: fmt.Errorf(
-					`a stray or missing quote, so all up to line %d is left out; put the cell in quotes, and write a quote in it as ""`, h.line+syntax.Line)}
-			case err != nil:
-				yield(record{line: rec.line + 1, err: err})
-				return
-			case isFiller(cells, above.names):
-				continue
-			default:
-				line, _ := rows.FieldPos(0)
-				rec.line = h.line + line
-				switch row := newHeader(rec.line, h.separator, cells); {
-				case row.follows(above):
-					options.notice(fmt.Sprintf("line %d is another header, and names the columns from there on", row.line))
-					if fields, err = row.fields(options); err == nil {
-						above = row
-						continue
-					}
-				case row.doubtful(above):
-					err = errors.New("this could be a row or another header; split the file here or, if it is a row, use JSON Lines")
-				case row.content && row.filled() > 1 && !row.hasSentence(above):
-					options.notice(fmt.Sprintf(`line %d has a cell "content", and is read as a row; if it is another header, split the file there`, row.line))
-				}
-				if err != nil {
-					yield(record{line: rec.line, err: fmt.Errorf("%w; the rest of the file is left out", err)})
-					return
-				}
-				rec.body, rec.err = rowJSON(fields, cells)
-			}
-			more = yield(rec)
+		if stop := f.readRows(text, h, yield); stop.err != nil {
+			yield(stop)
 		}
 	}
 }
 
-// isFiller spots an empty row, a code fence, and the same header again.
-func isFiller(cells, names []string) bool {
-	joined := strings.TrimSpace(strings.Join(cells, ""))
-	return joined == "" || joined == "```" || slices.Equal(cells, names)
+// readRows returns the error that keeps the rest of the file from being read, if there is one.
+func (f *file) readRows(text *bufio.Reader, h header, yield func(record) bool) record {
+	fields, err := f.fields(h)
+	if err != nil {
+		return record{line: h.line, err: err}
+	}
+	// The allowance is renewed for each row, so that an open quote can't fill the memory.
+	allowance := &io.LimitedReader{R: text}
+	rows, top := newCSVReader(&csvLines{text: bufio.NewReader(allowance), tabs: h.separator == '\t'}, h.separator), h.line
+	for rec := (record{line: top}); ; {
+		allowance.N = maxRecordBytes
+		cells, err := rows.Read()
+		switch syntax, isSyntax := errors.AsType[*csv.ParseError](err); {
+		case allowance.N == 0:
+			return record{line: rec.line + 1, err: errTooLarge}
+		case errors.Is(err, io.EOF):
+			return record{}
+		case isSyntax:
+			rec = record{line: top + syntax.StartLine, err: fmt.Errorf(
+				`a stray or missing quote, so all up to line %d is left out; put the cell in quotes, and write a quote in it as ""`, top+syntax.Line)}
+		case err != nil:
+			return record{line: rec.line + 1, err: err}
+		case slices.Contains([]string{"", "```"}, strings.TrimSpace(strings.Join(cells, ""))):
+			continue
+		default:
+			line, _ := rows.FieldPos(0)
+			rec.line = top + line
+			switch row := newHeader(rec.line, h.separator, cells); {
+			case row.follows(h):
+				f.note(row.line, "this is another header, as where files were joined; a title above it counts as a row")
+				if fields, err = f.fields(row); err == nil {
+					h = row
+					continue
+				}
+			case row.certain(): // A wrong guess would put the cells of all later rows in the wrong fields.
+				err = errors.New("this could be a row or another header; split the file here or, if it is a row, use JSON Lines")
+			case row.content && row.filled() > 1:
+				f.note(row.line, `this has a cell "content", and is read as a row, as are any more like it; split the file at one that is a header`)
+			}
+			if err != nil {
+				return record{line: rec.line, err: fmt.Errorf("%w; the rest of the file is left out", err)}
+			}
+			rec.body, rec.err = rowJSON(fields, cells)
+		}
+		if !yield(rec) {
+			return record{}
+		}
+	}
+}
+
+// csvLines prepares lines for package csv. It drops the byte-order mark where files
+// were joined, and in TSV it quotes the cells that have a quote inside. LazyQuotes
+// would also let a cell that starts with a quote swallow the rows after it.
+type csvLines struct {
+	text     *bufio.Reader
+	tabs     bool
+	inQuotes bool
+	line     strings.Reader
+}
+
+func (l *csvLines) Read(p []byte) (int, error) {
+	for l.line.Len() == 0 {
+		line, err := l.text.ReadString('\n')
+		if line == "" {
+			return 0, err // After a part of a line, the error comes again.
+		}
+		if line = strings.TrimPrefix(line, "\uFEFF"); l.tabs {
+			line = l.quoteCells(line)
+		}
+		l.line.Reset(line)
+	}
+	return l.line.Read(p)
+}
+
+func (l *csvLines) quoteCells(line string) string {
+	cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+	for i, cell := range cells {
+		if !l.inQuotes {
+			cell, l.inQuotes = strings.CutPrefix(cell, `"`)
+		}
+		if l.inQuotes {
+			l.inQuotes = !strings.Contains(strings.ReplaceAll(cell, `""`, ""), `"`)
+		} else {
+			cells[i] = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
+		}
+	}
+	return strings.Join(cells, "\t") + "\n"
 }
 
 func rowJSON(fields, cells []string) ([]byte, error) {

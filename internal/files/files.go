@@ -1,11 +1,9 @@
-// Package files reads files of things to remember, as people save them, and
-// turns them into retain messages. It holds one record at a time.
 package files
 
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,9 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/htmlindex"
 )
 
@@ -25,12 +21,9 @@ const (
 	sniffBytes     = 4096
 )
 
-var (
-	errTooLarge = fmt.Errorf("the record is over the limit of %d bytes; is a quote or a bracket left open?", maxRecordBytes)
-	errEncoding = errors.New("not UTF-8: name the file's encoding, as in --encoding windows-1252 (--encoding utf-8 replaces the bad bytes)")
-)
+var errTooLarge = fmt.Errorf("the record is over the limit of %d bytes; is a quote or a bracket left open?", maxRecordBytes)
 
-// Options say what a file does not say of itself. All may be empty.
+// Options supply what a file leaves open. All may be empty.
 type Options struct {
 	// Bank takes the records that have no bank_id.
 	Bank string
@@ -38,7 +31,7 @@ type Options struct {
 	Format string
 	// Encoding is a label of the WHATWG standard. A byte-order mark overrides it.
 	Encoding string
-	// Notice is told what is left unread, though it is no fault.
+	// Notice is given warnings, and told of what is left out without being an error.
 	Notice func(text string)
 	// Namer is shared by the files of one run, as they may hold parts of one document.
 	Namer *Namer
@@ -72,54 +65,46 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 			yield(Message{}, err)
 			return
 		}
-		empty, skipped := true, 0
-		ids := options.Namer
-		if ids == nil {
-			ids = NewNamer()
-		}
-		for rec := range split(text, name, options) {
-			empty = false
-			if rec.err == nil && !utf8.Valid(rec.body) {
-				rec.err = errEncoding
-			}
-			if rec.err != nil && !yield(Message{Line: rec.line}, rec.err) {
+		f := file{Options: options, yield: yield, noted: map[string]bool{}}
+		f.Namer = cmp.Or(f.Namer, NewNamer())
+		empty := true
+		for rec := range f.split(text, name) {
+			if empty = false; !f.take(rec) {
 				return
 			}
-			if rec.err != nil {
-				continue
-			}
-			if json.Valid(rec.body) {
-				rec.body = []byte(respell(gjson.ParseBytes(rec.body), respellDepth))
-			}
-			if isSilentTurn(rec.body) {
-				skipped++
-				continue
-			}
-			for bank, body := range byBank(rec.body, options.Bank) {
-				if !ids.yieldMessages(record{line: rec.line, body: body}, bank, yield) {
-					return
-				}
-			}
 		}
-		if skipped > 0 {
-			options.notice(fmt.Sprintf("turns with no text, or of the roles system, developer, tool and function, are skipped: %d", skipped))
+		if f.skipped > 0 {
+			f.note(0, fmt.Sprintf("turns with no text, or of the roles system, developer, tool and function, are skipped: %d", f.skipped))
 		}
-		ids.warn(options)
 		if empty {
-			options.notice("it holds no records")
+			f.note(0, "it holds no records")
 		}
 	}
 }
 
-func (o Options) notice(text string) {
-	if o.Notice != nil {
-		o.Notice(text)
-	}
+// A file is the state of one call of [Read].
+type file struct {
+	Options
+	yield   func(Message, error) bool
+	skipped int // turns with nothing to remember
+	noted   map[string]bool
 }
 
-func split(text *bufio.Reader, name string, options Options) iter.Seq[record] {
+// note gives a notice the first time that it applies. Line 0 is the whole file.
+func (f *file) note(line int, text string) {
+	if f.Notice == nil || f.noted[text] {
+		return
+	}
+	if f.noted[text] = true; line > 0 {
+		text = fmt.Sprintf("line %d: %s", line, text)
+	}
+	f.Notice(text)
+}
+
+// split finds the format of a text, and yields its records.
+func (f *file) split(text *bufio.Reader, name string) iter.Seq[record] {
 	extension := strings.ToLower(filepath.Ext(name))
-	format := options.Format
+	format := f.Format
 	if format == "" {
 		head, _ := text.Peek(sniffBytes) // An error comes again on reading.
 		var err error
@@ -131,7 +116,7 @@ func split(text *bufio.Reader, name string, options Options) iter.Seq[record] {
 	case "json":
 		return jsonRecords(text, extension == ".jsonl" || extension == ".ndjson")
 	case "csv":
-		return csvRecords(text, options)
+		return f.csvRecords(text)
 	}
 	if name != "" {
 		name = filepath.Base(name)

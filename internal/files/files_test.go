@@ -14,7 +14,6 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/retaind/retaind/internal/files"
 	"github.com/retaind/retaind/memory"
@@ -56,9 +55,8 @@ func TestAFileGivesTheSameMessagesHoweverItWasSaved(t *testing.T) {
 		"tabs.tsv":       "bank\ttimestamp\tid\tcontent\ttags\nana\t30 May 2026\t1\tA café, in May.\t\"[\"\"a\"\",\"\"b\"\"]\"\nbob\t\t2\t\"Say \"\"hi\"\"\n{twice}\"\t\n",
 	}
 	encodings := map[string]encoding.Encoding{
-		"UTF-8": encoding.Nop, "UTF-8 with a mark": unicode.UTF8BOM,
-		"UTF-16": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "UTF-32": utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
-		"bare UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "bare UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		"": encoding.Nop, "utf-8": unicode.UTF8BOM, "latin1": unicode.UTF16(unicode.BigEndian, unicode.UseBOM), // The mark wins.
+		"utf-16le": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "utf-16be": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 	}
 	for name, file := range samples {
 		for label, e := range encodings {
@@ -68,7 +66,7 @@ func TestAFileGivesTheSameMessagesHoweverItWasSaved(t *testing.T) {
 					if as == "" && name == "titled.csv" {
 						continue // With no name it could be prose, and TestNoLineIsLeftOutInSilence has that.
 					}
-					if got, flaws := read(as, saved, files.Options{}); err != nil || flaws != nil || !slices.Equal(got, want) {
+					if got, flaws := read(as, saved, files.Options{Encoding: label}); err != nil || flaws != nil || !slices.Equal(got, want) {
 						t.Errorf("%s read as %q, in %s with %q: %q, %q, %v", name, as, label, lineEnd, got, flaws, err)
 					}
 				}
@@ -122,6 +120,10 @@ func TestAFileThatCannotBeReadSaysWhy(t *testing.T) {
 		{"a.csv", "content,Content\na,b\n", "two columns"},
 		{"a.jsonl", `{"content":"Hi"}`, "pass --bank"},
 		{"a.txt", "caf\xe9", "--encoding"},
+		{"a.txt", "H\x00i\x00 \x00A\x00n\x00a\x00", "--encoding utf-16le"},
+		{"a.txt", "\x1f\x04\x40\x04\x38\x04\x32\x04\x35\x04\x42\x04", "--encoding utf-16le"},                        // Russian, and also valid UTF-8
+		{"a.txt", "\xff\xfe\x00\x00H\x00\x00\x00i\x00\x00\x00 \x00\x00\x00A\x00\x00\x00n\x00\x00\x00", "not UTF-8"}, // UTF-32
+		{"a.txt", "%PDF-1.7", "PDF"},
 	} {
 		if got, flaws := read(c.name, c.file, files.Options{}); got != nil || len(flaws) != 1 || !strings.Contains(flaws[0], c.flaw) {
 			t.Errorf("%q gave %q and %q; want %q", c.file, got, flaws, c.flaw)
@@ -139,6 +141,19 @@ func TestAReadErrorIsNeverTakenForTheEnd(t *testing.T) {
 		}
 		if !errors.Is(last, broken) {
 			t.Errorf("%s ended with %v", name, last)
+		}
+	}
+}
+
+func TestAByteOrderMarkNeedsNoEncoding(t *testing.T) {
+	t.Parallel()
+	want, _ := read("a.csv", cleanCSV, files.Options{})
+	for _, e := range []encoding.Encoding{
+		unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	} {
+		saved, _ := e.NewEncoder().String(cleanCSV)
+		if got, _ := read("a.csv", saved, files.Options{}); len(got) != 2 || !slices.Equal(got, want) {
+			t.Errorf("%v gave %q, want %q", e, got, want)
 		}
 	}
 }
@@ -226,7 +241,8 @@ func TestRecordsAreReadAsTheirAuthorsMeantThem(t *testing.T) {
 		`{"document_id":"d","updateMode":"replace","items":[{"id":1,"content":"A"}]}`: {
 			`ana {"document_id":"d","update_mode":"replace","items":[{"id":"1","content":"A","document_id":"d"}]}`,
 		},
-		"id\tcontent\n1\tA 27\" monitor\n2\tSay \"hi\"": {`ana {"id":"1","content":"A 27\" monitor"}`, `ana {"id":"2","content":"Say \"hi\""}`},
+		"id\tcontent\n1\tA 27\" monitor\n2\tSay \"hi\"":      {`ana {"id":"1","content":"A 27\" monitor"}`, `ana {"id":"2","content":"Say \"hi\""}`},
+		"id\tcontent\n1\t\"A\t\"\"B\"\"\n\nC\"\n2\t5\" disk": {`ana {"id":"1","content":"A\t\"B\"\n\nC"}`, `ana {"id":"2","content":"5\" disk"}`},
 	} {
 		if got, flaws := read("", file, files.Options{Bank: "ana"}); flaws != nil || !slices.Equal(got, want) {
 			t.Errorf("%s gave %q and %q; want %q", file, got, flaws, want)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 // maxTitleLines is how far down the header may be.
@@ -39,8 +38,8 @@ func newHeader(line int, separator rune, names []string) header {
 	return h
 }
 
-// certain rules out a title or a cell that reads "Content": that would hardly
-// stand beside another field's name.
+// certain reports whether the row names the content and a second field, which a
+// title or a row of data hardly does.
 func (h header) certain() bool { return h.content && h.known > 1 }
 
 func fieldOf(column string) string {
@@ -57,42 +56,13 @@ func (h header) filled() int {
 	return len(slices.DeleteFunc(slices.Clone(h.names), func(name string) bool { return strings.TrimSpace(name) == "" }))
 }
 
-// follows reports whether a row under the header above is in truth the header of
-// a file that was joined on: each of its cells names a field or a column above.
+// follows reports whether a row is the header of a file that was joined on: it
+// names the content, and each of its cells names a field or a column above.
 func (h header) follows(above header) bool {
-	return h.content && h.filled() > 1 && !slices.ContainsFunc(h.names, func(name string) bool {
+	return slices.Equal(h.names, above.names) || h.content && h.filled() > 1 && !slices.ContainsFunc(h.names, func(name string) bool {
 		same := func(other string) bool { return strings.EqualFold(strings.TrimSpace(other), strings.TrimSpace(name)) }
 		return fieldOf(name) == "" && strings.TrimSpace(name) != "" && !slices.ContainsFunc(above.names, same)
 	})
-}
-
-// doubtful reports whether a row could as well be such a header, with new columns.
-// A wrong guess would put the cells of all later rows in the wrong fields.
-func (h header) doubtful(above header) bool {
-	if !h.certain() {
-		return false
-	}
-	if len(h.names) != len(above.names) {
-		return true
-	}
-	for i, name := range h.names {
-		if field := fieldOf(name); field != "" && field == fieldOf(above.names[i]) {
-			return true
-		}
-	}
-	return !h.hasSentence(above)
-}
-
-// hasSentence reports whether the row's cell in the content column would hardly name a column.
-func (h header) hasSentence(above header) bool {
-	content := slices.IndexFunc(above.names, func(name string) bool { return fieldOf(name) == "content" })
-	if content >= len(h.names) {
-		return false
-	}
-	cell := h.names[content]
-	last, _ := utf8.DecodeLastRuneInString(strings.TrimSpace(cell))
-	words := len(strings.Fields(cell))
-	return words > 4 || words > 1 && strings.ContainsRune(".!?", last) || strings.ContainsRune("。！？", last)
 }
 
 // findHeader returns the first line that is certainly a header, or else the first
@@ -144,8 +114,8 @@ func (h header) titleLines(lines [][]byte) (n int) {
 	return n
 }
 
-// fields returns the field of each column up to the last that has a name.
-func (h header) fields(options Options) ([]string, error) {
+// fields returns the field of each column, up to the last column that has a name.
+func (f *file) fields(h header) ([]string, error) {
 	var fields, unread []string
 	width := 0
 	for i, name := range h.names {
@@ -161,7 +131,7 @@ func (h header) fields(options Options) ([]string, error) {
 		}
 	}
 	if len(unread) > 0 {
-		options.notice("these columns are no fields of an event, and are left out: " + strings.Join(unread, ", "))
+		f.note(0, "these columns are no fields of an event, and are left out: "+strings.Join(unread, ", "))
 	}
 	return fields[:width], nil
 }

@@ -34,19 +34,19 @@ func TestNoLineIsLeftOutInSilence(t *testing.T) {
 		{"a.csv", "", "content\n" + prose + "id,content\n1,Hi", "Hi", "left out: 2"},
 		{"a.csv", "", "sep=,\n,,\nid,content\n1,Hi", "Hi", ""},
 		{"a.csv", "", "id,content\n1,Hi\ncontent,Content\na,b", "Hi", "the rest of the file is left out"},
-		{"a.csv", "", "content,tags,context\nIs it ready?,content,document", "ready", ""},
-		{"a.csv", "", "content,tags,context\n改完了吗？,content,document", "改完", ""},
+		{"a.csv", "", "content,tags,context\nIs it ready?,content,document", "", "a row or another header"},
+		{"a.csv", "", "content,role\nHi,user\nExport of May,\ncontent,role\nBye,user", "Bye", "line 4: this is another header, as where files were joined; a title"},
 		{"a.csv", "", "id,bank,content\n1,ana,Hi\nNo.,content,bank\n2,Bye,bob", "Hi", "a row or another header"},
 		{"a.csv", "", "id,bank,content\n1,ana,Hi\nbank,content,No.\nbob,Bye,2", "Hi", "a row or another header"},
 		{"a.csv", "", "content,tags,context\nHi,content,document", "", "a row or another header"},
-		{"a.csv", "", "content,notes\nHi,x\nNotes,Content\ny,Bye", `"content":"Bye"`, "line 3 is another header"},
+		{"a.csv", "", "content,notes\nHi,x\nNotes,Content\ny,Bye", `"content":"Bye"`, "line 3: this is another header"},
 		{"a.csv", "", "bank,id,content,notes\nana,1,Hi,x\nbank,id,source,content\nbob,2,web,Bye", "Hi", "a row or another header"},
 		{"a.csv", "", "bank,content,notes,source\nana,Hi,x,y\ncontent,bank,lang,score\nBye,bob,en,1", "Hi", "a row or another header"},
 		{"a.csv", "", "Content,exported in May,by Ana\nnotes,content,id\nx,Hi,1", "", "a row or another header"},
-		{"a.csv", "", "id,content,Notes\n1,Hi,x\nnotes,content,id\ny,Bye,2", `"2","content":"Bye"`, "line 3 is another header"},
+		{"a.csv", "", "id,content,Notes\n1,Hi,x\nnotes,content,id\ny,Bye,2", `"2","content":"Bye"`, "line 3: this is another header"},
 		{"a.csv", "", "id,content\n1,Hi\nBank,Notes,Id,Content\nbob,x,2,Bye", "Hi", "a row or another header"},
 		{"a.csv", "", "id,content,role\n1,Hi,user\nid,How was your day?,content\n2,Fine,Bye", "Hi", "a row or another header"},
-		{"a.csv", "", "content,notes\nHi,content\nsource,content\nweb,Bye", "Hi", `line 3 has a cell "content"`},
+		{"a.csv", "", "content,notes\nHi,content\nsource,content\nweb,Bye", "Hi", `line 2: this has a cell "content"`},
 		{"a.csv", "", "Bank:,ana\ncontent,notes\nHi,x", "", `line 1 has no column named "content", and line 2`},
 		{"a.csv", "", "Content,,\nid,content,notes\n1,Hi,x", "Hi", "left out: 1"},
 		{"a.txt", "", prose + "name, role, content", "", "pass --format"},
@@ -69,10 +69,10 @@ func TestNoLineIsLeftOutInSilence(t *testing.T) {
 func TestARowThatHoldsTheNamesOfFieldsMovesNoColumn(t *testing.T) {
 	t.Parallel()
 	for file, rows := range map[string]int{
-		"id,role,content,tags\n1,user,Bye,y\n2,user,Content,document":                         1, // and an error
-		"id,content,context,role,tags\n2,An account.,bank,content,document\n3,Bye,web,user,b": 2,
-		"content,source,kind\nA report.,document,content\nBye,web,y":                          2,
-		"content\tnotes\nWe store id, name, content, and tags\tx\nBye\ty":                     2,
+		"id,role,content,tags\n1,user,Bye,y\n2,user,Content,document":                      1, // and an error
+		"id,content,context,role,tags\n2,An account.,bank,user,document\n3,Bye,web,user,b": 2,
+		"content,source,kind\nA report.,web,content\nBye,web,y":                            2,
+		"content\tnotes\nWe store id, name, content, and tags\tx\nBye\ty":                  2,
 		"content\nContent\nBye": 2,
 		"name,role,content\nAna,user,Bye\nBank,user,Content.\nBo,user,Hi": 1, // the same
 	} {

@@ -3,15 +3,14 @@ package files
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/retaind/retaind/memory"
 )
@@ -26,39 +25,63 @@ type Message struct {
 	Body   []byte
 }
 
-// noID is given to memory.Parse as the id of last resort, to show which events have none.
-var noID = rand.Text()
-
-func (n *Namer) yieldMessages(rec record, bank string, yield func(Message, error) bool) bool {
-	m := Message{Line: rec.line, Bank: bank}
-	parsed := memory.Parse(memory.Message{
-		Bank:   memory.EncodeBank(cmp.Or(m.Bank, "-")),
-		Header: map[string][]string{"Nats-Msg-Id": {noID}, "Content-Type": {"application/json"}},
-		Body:   rec.body,
-	})
-	if m.Bank == "" && (len(parsed.Events) > 0 || len(parsed.Rejections) > 0 && parsed.Rejections[0].Cause == "bank_mismatch") {
-		return yield(Message{Line: rec.line}, errors.New("the record has no bank_id; add one, or pass --bank"))
+// take yields the messages and errors of a record, and reports whether to go on.
+func (f *file) take(rec record) bool {
+	if rec.err == nil && !utf8.Valid(rec.body) {
+		rec.err = errEncoding
 	}
-	for _, r := range parsed.Rejections {
-		detail := r.Detail
-		if r.Cause == "invalid_json" {
-			detail = rec.syntaxFlaw(detail)
-		}
-		if !yield(Message{Line: rec.line}, errors.New(detail)) {
+	if rec.err != nil {
+		return f.yield(Message{Line: rec.line}, rec.err)
+	}
+	if json.Valid(rec.body) {
+		rec.body = []byte(respell(gjson.ParseBytes(rec.body), respellDepth))
+	}
+	if isSilentTurn(rec.body) {
+		f.skipped++
+		return true
+	}
+	for bank, body := range byBank(rec.body, f.Bank) {
+		if !f.parse(record{line: rec.line, body: body}, bank) {
 			return false
 		}
 	}
-	for events := parsed.Events; len(events) > 0; events = events[len(m.Events):] {
+	return true
+}
+
+// parse is [file.take] for the part of a record that goes to one bank.
+func (f *file) parse(rec record, bank string) bool {
+	parsed := memory.Parse(memory.Message{
+		Bank:   memory.EncodeBank(cmp.Or(bank, "-")),
+		Header: map[string][]string{"Nats-Msg-Id": {noID}, "Content-Type": {"application/json"}},
+		Body:   rec.body,
+	})
+	if bank == "" && (len(parsed.Events) > 0 || len(parsed.Rejections) > 0 && parsed.Rejections[0].Cause == "bank_mismatch") {
+		return f.yield(Message{Line: rec.line}, errors.New("the record has no bank_id; add one, or pass --bank"))
+	}
+	for _, r := range parsed.Rejections {
+		if r.Cause == "invalid_json" {
+			r.Detail = rec.syntaxFlaw(r.Detail)
+		}
+		if !f.yield(Message{Line: rec.line}, errors.New(r.Detail)) {
+			return false
+		}
+	}
+	for i := range parsed.Events {
+		// Some editors save an accent as a character of its own, which would change the id.
+		e := &parsed.Events[i]
+		e.Content, e.Role, e.Name = norm.NFC.String(e.Content), norm.NFC.String(e.Role), norm.NFC.String(e.Name)
+	}
+	for events := parsed.Events; len(events) > 0; {
 		size := 1
 		for size < len(events) && events[0].Version > 0 && events[size].Version == events[0].Version {
 			size++
 		}
-		var err error
-		m.Events = events[:size]
-		n.name(m.Bank, m.Events)
-		if m.Body, err = encode(m.Events); !yield(m, err) {
+		f.Namer.name(bank, events[:size], func(warning string) { f.note(rec.line, warning) })
+		body, err := encode(events[:size])
+		if !f.yield(Message{Line: rec.line, Bank: bank, Events: events[:size], Body: body}, err) {
 			return false
 		}
+		events = events[size:]
 	}
 	return true
 }
@@ -79,59 +102,4 @@ func (rec record) syntaxFlaw(detail string) string {
 		why = "a comma comes before the closing bracket"
 	}
 	return fmt.Sprintf("not valid JSON on line %d: %s", rec.line+bytes.Count(before, []byte("\n")), why)
-}
-
-// bankOf returns the bank_id of a record, or of a CloudEvent's data.
-func bankOf(record gjson.Result) (bank string) {
-	record.ForEach(func(key, value gjson.Result) bool {
-		if strings.EqualFold(key.Str, "bank_id") && value.Type != gjson.JSON && strings.TrimSpace(value.String()) != "" {
-			bank = cmp.Or(value.Str, value.Raw)
-		}
-		return true
-	})
-	if bank == "" && record.Get("specversion").Exists() {
-		return bankOf(record.Get("data"))
-	}
-	return bank
-}
-
-type wireEvent struct {
-	ID         string          `json:"id,omitempty"`
-	Content    string          `json:"content,omitempty"`
-	Role       string          `json:"role,omitempty"`
-	Name       string          `json:"name,omitempty"`
-	Context    string          `json:"context,omitempty"`
-	DocumentID string          `json:"document_id,omitempty"`
-	UpdateMode string          `json:"update_mode,omitempty"`
-	Time       time.Time       `json:"timestamp,omitzero"`
-	Tags       []string        `json:"tags,omitempty"`
-	Metadata   json.RawMessage `json:"metadata,omitempty"`
-	Messages   []wireEvent     `json:"messages,omitempty"`
-	Items      []wireEvent     `json:"items,omitempty"`
-}
-
-// encode writes events as one message.
-func encode(events []memory.Event) ([]byte, error) {
-	var wire wireEvent
-	for _, e := range events {
-		wire.Messages = append(wire.Messages, wireEvent{
-			ID: e.ID, Content: e.Content, Role: e.Role, Name: e.Name, Context: e.Context,
-			DocumentID: e.DocumentID, Time: e.Time, Tags: e.Tags, Metadata: e.Metadata,
-		})
-	}
-	switch {
-	case slices.ContainsFunc(events, func(e memory.Event) bool { return e.Turn }):
-	case len(events) == 1 && !events[0].Listed:
-		wire = wire.Messages[0]
-	default:
-		wire.Items, wire.Messages = wire.Messages, nil
-	}
-	if first := events[0]; first.Version > 0 {
-		wire.ID, wire.DocumentID, wire.UpdateMode = cmp.Or(wire.ID, first.VersionID), first.DocumentID, "replace"
-	}
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(wire)
-	return bytes.TrimSpace(body.Bytes()), err
 }

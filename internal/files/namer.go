@@ -4,155 +4,139 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/retaind/retaind/memory"
 )
 
-// A Namer gives ids to the events and versions of some files, so that a second run leaves
-// the memory as the first did. Either no version of a document counts on that
-// run or, from some version on, the document is renewed: all of them count, and
-// the appends that they erase are retained again.
+// The warnings for a file that replaces a document. Every such file gets one, as
+// only the workers know what the document holds and what earlier runs have sent.
+const (
+	warnOfEdits = "this replaces a document. To change it later, add a version with a new id or timestamp at the end: " +
+		"retaining the file again with earlier records edited or removed can erase or repeat the document's events"
+	warnOfNoID = "don't retain it twice: this replace has no id and no timestamp, so it can count on every run, and erase " +
+		"what the document has gained since, including the file's own later events that have ids"
+	warnOfTurns = "don't retain it twice: the turns that this replace erases would come back"
+)
+
+// A Namer gives an id to each event and version that has none. The ids are stored,
+// so changing a recipe would make the files that users have retained count again.
 type Namer struct {
-	run       string
-	documents map[[sha256.Size]byte]*document // those that the files replace
-	// chats holds documents that turns were appended to. Its size is fixed, as a
-	// file may have millions, so one can push out another.
-	chats [1 << 16]uint64
-	// atRisk counts the current file's appends that a second run would erase and not restore.
-	atRisk int
-	// undone is set if a second run would bring back turns that the current file erases.
-	undone bool
+	documents map[documentKey]*document // those that the files replace
+	hasTurns  map[documentKey]bool
 }
+
+// A documentKey is a hash of a bank and a document, as files may name millions.
+type documentKey [16]byte
 
 type document struct {
-	renewed bool
-	// latest stands for the last version, and is part of the ids of the appends
-	// after it. Those are then retained again when an edited version erases them.
+	// latest stands for the last version. It is part of the ids of the appends after
+	// it, so that they are retained again when an edited version has erased them.
 	latest string
-	// versions has the last that was sent under each id, or under none.
-	versions map[string]version
+	// repeats is set by a version that can count on every run. The versions after it
+	// then get new ids on every run, or the document would end on an early one.
+	repeats bool
+	// uses has the last version that the files sent under each id.
+	uses map[string]use
 }
 
-type version struct{ sentAs, parts string }
+type use struct{ sentAs, text string }
 
 // NewNamer returns a Namer for one run.
 func NewNamer() *Namer {
-	return &Namer{run: rand.Text(), documents: map[[sha256.Size]byte]*document{}}
+	return &Namer{documents: map[documentKey]*document{}, hasTurns: map[documentKey]bool{}}
 }
 
 // name names one event that appends, or all those of a version.
-func (n *Namer) name(bank string, events []memory.Event) {
-	for i := range events {
-		// Some editors save an accent as a character of its own.
-		e := &events[i]
-		e.Content, e.Role, e.Name = norm.NFC.String(e.Content), norm.NFC.String(e.Role), norm.NFC.String(e.Name)
-	}
+func (n *Namer) name(bank string, events []memory.Event, warn func(string)) {
 	first := &events[0]
-	key := sha256.Sum256([]byte(bank + "\x00" + first.DocumentID))
-	chat := binary.BigEndian.Uint64(key[:])
-	slot, d := &n.chats[chat%uint64(len(n.chats))], cmp.Or(n.documents[key], &document{})
+	sum := sha256.Sum256([]byte(bank + "\x00" + first.DocumentID))
+	key := documentKey(sum[:])
+	d := cmp.Or(n.documents[key], &document{})
 	switch {
 	case first.Version > 0:
 		n.documents[key] = d
-		n.nameVersion(d, events)
-		n.undone = n.undone || *slot == chat && !d.renewed
+		if renewed := d.nameVersion(events); n.hasTurns[key] && !renewed {
+			warn(warnOfTurns)
+		}
+		if d.repeats {
+			warn(warnOfNoID)
+		} else {
+			warn(warnOfEdits)
+		}
 	case first.Turn:
-		*slot = chat
+		n.hasTurns[key] = true
 	case unnamed(first.ID):
 		first.ID = eventID(first, d.latest)
-	case d.renewed:
-		n.atRisk++
 	}
 }
 
-func (n *Namer) nameVersion(d *document, events []memory.Event) {
-	first := events[0]
-	id, stated, anonymous := first.VersionID, first.Time, false
-	if unnamed(id) {
-		id = ""
+// nameVersion reports whether the version got an id that is new on every run.
+func (d *document) nameVersion(events []memory.Event) (renew bool) {
+	id, text := events[0].VersionID, textID(events)
+	bare := unnamed(id) && events[0].Time.IsZero()
+	renew = d.repeats || bare && slices.ContainsFunc(events, func(e memory.Event) bool { return e.Turn || unnamed(e.ID) })
+	switch {
+	case renew:
+		id = recordID(rand.Text())
+	case bare:
+		id = "" // Its items have ids, by which the workers know it.
+	case unnamed(id):
+		id = d.distinguish(recordID(events[0].Time.UTC().Format(time.RFC3339Nano)), text)
+	default:
+		id = d.distinguish(id, text)
 	}
-	texts := make([]string, len(events))
-	for i, e := range events {
-		if !e.Time.Equal(first.Time) {
-			stated = time.Time{}
-		}
-		anonymous = anonymous || e.Turn || unnamed(e.ID)
-		if unnamed(e.ID) {
-			texts[i] = eventID(&e, "")
-		} else {
-			texts[i] = e.ID + "\x00" + e.Content
-		}
-	}
-	slices.Sort(texts)
-	parts, whole := recordID(texts...), !first.Listed && !first.Turn
-
-	// With no id and no timestamp, the order of publishing is all that places a
-	// version. Of these, only a list of named items is known while it is current.
-	bare, hasBare := d.versions[""]
-	d.renewed = d.renewed || id == "" && stated.IsZero() && anonymous || hasBare && (id != "" || !stated.IsZero() || bare.parts != parts)
-	salt := ""
-	if id == "" && !stated.IsZero() {
-		id = d.distinguish(recordID(stated.UTC().Format(time.RFC3339Nano)), parts)
-		salt = id
-	} else if !whole {
-		id = d.distinguish(id, parts)
-	}
-	if d.renewed {
-		salt = cmp.Or(id, rand.Text()) + n.run
-		id = recordID(salt)
-	}
-	d.latest = recordID(id, parts)
+	d.latest, d.repeats = recordID(id, text), d.repeats || bare
 	for i := range events {
 		e := &events[i]
-		if unnamed(e.ID) {
-			e.ID = eventID(e, salt)
-		} else if whole && d.renewed {
-			e.Listed = true // Its own id is known, and only a list has another.
+		if e.VersionID = id; unnamed(e.ID) {
+			e.ID = eventID(e, id)
+		} else if renew {
+			e.Listed = true // Only a list can carry the new id beside the event's own.
 		}
-		e.VersionID = id
 	}
+	return renew
 }
 
-// distinguish gives each of the versions that share an id one of its own.
-func (d *document) distinguish(id, parts string) string {
-	last, reused := d.versions[id]
-	switch {
-	case !reused || id == "":
+// distinguish gives each of the versions that share an id one of its own. That is
+// made from the version before, so that an edit of one makes those after it count too.
+func (d *document) distinguish(id, text string) string {
+	last, used := d.uses[id]
+	if !used {
 		last.sentAs = id
-	case last.parts != parts:
-		last.sentAs = recordID(last.sentAs, last.parts) // If that one is edited, this one counts again too.
+	} else if last.text != text {
+		last.sentAs = recordID(last.sentAs, last.text)
 	}
-	if d.versions == nil {
-		d.versions = map[string]version{}
+	if d.uses == nil {
+		d.uses = map[string]use{}
 	}
-	d.versions[id] = version{last.sentAs, parts}
+	d.uses[id] = use{last.sentAs, text}
 	return last.sentAs
 }
 
-// warn says what a second run of the current file would get wrong.
-func (n *Namer) warn(options Options) {
-	if n.atRisk > 0 {
-		options.notice(fmt.Sprintf("don't retain it twice: a replace would count again, and erase for good the appends after it that have ids (%d); "+
-			"give the appends no id", n.atRisk))
-	}
-	if n.undone {
-		options.notice("don't retain it twice: the turns that its replace erases would come back")
-	}
-	n.atRisk, n.undone = 0, false
-}
+// noID is given to memory.Parse as the id of last resort, to show which events have none.
+var noID = rand.Text()
 
 func unnamed(id string) bool { return strings.HasPrefix(id, noID) }
 
 // eventID names an event after what it says, and not after its file or line.
 func eventID(e *memory.Event, salt string) string {
 	return recordID(e.Content, e.Role, e.Name, e.DocumentID, e.Time.UTC().Format(time.RFC3339Nano)+salt)
+}
+
+// textID names several events after what they say.
+func textID(events []memory.Event) string {
+	texts := make([]string, len(events))
+	for i, e := range events {
+		if texts[i] = e.ID + "\x00" + e.Content; unnamed(e.ID) {
+			texts[i] = eventID(&e, "")
+		}
+	}
+	slices.Sort(texts)
+	return recordID(texts...)
 }
 
 func recordID(fields ...string) string {

@@ -28,7 +28,7 @@ func respell(v gjson.Result, depth int) string {
 		case strings.EqualFold(key.Str, "items"), strings.EqualFold(key.Str, "messages"), key.Str == "data":
 			members = append(members, key.Raw+":"+respell(value, depth-1))
 		case value.Type == gjson.JSON && (strings.EqualFold(key.Str, "bank") || strings.EqualFold(key.Str, "document")):
-			members = append(members, key.Raw+":"+value.Raw) // an ordinary word, for something else
+			members = append(members, key.Raw+":"+value.Raw) // An object under this name is no id.
 		case strings.Contains(field, "_") && value.String() != "" && !strings.EqualFold(key.Str, field):
 			// It goes first, as the last wins if the field is also there under its own name.
 			members = append([]string{`"` + field + `":` + value.Raw}, members...)
@@ -52,6 +52,20 @@ func member(object gjson.Result, name string) (found gjson.Result) {
 		return true
 	})
 	return found
+}
+
+// bankOf returns the bank_id of a record, or of a CloudEvent's data.
+func bankOf(record gjson.Result) (bank string) {
+	record.ForEach(func(key, value gjson.Result) bool {
+		if strings.EqualFold(key.Str, "bank_id") && value.Type != gjson.JSON && strings.TrimSpace(value.String()) != "" {
+			bank = cmp.Or(value.Str, value.Raw)
+		}
+		return true
+	})
+	if bank == "" && record.Get("specversion").Exists() {
+		return bankOf(record.Get("data"))
+	}
+	return bank
 }
 
 // byBank yields a record's body with its bank. If it leaves that to its

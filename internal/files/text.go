@@ -13,7 +13,8 @@ import (
 	"github.com/retaind/retaind/memory"
 )
 
-// undecidedBytes is the end of a text whose cuts can change with what follows it.
+// undecidedBytes is how much of the text read so far is held back, because the
+// places to cut it can still change with what follows.
 const undecidedBytes = 16 << 10
 
 var trailingSpace = regexp.MustCompile(`[ \t]+\n`)

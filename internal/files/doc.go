@@ -1,0 +1,12 @@
+// Package files turns the files that `retaind retain` is given into retain messages.
+//
+//	bytes ─decode─► text ─split─► records ─memory.Parse─► events ─Namer─► messages
+//
+// A record is one JSON value. A CSV row and a chunk of text are first written as
+// one, so that every format is checked by the parser that the workers use. Only
+// one record is held at a time, and a bad record is reported with its line while
+// reading goes on.
+//
+// Every event leaves with an id, which is what makes a file safe to retain again.
+// Whether a message is new is decided by the workers alone.
+package files
