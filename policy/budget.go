@@ -2,6 +2,9 @@ package policy
 
 import "time"
 
+// OverBudget is the [Operation.Cause] of a bank that has spent its day's tokens.
+const OverBudget = "over_budget"
+
 // Limits bound what the fleet may ask of the model. Zero is no limit.
 type Limits struct {
 	// DailyTokens and BankDailyTokens are for one UTC day.
@@ -18,7 +21,7 @@ type Spend struct {
 	InFlight int
 }
 
-// An Admission is the answer to a wish to call the model.
+// An Admission says whether a call may be made, or why not.
 type Admission string
 
 // The admissions.
@@ -35,7 +38,9 @@ const (
 	BankSpent  Admission = "bank_spent"
 )
 
-// Admit decides about a call that may use up to the given tokens.
+// Admit decides about a call that may use up to the given tokens. A call is
+// admitted only if the budgets could pay for it and for every call in flight,
+// each at its largest, so a budget is never overspent.
 func (l Limits) Admit(tokens int64, fleet, bank Spend) Admission {
 	over := func(used, budget int64) bool { return budget > 0 && used+tokens > budget }
 	switch {
@@ -50,6 +55,18 @@ func (l Limits) Admit(tokens int64, fleet, bank Spend) Admission {
 	default:
 		return Admitted
 	}
+}
+
+// Spent reports whether a budget refused the call. What is left of the budget
+// may still pay for a smaller one.
+func (a Admission) Spent() bool { return a == FleetSpent || a == BankSpent }
+
+// Oversize reports whether a call must be split because even a whole day's budget
+// could not pay for it, so that it would be held for ever. probe is the size of the
+// smallest call: a budget under twice that pays for no work, and splitting would not help.
+func (l Limits) Oversize(tokens, probe int64) bool {
+	over := func(budget int64) bool { return tokens > budget && budget > 2*probe }
+	return over(l.DailyTokens) || over(l.BankDailyTokens)
 }
 
 // Exhaust holds the fleet until the end of the given day.

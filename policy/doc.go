@@ -1,29 +1,36 @@
 // Package policy makes every decision about retries, and nothing else. It does
 // no I/O and reads no clock: the state and the time come in as arguments.
 //
-// Work is decided at three levels.
+// Each rule has a file of its own:
 //
-// An [Operation] is one bank's work of one [Kind]. One message owns it at a
-// time, and every other request for it is collapsed:
+//	backoff.go   how long failed work waits
+//	collapse.go  why a bank has one chain of retries, however many requests arrive
+//	attempts.go  when a task is given up
+//	judge.go     whose fault a failed call is
+//	split.go     which tasks share a call, and when a batch is halved
+//	replay.go    when a task that was given up is put back
+//	breaker.go   when the fleet stops calling a provider that is down
+//	throttle.go  how the fleet obeys a rate limit
+//	budget.go    whether a call can be paid for
+//	sweep.go     when a request is presumed lost
 //
-//	            Claim              Finish: nothing owed
+// The rules work on three levels of state.
+//
+// A task is one chunk, fact, mental model or webhook that is pending. Its
+// [RetryState] counts its own attempts.
+//
+// An [Operation] is one bank's pending tasks of one [Kind]. One message owns it
+// at a time, and workers run it in rounds:
+//
+//	            Claim              Finish: nothing pending
 //	queued ─────────────► running ─────────────────────► (no row)
 //	  ▲  ▲   more is due   │ ▲ │   integrity violation
 //	  │  └─────────────────┘ │ └───────────────────────► failed
 //	  │            retry, or │ due                          │
-//	  │ Wake         not due ▼                              │ Wake, Owe
+//	  │ Wake         not due ▼                              │ Wake, AddTask
 //	  ├──────────────────── waiting                         │
 //	  └─────────────────────────────────────────────────────┘
 //
-// A [Task] is one chunk, fact, mental model or webhook that an operation owes.
-// It counts its own attempts, and [Policy.Judge] says what a failure costs it.
-// Its last attempt is made alone, so nothing is given up for a neighbour's fault.
-//
-// The [Fleet] is what all workers share about the model: budgets, a throttle,
-// and a breaker that only a failed probe can open, so bad inputs never do:
-//
-//	        failures in a row,            probe fails
-//	closed ─ or one misconfigured ─► probing ──────► open
-//	  ▲                                 │              │
-//	  └──────────── probe passes ───────┴──────────────┘
+// The [Fleet] is what all workers share about the model: budgets, a throttle
+// and a breaker.
 package policy

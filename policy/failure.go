@@ -27,7 +27,7 @@ const (
 	// Whether the input caused it is left to a probe.
 	Misconfigured Class = "misconfigured"
 	// Integrity is a violated constraint or a wrong embedding dimension, which
-	// no retry can mend.
+	// no retry can fix.
 	Integrity Class = "integrity"
 	// Interrupted is a call that retaind itself cut short or set aside.
 	Interrupted Class = "interrupted"
@@ -58,4 +58,25 @@ func Classify(err error) Failure {
 	default:
 		return Failure{Class: Unavailable, Detail: err.Error()}
 	}
+}
+
+// ClassifyCall is [Classify] for the result of a call that the worker made under
+// ctx. A call counts as [Interrupted], which costs no attempt, only if ctx has
+// ended. Otherwise a model that returns a cancellation would be retried for ever.
+func ClassifyCall(ctx context.Context, err error) Failure {
+	f := Classify(err)
+	if err != nil && (f.Class == "" || f.Class == OK || f.Class == Interrupted && ctx.Err() == nil) {
+		f.Class = Unavailable
+	}
+	return f
+}
+
+// classFor is c as kind k must treat it. A bad key is normally settled by a
+// probe, and a rate limit by the fleet's throttle. Where k has neither, they
+// count as an outage.
+func (p Policy) classFor(k Kind, c Class) Class {
+	if c == Misconfigured && (p.BreakerFailures == 0 || !k.UsesModel()) || c == Throttled && !k.UsesModel() {
+		return Unavailable
+	}
+	return c
 }

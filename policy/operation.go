@@ -1,26 +1,23 @@
 package policy
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
-// OverBudget is the [Operation.Cause] of a bank that has spent its day's tokens.
-const OverBudget = "over_budget"
-
-// An Operation is the state of one bank's work of one kind. It exists while
-// that work is owed.
+// An Operation is the state of one bank's work of one kind. It exists while any
+// of that work is pending.
 type Operation struct {
 	Kind Kind
 	// Owner is the identity of the message that carries it, or empty.
 	Owner string
-	// Fence names the round that may write, until another takes its place.
+	// Fence names the one round that may write. It changes with each claim, so a
+	// worker that has lost its lease can save nothing.
 	Fence      int64
 	LeaseUntil time.Time
-	Retries    int
-	NotBefore  time.Time
+	// Retries counts the failed rounds since the last progress.
+	Retries   int
+	NotBefore time.Time
 	// Woken tells the running round to yield instead of parking.
-	Woken  bool
+	Woken bool
+	// Failed operations wait for a wake, or for a new task.
 	Failed bool
 	// Cause is the class of the last failure, or [OverBudget].
 	Cause     string
@@ -29,13 +26,15 @@ type Operation struct {
 	Sweeps int
 }
 
+func (op *Operation) running(now time.Time) bool { return op.LeaseUntil.After(now) }
+
 // A Verb is what to do with a request.
 type Verb string
 
 // The verbs.
 const (
 	Run      Verb = "run"      // the lease is taken: run one round
-	Done     Verb = "done"     // nothing is owed: delete the operation, and ack
+	Done     Verb = "done"     // nothing is pending: delete the operation, and ack
 	Collapse Verb = "collapse" // another message owns it, or it has failed: ack
 	Ignore   Verb = "ignore"   // another worker is running it: send nothing
 	Park     Verb = "park"     // nak with the delay
@@ -49,35 +48,6 @@ type Reply struct {
 	Delay time.Duration
 }
 
-// freeTakeovers is how many retries an endless operation may have and still be
-// taken over at once. Past that it backs off, as no cap stops its crash loop.
-const freeTakeovers = 3
-
-// Claim decides about the delivery of a request, and updates op to match. The
-// fence must never have been used before.
-func (p Policy) Claim(op *Operation, message string, fence int64, now time.Time) Reply {
-	if op.Failed || op.Owner != "" && op.Owner != message {
-		return Reply{Verb: Collapse}
-	}
-	op.Owner, op.Sweeps = message, 0
-	if op.LeaseUntil.After(now) {
-		return Reply{Verb: Ignore}
-	}
-	if !op.LeaseUntil.IsZero() {
-		if op.Kind.endless() && op.Retries >= freeTakeovers {
-			op.NotBefore = now.Add(p.Backoff(op.Retries))
-		}
-		op.Retries++
-		op.Cause, op.LastError = string(Unavailable), "a worker's lease ran out"
-		op.Fence, op.LeaseUntil = 0, time.Time{}
-	}
-	if op.NotBefore.After(now) {
-		return Reply{Park, op.NotBefore.Sub(now)}
-	}
-	op.Fence, op.LeaseUntil, op.NotBefore, op.Woken = fence, now.Add(p.Lease), time.Time{}, false
-	return Reply{Verb: Run}
-}
-
 // A Result is how a round went.
 type Result struct {
 	// Progress is set if any task was completed.
@@ -86,7 +56,7 @@ type Result struct {
 	Failure Failure
 	// OverBudget is set if the bank's own budget stopped the round.
 	OverBudget bool
-	// NextDue is the earliest time among the tasks still owed, or zero if none is.
+	// NextDue is the earliest time among the pending tasks, or zero if there is none.
 	NextDue time.Time
 }
 
@@ -97,12 +67,12 @@ func (p Policy) Finish(op *Operation, r Result, now time.Time) Reply {
 	if r.Progress {
 		op.Retries, op.Cause, op.LastError = 0, "", ""
 	}
-	class := p.class(op.Kind, r.Failure.Class)
+	class := p.classFor(op.Kind, r.Failure.Class)
 	if class != "" && class != Interrupted {
 		op.Cause, op.LastError = string(class), r.Failure.Detail
 	}
 
-	until := r.NextDue
+	var until time.Time
 	switch {
 	case class == Integrity:
 		op.Owner, op.Failed = "", true
@@ -110,19 +80,12 @@ func (p Policy) Finish(op *Operation, r Result, now time.Time) Reply {
 	case r.NextDue.IsZero():
 		return Reply{Verb: Done}
 	case r.OverBudget:
-		// Looking again within one cap also clears away the messages of owners
-		// that a wake has displaced.
+		// The message returns within one BackoffCap even if midnight is far off.
+		// That removes it from the stream if a wake has given op another owner.
 		op.Cause, op.LastError = OverBudget, "the bank has spent its tokens for today"
 		until = now.Add(min(midnight(now).Sub(now), p.BackoffCap))
-	case class == Unavailable && op.Kind.endless():
-		// If all that is owed waits even longer, it is a fact that has gone on
-		// failing while its bank made progress. That is no outage of the bank's.
-		if backoff := now.Add(p.Backoff(op.Retries)); !until.After(backoff) {
-			until = backoff
-			op.Retries++
-		}
-	case class == Unavailable || class == BadOutput || class == Refused:
-		op.Retries++
+	default:
+		until = p.backOff(op, class, r.NextDue, now)
 	}
 	if woken || !until.After(now) {
 		op.Owner = ""
@@ -131,38 +94,3 @@ func (p Policy) Finish(op *Operation, r Result, now time.Time) Reply {
 	op.NotBefore = until
 	return Reply{Park, until.Sub(now)}
 }
-
-// Wake makes op due now, keeping its retries. It reports whether a request
-// must be published; a round that is running will publish its own.
-func (op *Operation) Wake(now time.Time) bool {
-	if op.LeaseUntil.After(now) {
-		op.Woken = true
-		return false
-	}
-	op.Owner, op.NotBefore, op.Failed = "", time.Time{}, false
-	return true
-}
-
-// Owe records that op has gained a task, and reports whether a request must be
-// published. A new task does not cut short the backoff of an endless kind, or a
-// busy bank would hammer a provider that is down.
-func (op *Operation) Owe(now time.Time) bool {
-	backingOff := op.Kind.endless() && (op.Retries > 0 || op.Cause == OverBudget)
-	if op.Failed || op.NotBefore.After(now) && !backingOff {
-		return op.Wake(now)
-	}
-	return false
-}
-
-// SweepAt is when op, if nothing touches it after now, is presumed to have lost
-// its message, or zero for never. The grace is two leases, and doubles with each
-// sweep, since the message may just be far back in a long queue.
-func (p Policy) SweepAt(op Operation, now time.Time) time.Time {
-	if op.Failed {
-		return time.Time{}
-	}
-	due := slices.MaxFunc([]time.Time{now, op.NotBefore, op.LeaseUntil}, time.Time.Compare)
-	return due.Add(2 * p.Lease << min(op.Sweeps, maxDoublings))
-}
-
-const maxDoublings = 6

@@ -5,31 +5,13 @@ import (
 	"time"
 )
 
-// A Kind is a kind of operation.
-type Kind string
-
-// The kinds.
-const (
-	Extract     Kind = "extract"
-	Consolidate Kind = "consolidate"
-	Refresh     Kind = "refresh"
-	Embed       Kind = "embed"
-	Webhook     Kind = "webhook"
-)
-
-// UsesModel reports whether k calls the language model, and so answers to the [Fleet].
-func (k Kind) UsesModel() bool { return k == Extract || k == Consolidate || k == Refresh }
-
-// endless reports whether k rides out an outage by backing off as a whole, at
-// no cost to its tasks. Other kinds retry task by task, up to a cap.
-func (k Kind) endless() bool { return k == Consolidate || k == Embed }
-
 // A Policy holds the schedules and caps. Start from [Default].
 type Policy struct {
 	// BackoffBase is the first delay, which doubles up to BackoffCap.
 	BackoffBase time.Duration
 	BackoffCap  time.Duration
-	// ExtractAttempts caps the calls that a chunk or a fact may spoil.
+	// ExtractAttempts is how many failed calls a chunk or a fact may cause before
+	// it is given up.
 	ExtractAttempts int
 	// TaskRetries is how often a refresh or a webhook is tried again, each time
 	// after TaskRetryDelay.
@@ -75,16 +57,3 @@ func (p Policy) Check() error {
 	}
 	return nil
 }
-
-// Backoff is the delay before the next try, given the retries so far.
-func (p Policy) Backoff(retries int) time.Duration {
-	delay := p.BackoffBase
-	for ; retries > 0 && delay < p.BackoffCap; retries-- {
-		delay += min(delay, p.BackoffCap-delay)
-	}
-	return min(delay, p.BackoffCap)
-}
-
-// GuardDelay is the delay for a message that Postgres could not decide about.
-// It is short because no model was called.
-func (p Policy) GuardDelay() time.Duration { return min(p.BackoffBase, 5*time.Second) }

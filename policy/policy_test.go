@@ -25,14 +25,6 @@ func TestMain(m *testing.M) {
 
 var noon = time.Date(2026, 5, 30, 12, 0, 0, 0, time.UTC)
 
-func ExamplePolicy_Backoff() {
-	p := policy.Default()
-	for _, retries := range []int{0, 1, 2, 3, 4, 5, 100} {
-		fmt.Print(p.Backoff(retries).Seconds(), " ")
-	}
-	// Output: 60 120 240 480 960 1800 1800
-}
-
 func TestBackoffDoublesToItsCapAndNeverOverflows(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		base := rapid.Int64Range(1, math.MaxInt64).Draw(t, "base")

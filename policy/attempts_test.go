@@ -19,7 +19,7 @@ func TestNoRunOfFailuresPassesTheCap(t *testing.T) {
 		p.ExtractAttempts, p.TaskRetries = rapid.IntRange(1, 4).Draw(t, "attempts"), rapid.IntRange(0, 3).Draw(t, "retries")
 		kind := rapid.SampledFrom([]policy.Kind{policy.Extract, policy.Consolidate, policy.Refresh}).Draw(t, "kind")
 		limit := map[policy.Kind]int{policy.Extract: p.ExtractAttempts, policy.Consolidate: p.ExtractAttempts, policy.Refresh: p.TaskRetries + 1}[kind]
-		task, fleet, charged := policy.Task{MaxRelated: -1}, policy.Fleet{Now: noon, Breaker: policy.Closed}, 0
+		task, fleet, charged := policy.RetryState{MaxRelated: -1}, policy.Fleet{Now: noon, Breaker: policy.Closed}, 0
 
 		for range 40 {
 			fleet.Now = fleet.Now.Add(time.Hour)
@@ -80,29 +80,10 @@ func TestNoRunOfFailuresPassesTheCap(t *testing.T) {
 	})
 }
 
-func TestOnlyAnOutageEarnsAnAutomaticReplay(t *testing.T) {
-	p := policy.Default()
-	for _, c := range []struct {
-		kind policy.Kind
-		task policy.Task
-		want bool
-	}{
-		{policy.Extract, policy.Task{GaveUp: true, Cause: policy.Unavailable, Replays: 1}, true},
-		{policy.Extract, policy.Task{GaveUp: true, Cause: policy.Unavailable, Replays: 2}, false},
-		{policy.Extract, policy.Task{GaveUp: true, Cause: policy.BadOutput}, false},
-		{policy.Extract, policy.Task{Cause: policy.Unavailable}, false},
-		{policy.Webhook, policy.Task{GaveUp: true, Cause: policy.Unavailable}, false},
-	} {
-		if got := p.ReplayAt(c.kind, c.task, noon); got.Equal(noon.Add(p.BackoffCap)) != c.want || got.IsZero() == c.want {
-			t.Errorf("%s %+v: got %s", c.kind, c.task, got)
-		}
-	}
-}
-
 func TestWithNoBreakerABadKeySetsNoFactAside(t *testing.T) {
 	p := policy.Default()
 	p.BreakerFailures = 0
-	task, fleet := policy.Task{}, policy.Fleet{Now: noon, Breaker: policy.Closed}
+	task, fleet := policy.RetryState{}, policy.Fleet{Now: noon, Breaker: policy.Closed}
 	failure := policy.Failure{Class: policy.Misconfigured}
 	for range 10 {
 		p.Observe(&fleet, failure)
@@ -110,32 +91,5 @@ func TestWithNoBreakerABadKeySetsNoFactAside(t *testing.T) {
 	}
 	if task.Attempts != 0 || !fleet.Ready() {
 		t.Errorf("got %+v and %+v", task, fleet)
-	}
-}
-
-func TestOnlyATaskThatIsThrottledWhileOthersAreAnsweredBacksOff(t *testing.T) {
-	for _, othersAnswered := range []bool{true, false} {
-		p, task, f := policy.Default(), policy.Task{}, policy.Fleet{Now: noon, Breaker: policy.Closed}
-		failure := policy.Failure{Class: policy.Throttled}
-		for range 30 {
-			if f.Now = f.Now.Add(time.Hour); othersAnswered {
-				p.Observe(&f, policy.Failure{Class: policy.OK})
-			}
-			p.Observe(&f, failure)
-			task = p.Judge(policy.Extract, task, policy.Call{Failure: failure, Tasks: 40}, f)
-		}
-		if task.NotBefore.After(f.Now) != othersAnswered || (task.MaxBatch > 0) != othersAnswered || task.Attempts != 0 {
-			t.Errorf("others answered %t: got %+v", othersAnswered, task)
-		}
-	}
-}
-
-func TestAFactsSecondAttemptIsShownFewObservations(t *testing.T) {
-	// A bank that had none to show may have some by then.
-	for _, c := range []struct{ limit, shown, want int }{{-1, 48, 8}, {-1, 0, 8}, {24, 24, 8}, {2, 2, 2}} {
-		call := policy.Call{Failure: policy.Failure{Class: policy.BadOutput}, Tasks: 1, Related: c.shown}
-		if task := policy.Default().Judge(policy.Consolidate, policy.Task{MaxRelated: c.limit}, call, policy.Fleet{Now: noon}); task.MaxRelated != c.want {
-			t.Errorf("%+v: got %d", c, task.MaxRelated)
-		}
 	}
 }
