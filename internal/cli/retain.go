@@ -26,7 +26,12 @@ type retainRun struct {
 	console *progressLine
 	banks   map[string]bool
 	result  retainResult
+	// hasTextFile is set once noteOnTextFiles has been given.
+	hasTextFile bool
 }
+
+const noteOnTextFiles = "a text file is added to the document of its name. If you edit or extend it, forget that document " +
+	"before you retain it again, or the text around each change is remembered twice"
 
 type retainResult struct {
 	Events     int64 `json:"events"`
@@ -47,8 +52,9 @@ func newRetainCommand() *cobra.Command {
 
 Each record goes to its bank_id, or else to --bank. A bad record is named with
 its file and line, the rest go on, and the exit status is 1. Running it again,
-even much later, adds nothing. A file that replaces a document gets a note that
-says when that does not hold.`,
+even much later, adds only the records that are new. A record that was edited
+under its id is rejected, which --wait reports. Text files, and files that
+replace a document, get a note on how to change them.`,
 		Example: `  retaind retain --dry-run history.jsonl
   retaind retain --wait history.jsonl
   echo "I moved to Lisbon in May." | retaind retain --bank ana -`,
@@ -189,6 +195,10 @@ func (r *retainRun) readFile(ctx context.Context, file int, take func(int, files
 			continue
 		} else if err != nil {
 			return err
+		}
+		if m.IsChunk && source.name != "" && !r.hasTextFile {
+			r.hasTextFile = true
+			options.Notice(noteOnTextFiles)
 		}
 		r.banks[m.Bank] = true
 		r.result.Events += int64(len(m.Events))

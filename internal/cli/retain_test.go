@@ -79,6 +79,19 @@ func TestRetainNamesBadRecordsAndPublishesTheRest(t *testing.T) {
 	}
 }
 
+func TestRetainSaysOnceThatAnEditedTextFileRepeatsText(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "diary.md")
+	if err := os.WriteFile(file, []byte("I like jam."), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for notes, args := range [][]string{{"-"}, {file, file}} {
+		_, stderr, err := runRetain(t.Context(), "Hi", append(args, "--dry-run", "--bank=ana")...)
+		if err != nil || strings.Count(stderr, "remembered twice") != notes {
+			t.Errorf("%q gave %q and %v, want %d notes", args, stderr, err, notes)
+		}
+	}
+}
+
 func TestRetainPublishesWhereTheWorkersRead(t *testing.T) {
 	stored := bareRetainStream(t)
 	t.Setenv("RETAIND_NAMESPACE", "other")

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -60,12 +61,12 @@ type record struct {
 // format and, for text, the document; it is empty for a stream.
 func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {
-		text, err := decode(r, options.Encoding)
+		f := file{Options: options, decoder: decoderFor(options.Encoding), yield: yield, noted: map[string]bool{}}
+		text, err := plainText(decode(r, f.decoder))
 		if err != nil {
 			yield(Message{}, err)
 			return
 		}
-		f := file{Options: options, yield: yield, noted: map[string]bool{}}
 		f.Namer = cmp.Or(f.Namer, NewNamer())
 		empty := true
 		for rec := range f.split(text, name) {
@@ -85,7 +86,9 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 // A file is the state of one call of [Read].
 type file struct {
 	Options
+	decoder transform.Transformer
 	yield   func(Message, error) bool
+	isText  bool
 	skipped int // turns with nothing to remember
 	noted   map[string]bool
 }
@@ -118,7 +121,7 @@ func (f *file) split(text *bufio.Reader, name string) iter.Seq[record] {
 	case "csv":
 		return f.csvRecords(text)
 	}
-	if name != "" {
+	if f.isText = true; name != "" {
 		name = filepath.Base(name)
 	}
 	return textRecords(text, name)

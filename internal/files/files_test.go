@@ -167,6 +167,19 @@ func TestANamedEncodingIsDecoded(t *testing.T) {
 	}
 }
 
+func TestTheWrongEncodingIsAnErrorAndNotLostLetters(t *testing.T) {
+	t.Parallel()
+	for _, label := range []string{"utf-8", "shift_jis", "gbk"} {
+		got, flaws := read("a.csv", "content\ncaf\xe9 au lait\nok", files.Options{Bank: "ana", Encoding: label})
+		if len(got) != 1 || len(flaws) != 1 || !strings.HasPrefix(flaws[0], "2: ") || !strings.Contains(flaws[0], "--encoding") {
+			t.Errorf("%s gave %q and %q", label, got, flaws)
+		}
+	}
+	if got, flaws := read("a.txt", "caf\uFFFD", files.Options{Bank: "ana", Encoding: "utf-8"}); len(got) != 1 {
+		t.Errorf("a U+FFFD that the file itself holds gave %q", flaws)
+	}
+}
+
 func TestEveryEventKeepsItsMeaningAndGetsALastingID(t *testing.T) {
 	t.Parallel()
 	const file = `{"content":"No id"}

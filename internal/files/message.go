@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/unicode/norm"
@@ -23,15 +22,14 @@ type Message struct {
 	Bank   string
 	Events []memory.Event
 	Body   []byte
+	// IsChunk is set if the event was cut from a text, and so has no record of its own.
+	IsChunk bool
 }
 
 // take yields the messages and errors of a record, and reports whether to go on.
 func (f *file) take(rec record) bool {
-	if rec.err == nil && !utf8.Valid(rec.body) {
-		rec.err = errEncoding
-	}
-	if rec.err != nil {
-		return f.yield(Message{Line: rec.line}, rec.err)
+	if err := cmp.Or(rec.err, checkDecoded(rec.body, f.decoder)); err != nil {
+		return f.yield(Message{Line: rec.line}, err)
 	}
 	if json.Valid(rec.body) {
 		rec.body = []byte(respell(gjson.ParseBytes(rec.body), respellDepth))
@@ -78,7 +76,7 @@ func (f *file) parse(rec record, bank string) bool {
 		}
 		f.Namer.name(bank, events[:size], func(warning string) { f.note(rec.line, warning) })
 		body, err := encode(events[:size])
-		if !f.yield(Message{Line: rec.line, Bank: bank, Events: events[:size], Body: body}, err) {
+		if !f.yield(Message{Line: rec.line, Bank: bank, Events: events[:size], Body: body, IsChunk: f.isText}, err) {
 			return false
 		}
 		events = events[size:]

@@ -16,7 +16,7 @@ import (
 // only the workers know what the document holds and what earlier runs have sent.
 const (
 	warnOfEdits = "this replaces a document. To change it later, add a version with a new id or timestamp at the end: " +
-		"retaining the file again with earlier records edited or removed can erase or repeat the document's events"
+		"retaining the same files again with records edited, moved or left out can erase or repeat the document's events"
 	warnOfNoID = "don't retain it twice: this replace has no id and no timestamp, so it can count on every run, and erase " +
 		"what the document has gained since, including the file's own later events that have ids"
 	warnOfTurns = "don't retain it twice: the turns that this replace erases would come back"
