@@ -45,13 +45,13 @@ func (s *stage) check(err error) {
 
 func (s *stage) exec(sql string, args ...any) {
 	s.t.Helper()
-	_, err := s.store.pool.Exec(s.t.Context(), sql, args...)
+	_, err := s.db.Pool.Exec(s.t.Context(), sql, args...)
 	s.check(err)
 }
 
 func (s *stage) number(sql string, args ...any) (n int) {
 	s.t.Helper()
-	s.check(s.store.pool.QueryRow(s.t.Context(), sql, args...).Scan(&n))
+	s.check(s.db.Pool.QueryRow(s.t.Context(), sql, args...).Scan(&n))
 	return n
 }
 
@@ -79,7 +79,7 @@ func (s *stage) deliver(bank, message string) (policy.Verb, *Round) {
 func (s *stage) finish(r *Round, class policy.Class, facts ...string) (policy.Verb, error) {
 	call := &Call{Tasks: r.Tasks, Failure: policy.Failure{Class: class}}
 	for _, text := range facts {
-		call.Answer.Facts = append(call.Answer.Facts, memory.Fact{Text: text, Sources: []int64{r.Tasks[0].ID}})
+		call.Answer.Facts = append(call.Answer.Facts, memory.Fact{Text: text, Time: time.Now(), StatedAt: time.Now(), Sources: []int64{r.Tasks[0].ID}})
 	}
 	if r.Calls = nil; len(r.Tasks) > 0 {
 		r.Calls = []*Call{call}
@@ -90,7 +90,7 @@ func (s *stage) finish(r *Round, class policy.Class, facts ...string) (policy.Ve
 
 // hold takes a lock in a transaction of its own, until release.
 func (s *stage) hold(sql string) (release func()) {
-	tx, err := s.store.pool.Begin(s.t.Context())
+	tx, err := s.db.Pool.Begin(s.t.Context())
 	if err != nil {
 		s.t.Fatal(err)
 	}

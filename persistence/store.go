@@ -2,22 +2,14 @@ package persistence
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
-	"slices"
 	"strconv"
-	"strings"
-	"sync"
-	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-)
 
-// ErrNotFound reports that a bank has no such event or mental model.
-var ErrNotFound = errors.New("not found")
+	"github.com/retaind/retaind/persistence/internal/pg"
+)
 
 // A Store is retaind's database. It is safe for concurrent use.
 type Store struct {
@@ -28,26 +20,17 @@ type Store struct {
 // Open prepares a store without connecting to it. The URL may hold pgx's pool
 // settings, such as pool_max_conns, which is 10 by default.
 func Open(ctx context.Context, url string) (*Store, error) {
-	config, err := pgxpool.ParseConfig(url)
+	pool, err := pg.Open(ctx, url)
 	if err != nil {
-		// pgx's own error quotes the URL, and can't always find the password in a broken one.
-		return nil, errors.New("not a Postgres URL such as postgres://user:password@host:5432/database")
-	}
-	if !strings.Contains(url, "pool_max_conns") {
-		config.MaxConns = 10
-	}
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = 10 * time.Second
-	}
-	if !strings.Contains(url, "default_query_exec_mode") {
-		config.BeforeConnect = new(pooler).adapt
-	}
-	pool, err := pgxpool.NewWithConfig(ctx, config)
-	if err != nil {
-		return nil, fmt.Errorf("open Postgres: %w", err)
+		return nil, err
 	}
 	return &Store{pool: pool}, nil
 }
+
+// New returns a store on a pool that stays the caller's: [Store.Close] leaves it
+// open. The pool's settings are taken as they are, so behind PgBouncer give it
+// the query mode [pgx.QueryExecModeCacheDescribe], which [Open] picks by itself.
+func New(pool *pgxpool.Pool) *Store { return &Store{pool: pool, borrowed: true} }
 
 // Close releases the store's connections, unless its pool was given to [New].
 func (s *Store) Close() {
@@ -80,59 +63,4 @@ func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 func (s *Store) Address() string {
 	config := s.pool.Config().ConnConfig
 	return net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))
-}
-
-// A pooler finds out, once, whether connections go through one such as
-// PgBouncer, where a named prepared statement may not outlive its transaction.
-type pooler struct {
-	mu             sync.Mutex
-	known, present bool
-}
-
-func (p *pooler) adapt(ctx context.Context, config *pgx.ConnConfig) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.known {
-		conn, err := pgx.ConnectConfig(ctx, config)
-		if err != nil {
-			return err
-		}
-		// A pooler greets its clients with a process id of its own making.
-		var pid uint32
-		err = conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeSimpleProtocol).Scan(&pid)
-		p.known, p.present = err == nil, pid != conn.PgConn().PID()
-		if err := errors.Join(err, conn.Close(ctx)); err != nil {
-			return err
-		}
-	}
-	if p.present {
-		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
-	}
-	return nil
-}
-
-// IsDataError reports whether Postgres refused the data itself, so that sending
-// it again can't help: a bad value, a violated constraint, or a size limit.
-func IsDataError(err error) bool {
-	return inClass(err, "22", "23", "54")
-}
-
-// IsRefusal reports whether Postgres is there and said no, as it does to a
-// wrong password or a missing right, which waiting won't change.
-func IsRefusal(err error) bool {
-	return errors.Is(err, errUnusable) || inClass(err, "0A", "28", "3D", "3F", "42")
-}
-
-// Describe names what Postgres refused without its message, which may quote the data.
-func Describe(err error) string {
-	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok {
-		return err.Error()
-	}
-	return strings.TrimSpace(fmt.Sprintf("Postgres refused the data with SQLSTATE %s %s", refusal.Code, refusal.ConstraintName))
-}
-
-func inClass(err error, classes ...string) bool {
-	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && slices.ContainsFunc(classes, func(class string) bool { return strings.HasPrefix(refusal.Code, class) })
 }

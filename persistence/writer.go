@@ -3,6 +3,8 @@ package persistence
 import (
 	"time"
 
+	"github.com/retaind/retaind/persistence/internal/queue"
+	"github.com/retaind/retaind/persistence/internal/round"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -14,8 +16,8 @@ type Rules struct {
 	// InputPrice and OutputPrice are for a million tokens.
 	InputPrice  float64
 	OutputPrice float64
-	// Webhooks owes a delivery for each outcome, and Embeddings a vector for
-	// each fact and observation.
+	// Webhooks adds the task of delivering each outcome, and Embeddings that of
+	// making a vector for each fact and observation.
 	Webhooks   bool
 	Embeddings bool
 	// FailLoudly leaves pending a chunk that would be given up, and reports it
@@ -25,30 +27,36 @@ type Rules struct {
 
 // A Writer makes every change to a store's banks and fleet. It is safe for concurrent use.
 type Writer struct {
-	store *Store
-	rules Rules
-
-	claims     group[*claim]
-	admissions group[*admission]
-	commits    group[*commit]
-	// lanes commit large rounds, which gain less from sharing one transaction
-	// than from running side by side. A bank keeps to one, so they meet only at the ledger.
-	lanes [3]group[*commit]
+	db     *queue.DB
+	rounds *round.Runner
 }
 
 // Writer returns a writer that goes by the given rules.
 func (s *Store) Writer(rules Rules) *Writer {
-	w := &Writer{store: s, rules: rules}
-	w.claims.run, w.admissions.run, w.commits.run = w.claim, w.admit, w.commit
-	for i := range w.lanes {
-		w.lanes[i].run = w.commit
-	}
-	return w
+	db := &queue.DB{Pool: s.pool, Rules: queue.Rules(rules)}
+	return &Writer{db: db, rounds: round.NewRunner(db)}
 }
 
 // A Request names an operation. A method that returns requests has committed
-// their operations, and its caller must publish them.
+// their operations, and its caller must publish them, even beside an error.
 type Request struct {
 	Kind policy.Kind
 	Bank string
+}
+
+// toPublish gives the result of an inner package the public type.
+func toPublish(requests []queue.Request, err error) ([]Request, error) {
+	return convert(requests, func(r queue.Request) Request { return Request(r) }), err
+}
+
+// convert maps a slice between a public type and its inner twin.
+func convert[From, To any](all []From, one func(From) To) []To {
+	if all == nil {
+		return nil
+	}
+	converted := make([]To, len(all))
+	for i, item := range all {
+		converted[i] = one(item)
+	}
+	return converted
 }

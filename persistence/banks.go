@@ -1,0 +1,66 @@
+package persistence
+
+import (
+	"context"
+	"time"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/erase"
+	"github.com/retaind/retaind/persistence/internal/ingest"
+	"github.com/retaind/retaind/persistence/internal/kinds"
+)
+
+// A Delivery is a parsed retain message.
+type Delivery struct {
+	memory.Parsed
+	// Identity and Published are the same each time that it is delivered.
+	// Published is on the broker's clock.
+	Identity  string
+	Published time.Time
+	// Trace is its traceparent, or empty.
+	Trace string
+}
+
+// Stored counts what became of the events of some deliveries.
+type Stored struct {
+	Events, Duplicates, Rejected int
+	Requests                     []Request
+}
+
+// Intake stores deliveries, and is safe to repeat. Beside an error, it returns
+// what it did store.
+func (w *Writer) Intake(ctx context.Context, deliveries []Delivery) (Stored, error) {
+	counts, requests, err := ingest.Store(ctx, w.db, convert(deliveries, func(d Delivery) ingest.Delivery { return ingest.Delivery(d) }))
+	stored := Stored{Events: counts.Events, Duplicates: counts.Duplicates, Rejected: counts.Rejected}
+	stored.Requests, err = toPublish(requests, err)
+	return stored, err
+}
+
+// Forgotten counts what forgetting erased.
+type Forgotten struct {
+	Events       int `json:"events"`
+	Facts        int `json:"facts"`
+	Observations int `json:"observations"`
+}
+
+// Forget erases a document, or the whole bank if none is named. What of it was
+// published by the given time, on the broker's clock, is dropped when it arrives.
+func (w *Writer) Forget(ctx context.Context, bank, document string, published time.Time) (Forgotten, []Request, error) {
+	gone, inner, err := erase.Forget(ctx, w.db, bank, document, published)
+	requests, err := toPublish(inner, err)
+	return Forgotten(gone), requests, err
+}
+
+// DefineMentalModel sets a bank's standing question of the given name, and adds the task of answering it.
+func (w *Writer) DefineMentalModel(ctx context.Context, bank, name, question string) ([]Request, error) {
+	return toPublish(kinds.DefineMentalModel(ctx, w.db, bank, name, question))
+}
+
+// DeleteMentalModel removes a mental model, or returns [ErrNotFound].
+func (w *Writer) DeleteMentalModel(ctx context.Context, bank, name string) error {
+	found, err := kinds.DeleteMentalModel(ctx, w.db, bank, name)
+	if err == nil && !found {
+		return ErrNotFound
+	}
+	return err
+}

@@ -1,0 +1,174 @@
+package ingest
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/kinds"
+	"github.com/retaind/retaind/persistence/internal/pg"
+	"github.com/retaind/retaind/persistence/internal/queue"
+	"github.com/retaind/retaind/policy"
+)
+
+// A Delivery is a parsed retain message. persistence.Delivery explains its fields.
+type Delivery struct {
+	memory.Parsed
+	Identity  string
+	Published time.Time
+	Trace     string
+}
+
+func (d Delivery) replaces() bool {
+	return slices.ContainsFunc(d.Events, func(e memory.Event) bool { return e.Version > 0 })
+}
+
+// Counts says what became of the events of some deliveries.
+type Counts struct{ Events, Duplicates, Rejected int }
+
+// Store stores deliveries in order. Beside an error, it returns what it did store.
+func Store(ctx context.Context, db *queue.DB, deliveries []Delivery) (total Counts, requests []queue.Request, err error) {
+	for len(deliveries) > 0 {
+		// Appends share a transaction. A replace has one to itself.
+		n, mode := slices.IndexFunc(deliveries, Delivery.replaces), pg.Keyed
+		switch n {
+		case -1:
+			n = len(deliveries)
+		case 0:
+			n, mode = 1, pg.Bulk
+		}
+		run := deliveries[:n]
+		deliveries = deliveries[n:]
+		banks := make([]string, n)
+		for i := range run {
+			banks[i] = run[i].Bank
+		}
+
+		var in *intake
+		more, err := db.Change(ctx, mode, banks, func(t *queue.Tx) error {
+			in = &intake{t: t, counts: total, sightings: map[int64]int64{}, duplicates: map[string]int{}}
+			return in.store(ctx, run)
+		})
+		if err != nil {
+			return total, requests, err
+		}
+		total, requests = in.counts, append(requests, more...)
+	}
+	return total, requests, nil
+}
+
+// An intake is the work of one transaction that stores events.
+type intake struct {
+	t *queue.Tx
+	history
+	counts Counts
+
+	events     []eventRow
+	chunks     []chunkRow
+	tasks      queue.NewTasks
+	sightings  map[int64]int64 // by event, when it was last published
+	revived    []int64         // replaced events whose ids are taken again
+	rejections []rejectionRow
+	duplicates map[string]int // by bank
+}
+
+// An arrival is an event on its way in.
+type arrival struct {
+	*memory.Event
+	*Delivery
+	place       int // in its message
+	pieces      []string
+	fingerprint []byte
+}
+
+type eventRow struct {
+	ID, Published                                                       int64
+	Bank, Key, State, DuplicateOf, Role, Name, Context, Document, Trace string
+	Replaced                                                            bool
+	Time                                                                time.Time
+	UTCOffset                                                           int
+	Tags                                                                pg.JSONB
+	Metadata                                                            pg.JSON
+	ContentHash, Fingerprint                                            []byte
+}
+
+type chunkRow struct {
+	ID, Event int64
+	Position  int
+	Hash      []byte
+	Text      string
+}
+
+func (in *intake) store(ctx context.Context, deliveries []Delivery) error {
+	var arrivals []arrival
+	for i := range deliveries {
+		d := &deliveries[i]
+		for j := range d.Events {
+			a := arrival{Event: &d.Events[j], Delivery: d, place: j, pieces: memory.Split(d.Events[j].Content)}
+			if a.Fingerprint != [16]byte{} && a.Version == 0 {
+				a.fingerprint = pg.Digest(d.Bank, string(a.Fingerprint[:]))
+			}
+			arrivals = append(arrivals, a)
+		}
+	}
+	in.loadCutoffs(deliveries)
+	in.loadKnown(arrivals)
+	if err := in.t.Flush(ctx); err != nil {
+		return err
+	}
+	for i := range deliveries {
+		for j, r := range deliveries[i].Rejections {
+			in.reject(&deliveries[i], "r"+strconv.Itoa(j), r)
+		}
+	}
+	if deliveries[0].replaces() {
+		if err := in.storeVersions(ctx, arrivals); err != nil {
+			return err
+		}
+	} else {
+		in.append(arrivals)
+	}
+	in.writeDuplicates()
+	return in.writeRejections(ctx)
+}
+
+func (in *intake) append(arrivals []arrival) {
+	for _, a := range arrivals {
+		if event := in.add(a, a.Published.UnixNano() < in.cutoff(a.Bank, a.DocumentID).Replaced); event != 0 {
+			for position := range a.pieces {
+				in.addChunk(a, event, position)
+			}
+		}
+	}
+	in.writeEvents()
+}
+
+// chunkHash is equal for chunks of a document that would yield the same facts.
+func (a arrival) chunkHash(position int) []byte {
+	if a.DocumentID == "" {
+		return nil
+	}
+	return pg.Digest(a.pieces[position], a.Role, a.Name, string(kinds.TagsJSON(a.Tags)))
+}
+
+func (in *intake) addChunk(a arrival, event int64, position int) {
+	id := in.t.NextID()
+	in.chunks = append(in.chunks, chunkRow{ID: id, Event: event, Position: position, Hash: a.chunkHash(position), Text: a.pieces[position]})
+	in.tasks.Add(in.t, policy.Extract, a.Bank, id)
+}
+
+func (in *intake) writeEvents() {
+	if len(in.revived) > 0 {
+		in.t.Exec(`DELETE FROM events WHERE id = ANY($1)`, in.revived)
+	}
+	pg.Write(in.t.Tx, in.events, `INSERT INTO events (id, published, last_seen, bank, key, state, duplicate_of, role, name, context, document,
+			traceparent, replaced, time, utc_offset, tags, metadata, content_hash, fingerprint)
+		SELECT id, published, published, bank, key, state, nullif(duplicate_of, ''), role, name, context, document,
+			nullif(trace, ''), replaced, time, utc_offset, tags, metadata, content_hash, fingerprint FROM {rows}`)
+	pg.Write(in.t.Tx, in.chunks, `INSERT INTO chunks (id, event, position, hash, text) SELECT id, event, position, hash, text FROM {rows}`)
+	in.tasks.Insert(in.t)
+	in.writeSightings()
+	in.events, in.chunks, in.tasks, in.revived = nil, nil, nil, nil
+}

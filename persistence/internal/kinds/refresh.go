@@ -1,0 +1,113 @@
+package kinds
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/pg"
+	"github.com/retaind/retaind/persistence/internal/queue"
+	"github.com/retaind/retaind/policy"
+)
+
+// refresh answers the question of a mental model.
+var refresh = Kind{
+	Subject:           `SELECT question AS text, name, evidence_hash FROM mental_models WHERE id = t.id`,
+	ShowsObservations: true,
+	NewSaver:          func(c *Commit) Saver { return &refreshing{Commit: c} },
+}
+
+// Answered reports whether the task's mental model already has its answer from these observations.
+func (t *Task) Answered(evidence []memory.Observation) bool {
+	return bytes.Equal(t.EvidenceHash, evidenceHash(evidence))
+}
+
+func evidenceHash(evidence []memory.Observation) []byte {
+	hash := sha256.New()
+	for _, o := range slices.SortedFunc(slices.Values(evidence), func(a, b memory.Observation) int { return cmp.Compare(a.ID, b.ID) }) {
+		_, _ = fmt.Fprintf(hash, "%d %q\n", o.ID, o.Text) // a hash takes every write
+	}
+	return hash.Sum(nil)
+}
+
+type refreshing struct {
+	nothing
+	*Commit
+}
+
+func (r *refreshing) Save(bank string, call *Call) {
+	task, evidence := call.Tasks[0], call.Prompt.Observations
+	if task.Answered(evidence) {
+		return
+	}
+	ids := make([]int64, len(evidence))
+	for i, o := range evidence {
+		ids[i] = o.ID
+	}
+	r.Exec(`UPDATE mental_models SET answer = $2, evidence = $3, evidence_hash = $4, refreshed_at = now() WHERE id = $1`,
+		task.ID, call.Answer.Text, ids, evidenceHash(evidence))
+	r.Emit(bank, "mental_model.refreshed", map[string]any{"name": task.Name, "observations": len(ids)})
+}
+
+func (r *refreshing) GaveUp(bank string, task *Task, state policy.RetryState) {
+	r.Emit(bank, "mental_model.failed", map[string]any{"name": task.Name, "cause": state.Cause, "error": state.Error})
+}
+
+// Refreshes are tasks that are being added for mental models.
+type Refreshes struct {
+	t     *queue.Tx
+	banks []string
+}
+
+// AddRefreshes adds a task for every mental model of the banks. The caller must
+// call [Refreshes.Schedule] after the next flush.
+func AddRefreshes(t *queue.Tx, banks ...string) *Refreshes {
+	r := &Refreshes{t: t}
+	if len(banks) > 0 {
+		pg.Collect(t.Tx, &r.banks, `INSERT INTO tasks AS t (id, kind, bank) SELECT id, 'refresh', bank FROM mental_models WHERE bank = ANY($1)`+
+			queue.OnTaskConflict+` RETURNING bank`, banks)
+	}
+	return r
+}
+
+// Schedule schedules the operations of the banks that turned out to have mental models.
+func (r *Refreshes) Schedule() {
+	for _, bank := range r.banks {
+		r.t.Schedule(policy.Refresh, bank)
+	}
+}
+
+// DefineMentalModel sets a bank's standing question of the given name, and adds the task of answering it.
+func DefineMentalModel(ctx context.Context, db *queue.DB, bank, name, question string) ([]queue.Request, error) {
+	return db.Change(ctx, pg.Bulk, []string{bank}, func(t *queue.Tx) error {
+		// Another question is another mental model, so an answer to the old one
+		// that is still on its way finds nothing to be saved in.
+		t.Exec(`WITH old AS (DELETE FROM mental_models WHERE bank = $1 AND name = $2 AND question <> $3 RETURNING id)
+			DELETE FROM tasks WHERE id IN (SELECT id FROM old)`, bank, name, question)
+		var id int64
+		t.Value(&id, `INSERT INTO mental_models (bank, name, question) VALUES ($1, $2, $3)
+			ON CONFLICT (bank, name) DO UPDATE SET question = $3 RETURNING id`, bank, name, question)
+		if err := t.Flush(ctx); err != nil {
+			return err
+		}
+		var tasks queue.NewTasks
+		tasks.Add(t, policy.Refresh, bank, id)
+		tasks.Upsert(t)
+		return nil
+	})
+}
+
+// DeleteMentalModel removes a mental model, and reports whether there was one.
+func DeleteMentalModel(ctx context.Context, db *queue.DB, bank, name string) (found bool, err error) {
+	_, err = db.Change(ctx, pg.Bulk, []string{bank}, func(t *queue.Tx) error {
+		t.Value(&found, `WITH gone AS (DELETE FROM mental_models WHERE bank = $1 AND name = $2 RETURNING id),
+				pending AS (DELETE FROM tasks WHERE id IN (SELECT id FROM gone))
+			SELECT EXISTS (SELECT FROM gone)`, bank, name)
+		return nil
+	})
+	return found, err
+}

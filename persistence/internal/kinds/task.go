@@ -1,0 +1,49 @@
+package kinds
+
+import (
+	"time"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/ledger"
+	"github.com/retaind/retaind/persistence/internal/queue"
+	"github.com/retaind/retaind/policy"
+)
+
+// A Task is one piece of pending work, as a round has loaded it.
+type Task struct {
+	queue.TaskKey
+	// Revision rises whenever the task is added again while it exists.
+	Revision int
+	policy.RetryState
+	Subject
+}
+
+// A Subject is what a task is about. Each kind fills the fields that it has.
+type Subject struct {
+	Text string
+	Tags []string
+	// Trace is the traceparent of the event behind it.
+	Trace          string
+	Time, StatedAt time.Time
+	UTCOffset      int
+	// Name is that of a speaker, or of a mental model.
+	Role, Name, Context string
+	InDocument          bool
+	// EvidenceHash tells which observations a mental model was last answered from.
+	EvidenceHash []byte
+	// IsFact tells a fact to embed from an observation.
+	IsFact bool
+}
+
+// A Call is one try at some of a round's tasks.
+type Call struct {
+	Tasks  []*Task
+	Prompt memory.Prompt
+	// Most is what is reserved for it, and Reservation is nil until that is done.
+	Most        memory.Usage
+	Reservation *ledger.Reservation
+
+	Failure policy.Failure
+	Answer  memory.Answer
+	Vectors [][]float32
+}

@@ -1,0 +1,136 @@
+package queue
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/retaind/retaind/persistence/internal/pg"
+	"github.com/retaind/retaind/policy"
+)
+
+// Rules are the settings that transactions go by. persistence.Rules explains each.
+type Rules struct {
+	Policy      policy.Policy
+	DedupWindow time.Duration
+	InputPrice  float64
+	OutputPrice float64
+	Webhooks    bool
+	Embeddings  bool
+	FailLoudly  bool
+}
+
+// A DB is a database, and the rules by which it is changed.
+type DB struct {
+	Pool  *pgxpool.Pool
+	Rules Rules
+}
+
+// A Request names an operation. A function that returns requests has committed
+// their operations, and its caller must publish them.
+type Request struct {
+	Kind policy.Kind
+	Bank string
+}
+
+// A Tx is a transaction that holds the locks of some banks.
+type Tx struct {
+	*pg.Tx
+	Rules *Rules
+
+	// Now and the banks' Operations are set by the first flush. Operations that
+	// have changed are saved with the commit.
+	Now        time.Time
+	Operations map[Request]*Operation
+	// BeforeCommit, if set, queues the writes to rows that all workers share, so
+	// that their locks are held for the shortest time.
+	BeforeCommit func()
+
+	ids      []int64
+	requests []Request
+	outcomes []outcome
+}
+
+// Change runs do in a transaction that has locked the banks, commits it along
+// with its operations and outcomes, and returns the requests to publish.
+func (db *DB) Change(ctx context.Context, mode pg.Mode, banks []string, do func(*Tx) error) ([]Request, error) {
+	t := &Tx{Rules: &db.Rules, Operations: map[Request]*Operation{}}
+	// A frozen worker must not keep its banks locked for longer than its leases.
+	err := pg.Run(ctx, db.Pool, mode, max(db.Rules.Policy.Lease, time.Second), func(tx *pg.Tx) error {
+		t.Tx = tx
+		t.lock(banks)
+		t.Value(&t.Now, `SELECT clock_timestamp()`)
+		if err := do(t); err != nil {
+			return err
+		}
+		if err := t.saveOutcomes(); err != nil {
+			return err
+		}
+		t.saveOperations()
+		if t.BeforeCommit != nil {
+			t.BeforeCommit()
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return t.requests, nil
+}
+
+// banksAtOnce bounds the locks that a fleet-wide change holds at a time.
+const banksAtOnce = 200
+
+// EachBank runs do for the banks that the query lists, some at a time, under
+// their locks and with their operations loaded. Beside an error it returns the
+// requests of the transactions that did commit.
+func (db *DB) EachBank(ctx context.Context, do func(t *Tx, banks []string) error, query string, args ...any) ([]Request, error) {
+	rows, _ := db.Pool.Query(ctx, query, args...) // CollectRows reports the error
+	all, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return nil, err
+	}
+	var requests []Request
+	for banks := range slices.Chunk(all, banksAtOnce) {
+		more, err := db.Change(ctx, pg.Bulk, banks, func(t *Tx) error {
+			if err := t.Flush(ctx); err != nil {
+				return err
+			}
+			return do(t, banks)
+		})
+		if requests = append(requests, more...); err != nil {
+			return requests, err
+		}
+	}
+	return requests, nil
+}
+
+// lock takes the banks' locks in order, creating the rows that are missing, and
+// then reads their operations.
+func (t *Tx) lock(banks []string) {
+	if len(banks) == 0 {
+		return
+	}
+	banks = slices.Compact(slices.Sorted(slices.Values(banks)))
+	// DO NOTHING would take no lock.
+	t.Exec(`INSERT INTO banks (bank) SELECT unnest($1::text[])
+		ON CONFLICT (bank) DO UPDATE SET pending = 0 WHERE false`, banks)
+	t.loadOperations(banks)
+}
+
+// ReserveIDs makes n more ids available to [Tx.NextID] after the next flush.
+func (t *Tx) ReserveIDs(n int) {
+	if n > 0 {
+		pg.Collect(t.Tx, &t.ids, `SELECT nextval('ids') FROM generate_series(1, $1::int)`, n)
+	}
+}
+
+// NextID returns an id that has never been used, for a row of any table or for a fence.
+func (t *Tx) NextID() int64 {
+	id := t.ids[0]
+	t.ids = t.ids[1:]
+	return id
+}

@@ -1,0 +1,69 @@
+package queue
+
+import (
+	"context"
+	"slices"
+
+	"github.com/retaind/retaind/policy"
+)
+
+// WakeBank makes all the work of a bank due now, or that of every bank if none is
+// named. It returns how many operations there are.
+func (db *DB) WakeBank(ctx context.Context, bank string) (int, []Request, error) {
+	woken := 0
+	requests, err := db.EachBank(ctx, func(t *Tx, _ []string) error {
+		var all []Request
+		for request := range t.Operations {
+			t.Wake(request)
+			all = append(all, request)
+		}
+		t.makeDue(all)
+		woken += len(all)
+		return nil
+	}, `SELECT DISTINCT bank FROM operations WHERE $1 IN ('', bank)`, bank)
+	return woken, requests, err
+}
+
+// WakeAfterOutage ends every wait that the model may have caused.
+func (db *DB) WakeAfterOutage(ctx context.Context) ([]Request, error) {
+	return db.EachBank(ctx, func(t *Tx, _ []string) error {
+		var waiting []Request
+		for request, op := range t.Operations {
+			if !request.Kind.UsesModel() || op.Failed {
+				continue
+			}
+			waiting = append(waiting, request)
+			if op.NotBefore.After(t.Now) || op.LeaseUntil.After(t.Now) { // the rest have a message in the queue
+				t.Wake(request)
+			}
+		}
+		t.makeDue(waiting)
+		return nil
+	}, `SELECT DISTINCT bank FROM operations`)
+}
+
+// WakeOverBudget wakes the operations that a budget has held, and those that are
+// running, since one of them may just have been refused.
+func (db *DB) WakeOverBudget(ctx context.Context) ([]Request, error) {
+	return db.EachBank(ctx, func(t *Tx, _ []string) error {
+		for request, op := range t.Operations {
+			if op.Cause == policy.OverBudget || op.Fence != 0 {
+				t.Wake(request)
+			}
+		}
+		return nil
+	}, `SELECT DISTINCT bank FROM operations WHERE cause = $1 OR fence <> 0`, policy.OverBudget)
+}
+
+// Sweep wakes the operations of the given kinds whose messages are presumed lost.
+func (db *DB) Sweep(ctx context.Context, kinds []policy.Kind) ([]Request, error) {
+	return db.EachBank(ctx, func(t *Tx, _ []string) error {
+		for request, op := range t.Operations {
+			if slices.Contains(kinds, request.Kind) && !op.SweepAt.IsZero() && op.SweepAt.Before(t.Now) {
+				op.Sweeps++
+				t.Wake(request)
+			}
+		}
+		return nil
+	}, `SELECT DISTINCT bank FROM operations WHERE sweep_at < now() AND kind = ANY($1) LIMIT 10000`, kinds)
+}

@@ -1,0 +1,137 @@
+package round
+
+import (
+	"context"
+	"time"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/kinds"
+	"github.com/retaind/retaind/persistence/internal/ledger"
+	"github.com/retaind/retaind/persistence/internal/pg"
+	"github.com/retaind/retaind/persistence/internal/queue"
+	"github.com/retaind/retaind/policy"
+)
+
+type claim struct {
+	queue.Request
+	message string
+	tasks   int
+
+	reply policy.Reply
+	round *Round
+}
+
+// Claim decides about the delivery of a request. If the reply is [policy.Run]
+// it has taken the lease, and returns a round with up to the given number of tasks.
+func (r *Runner) Claim(ctx context.Context, request queue.Request, message string, tasks int) (policy.Reply, *Round, error) {
+	c := &claim{Request: request, message: message, tasks: tasks}
+	if err := r.claims.Do(ctx, c); err != nil {
+		return policy.Reply{}, nil, err
+	}
+	return c.reply, c.round, nil
+}
+
+func (r *Runner) claim(ctx context.Context, mode pg.Mode, claims []*claim) error {
+	banks := make([]string, len(claims))
+	for i, c := range claims {
+		banks[i] = c.Bank
+	}
+	_, err := r.db.Change(ctx, mode, banks, func(t *queue.Tx) error {
+		var fleet policy.Fleet
+		ledger.ReadFleet(t, &fleet, false)
+		t.ReserveIDs(len(claims))
+		if err := t.Flush(ctx); err != nil {
+			return err
+		}
+		if err := restoreOperations(ctx, t, claims); err != nil {
+			return err
+		}
+
+		running := map[policy.Kind][]*claim{}
+		for _, c := range claims {
+			c.reply, c.round = policy.Reply{Verb: policy.Done}, nil
+			op := t.Operations[c.Request]
+			if op == nil {
+				continue
+			}
+			if c.reply = t.Rules.Policy.Claim(&op.Operation, c.message, t.NextID(), t.Now); c.reply.Verb == policy.Run {
+				c.round = &Round{Request: c.Request, Fleet: fleet, fence: op.Fence}
+				running[c.Kind] = append(running[c.Kind], c)
+			}
+		}
+		for kind, claims := range running {
+			loadTasks(t, kind, claims)
+			if kinds.Of(kind).ShowsObservations {
+				loadObservations(t, claims)
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+// restoreOperations creates again an operation that was deleted by hand while it
+// still had pending tasks.
+func restoreOperations(ctx context.Context, t *queue.Tx, claims []*claim) error {
+	var missing []queue.Request
+	for _, c := range claims {
+		if t.Operations[c.Request] == nil {
+			missing = append(missing, c.Request)
+		}
+	}
+	t.NextDue(missing, func(request queue.Request, _ time.Time) { t.Create(request) })
+	return t.Flush(ctx)
+}
+
+// loadTasks fills the rounds of claims, which are all of one kind.
+func loadTasks(t *queue.Tx, kind policy.Kind, claims []*claim) {
+	type want struct {
+		Bank  string
+		Tasks int
+	}
+	wants := make([]want, len(claims))
+	for i, c := range claims {
+		wants[i] = want{Bank: c.Bank, Tasks: c.tasks}
+	}
+	type row struct {
+		Ordinality int
+		kinds.Task
+	}
+	sql, args := pg.Rows(wants, `SELECT u.ordinality, t.id, t.revision, t.not_before, t.attempts, t.strikes, t.replays,
+			t.max_batch, t.max_related, t.cause, t.error, t.doubted_at, s.*
+		FROM {rows},
+		LATERAL (SELECT * FROM tasks WHERE bank = u.bank AND kind = $1 AND gave_up_at IS NULL AND not_before <= $2
+			ORDER BY not_before, id LIMIT u.tasks) t,
+		LATERAL (`+kinds.Of(kind).Subject+` LIMIT 1) s`, string(kind), t.Now)
+	pg.Each(t.Tx, func(r row) {
+		round, task := claims[r.Ordinality-1].round, &r.Task
+		task.Kind = kind
+		var decided bool
+		switch task.RetryState, decided = t.Rules.Policy.Review(kind, task.RetryState, round.Fleet); {
+		case task.GaveUp:
+			round.spent = append(round.spent, task)
+		case decided:
+			round.Tasks = append(round.Tasks, task)
+		}
+	}, sql, args...)
+}
+
+// loadObservations gives each round its bank's newest observations. It loads one
+// more than a call is shown, which tells whether they are all that the bank has.
+func loadObservations(t *queue.Tx, claims []*claim) {
+	banks := make([]string, len(claims))
+	for i, c := range claims {
+		banks[i] = c.Bank
+	}
+	type row struct {
+		Ordinality int
+		memory.Observation
+	}
+	pg.Each(t.Tx, func(r row) {
+		round := claims[r.Ordinality-1].round
+		r.Time, r.StatedAt = r.Time.UTC(), r.StatedAt.UTC()
+		round.Observations = append(round.Observations, r.Observation)
+	}, `SELECT u.ordinality, o.* FROM unnest($1::text[]) WITH ORDINALITY u (bank, ordinality),
+		LATERAL (SELECT id, text, time, stated_at FROM observations WHERE bank = u.bank AND superseded_by IS NULL
+			ORDER BY id DESC LIMIT $2) o`, banks, MaxRelated+1)
+}

@@ -1,0 +1,82 @@
+package schema
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// latestVersion is the number of the last migration.
+func latestVersion() (int64, error) {
+	files, err := migrations.ReadDir("migrations")
+	if err != nil {
+		return 0, fmt.Errorf("read migrations: %w", err)
+	}
+	return goose.NumericComponent(files[len(files)-1].Name())
+}
+
+const versionTable = "retaind_migrations"
+
+// Migrate brings the schema up to date, and returns how many migrations that
+// took. Any number of processes may call it at once.
+func Migrate(ctx context.Context, pool *pgxpool.Pool) (applied int, err error) {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return 0, fmt.Errorf("read migrations: %w", err)
+	}
+	// The lock belongs to a transaction, on a connection of its own, so it works
+	// through a pooler and ends with a process that is killed.
+	guard, err := pgx.ConnectConfig(ctx, pool.Config().ConnConfig)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, guard.Close(ctx)) }()
+	if err := lockSchema(ctx, guard); err != nil {
+		return 0, fmt.Errorf("lock the schema: %w", err)
+	}
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files, goose.WithTableName(versionTable))
+	if err != nil {
+		return 0, fmt.Errorf("read migrations: %w", err)
+	}
+	defer func() { err = errors.Join(err, provider.Close()) }()
+	results, err := provider.Up(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("migrate: %w", err)
+	}
+	return len(results), nil
+}
+
+// lockSchema leaves conn in a transaction that holds the lock. It waits outside a
+// transaction, because waiting processes could otherwise use up a pooler's
+// connections and leave none for the process that migrates.
+func lockSchema(ctx context.Context, conn *pgx.Conn) error {
+	for {
+		if _, err := conn.Exec(ctx, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
+			return err
+		}
+		var locked bool
+		err := conn.QueryRow(ctx, "SELECT pg_try_advisory_xact_lock(hashtext($1))", pgx.QueryExecModeExec, versionTable).Scan(&locked)
+		if err != nil || locked {
+			return err
+		}
+		if _, err := conn.Exec(ctx, "ROLLBACK"); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}

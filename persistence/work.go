@@ -1,0 +1,84 @@
+package persistence
+
+import (
+	"context"
+	"time"
+
+	"github.com/retaind/retaind/persistence/internal/erase"
+	"github.com/retaind/retaind/persistence/internal/ledger"
+	"github.com/retaind/retaind/persistence/internal/queue"
+	"github.com/retaind/retaind/persistence/internal/round"
+	"github.com/retaind/retaind/policy"
+)
+
+// Wake makes all the work of a bank due now, or that of every bank if none is
+// named. It also ends a throttle, and makes an open breaker's probe due. It
+// returns how many operations there are.
+func (w *Writer) Wake(ctx context.Context, bank string) (int, []Request, error) {
+	if err := ledger.TryNow(ctx, w.db); err != nil {
+		return 0, nil, err
+	}
+	woken, inner, err := w.db.WakeBank(ctx, bank)
+	requests, err := toPublish(inner, err)
+	return woken, requests, err
+}
+
+// Sweep settles the calls of dead workers, and wakes the operations of the given
+// kinds whose messages are presumed lost.
+func (w *Writer) Sweep(ctx context.Context, kinds []policy.Kind) ([]Request, error) {
+	if err := ledger.SettleLost(ctx, w.db); err != nil {
+		return nil, err
+	}
+	return toPublish(w.db.Sweep(ctx, kinds))
+}
+
+// A Replay selects tasks that were given up. A zero field selects any.
+type Replay struct {
+	Bank  string
+	Kind  policy.Kind
+	Cause policy.Class
+	// Since and Until bound the time at which they were given up.
+	Since, Until time.Time
+	// DryRun only counts them.
+	DryRun bool
+}
+
+// Replay reopens the selected tasks, each with all its attempts, and counts them by kind.
+func (w *Writer) Replay(ctx context.Context, r Replay) (map[policy.Kind]int, []Request, error) {
+	counts, inner, err := w.rounds.Replay(ctx, round.Selection(r))
+	requests, err := toPublish(inner, err)
+	return counts, requests, err
+}
+
+// An Unsent is a [memory.Outcome] that is committed and not yet published.
+type Unsent struct {
+	Bank, Type string
+	Body       []byte
+}
+
+// Relay hands up to limit outcomes to publish, and removes them only if that
+// succeeds. It returns how many there were. Workers that relay at once get
+// different ones.
+func (w *Writer) Relay(ctx context.Context, limit int, publish func([]Unsent) error) (int, error) {
+	return w.db.Relay(ctx, limit, func(unsent []queue.Unsent) error {
+		return publish(convert(unsent, func(u queue.Unsent) Unsent { return Unsent(u) }))
+	})
+}
+
+// Retention says how long records that only tell of the past are kept.
+type Retention struct {
+	Rejections time.Duration
+	// Outcomes is for webhooks that failed.
+	Outcomes time.Duration
+	// Ledger is for usage by bank, and activity by minute. The fleet's daily
+	// totals are a few rows a day, and stay.
+	Ledger time.Duration
+}
+
+// Expire deletes what is past its retention.
+func (w *Writer) Expire(ctx context.Context, keep Retention) error {
+	if err := erase.Expire(ctx, w.db, keep.Rejections, keep.Outcomes); err != nil {
+		return err
+	}
+	return ledger.Expire(ctx, w.db, keep.Ledger)
+}
