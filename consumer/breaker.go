@@ -34,7 +34,7 @@ func (w *Worker) watch(ctx context.Context) {
 			return
 		}
 		was = w.logState(was, f, err)
-		sleep(ctx, w.nextLook(f), w.gate.doubt)
+		sleep(ctx, w.nextLook(f), w.gate.recheck)
 	}
 }
 
@@ -77,7 +77,7 @@ func (w *Worker) probe(ctx context.Context, probe *persistence.Probe) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), intakeTimeout)
 	defer cancel()
 	requests, err := w.writer.FinishProbe(ctx, probe, answer.Usage, result)
-	w.gate.doubt.send()
+	w.gate.recheck.send()
 	w.request(ctx, requests)
 	w.log.Err(err).Str("result", string(result.Class)).Int("woken", len(requests)).Msg("probe")
 }

@@ -11,28 +11,18 @@ import (
 )
 
 // batch returns the first of the tasks that may share a call, at most limit.
-// Tasks with a history go only with their like, so they can't spoil fresh ones.
 func (w *Worker) batch(kind policy.Kind, tasks []*persistence.Task, limit int) []*persistence.Task {
-	most := w.policy.MaxBatch(kind, tasks[0].Task)
-	if most > 0 {
-		limit = min(limit, most)
+	states := make([]policy.RetryState, min(len(tasks), limit))
+	for i := range states {
+		states[i] = tasks[i].Task
 	}
-	n := 1
-	for n < min(limit, len(tasks)) && w.policy.MaxBatch(kind, tasks[n].Task) == most {
-		n++
-	}
-	return tasks[:n]
+	return tasks[:w.policy.NextBatch(kind, states, limit)]
 }
 
-// size is [memory.Model.Size], where a call that even a whole day's budget could
-// not pay for does not fit either, so that it is made smaller and not held for good.
+// size is [memory.Model.Size], where a call must fit a day's budget too.
 func (w *Worker) size(t *turn, prompt memory.Prompt) (most memory.Usage, fits bool) {
 	most, fits = w.config.Model.Size(prompt)
-	for _, budget := range []int64{t.Fleet.Limits.DailyTokens, t.Fleet.Limits.BankDailyTokens} {
-		// Under twice a probe, cutting would not help.
-		fits = fits && (most.Total() <= budget || budget <= 2*w.probeSize.Total())
-	}
-	return most, fits
+	return most, fits && !t.Fleet.Limits.Oversize(most.Total(), w.probeSize.Total())
 }
 
 // ask makes those of a round's calls that are admitted. plan returns the calls,
@@ -64,14 +54,14 @@ func (w *Worker) ask(t *turn, plan func(limit int) ([]*persistence.Call, error))
 			return nil
 		}
 		// What is left of a budget may still pay for a smaller call.
-		if limit = len(calls[0].Tasks) / 2; limit == 0 || answer != policy.FleetSpent && answer != policy.BankSpent {
+		if limit = len(calls[0].Tasks) / 2; limit == 0 || !answer.Spent() {
 			return nil
 		}
 	}
 }
 
-// admit waits out calls in flight. Each admitted call after the first holds a
-// borrowed slot.
+// admit asks for the calls to be admitted, and waits while other calls in flight are
+// in the way. Each admitted call after the first holds a borrowed slot.
 func (w *Worker) admit(t *turn, calls []*persistence.Call) (int, policy.Admission, error) {
 	retry := &retry{4 * time.Millisecond, 200 * time.Millisecond}
 	// While the fleet is full, only the head of the line asks, and newcomers can't overtake it.
@@ -80,7 +70,7 @@ func (w *Worker) admit(t *turn, calls []*persistence.Call) (int, policy.Admissio
 		if inLine && !head {
 			w.waiting.Add(1)
 			defer w.waiting.Add(-1)
-			if w.line.Acquire(t.patience, 1) != nil {
+			if w.line.Acquire(t.accepting, 1) != nil {
 				return 0, policy.Held, nil
 			}
 			head = true
@@ -93,7 +83,7 @@ func (w *Worker) admit(t *turn, calls []*persistence.Call) (int, policy.Admissio
 			return admitted, answer, err
 		}
 		// A bank that waits for its own calls must not hold up the line: it yields.
-		if answer == policy.BankBusy && head || !retry.wait(t.patience) {
+		if answer == policy.BankBusy && head || !retry.wait(t.accepting) {
 			return 0, policy.Held, nil
 		}
 		inLine = answer == policy.FleetBusy
@@ -126,13 +116,9 @@ func (w *Worker) callModel(ctx context.Context, prompt memory.Prompt) (memory.An
 	return answer, failure
 }
 
-// classify is [policy.Classify] for the result of a call made under ctx. Only the
-// worker's own interruption is free: otherwise a callee could be retried without end.
+// classify is [policy.ClassifyCall], with a detail that Postgres can store.
 func classify(ctx context.Context, err error) policy.Failure {
-	f := policy.Classify(err)
-	if err != nil && (f.Class == "" || f.Class == policy.OK || f.Class == policy.Interrupted && ctx.Err() == nil) {
-		f.Class = policy.Unavailable
-	}
+	f := policy.ClassifyCall(ctx, err)
 	f.Detail = memory.Clean(f.Detail)
 	return f
 }

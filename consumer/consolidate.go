@@ -6,6 +6,10 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
+func consolidateKind(w *Worker) (*kind, error) {
+	return &kind{slots: w.slots, tasks: exactly(w.config.Batch), round: w.consolidate}, nil
+}
+
 // consolidate folds a batch of a bank's new facts into its observations. It is
 // one call, since each depends on what the last one changed.
 func (w *Worker) consolidate(t *turn) error {

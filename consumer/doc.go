@@ -1,10 +1,14 @@
-// Package consumer is the worker: it takes retain events and requests from
-// JetStream, and does what package persistence says is owed.
+// Package consumer is the worker. It takes retain events and requests from
+// JetStream, and does the work that package persistence holds as pending. To run
+// one inside your program, with its API, use package server.
 //
 //	retain.<bank> ─► intake ─► extract ─► consolidate ─► refresh
 //	                              └─► embed ◄─┘     outcomes ─► relay, webhook
 //
-// JetStream carries work and times it; Postgres decides about it. Hence:
+// intake.go stores events. runner.go takes a request from delivery to reply, and
+// hands the round itself to the file of its kind, which kinds.go lists.
+//
+// JetStream carries the work, and Postgres decides about it. So:
 //
 //   - Postgres commits first and NATS is answered second, so a lost answer costs
 //     a redelivery and nothing more. A lost request is sent again by the sweep.

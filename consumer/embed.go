@@ -25,7 +25,7 @@ const queryTimeout = 5 * time.Second
 const startOver = "; to change models, stop the workers and run `retaind migrate --drop-vectors`"
 
 // joinEmbedder refuses an embedder that doesn't match the stored vectors, and
-// owes the vectors that are missing. One that is merely down stops nothing.
+// adds tasks for the vectors that are missing. An embedder that is only down stops nothing.
 func (w *Worker) joinEmbedder(ctx context.Context) error {
 	e := w.config.Embedding
 	if e.Embedder == nil {
@@ -52,7 +52,7 @@ func (w *Worker) joinEmbedder(ctx context.Context) error {
 	} else if err != nil {
 		w.log.Warn().Err(err).Msg("the embedding model does not answer; until it does, search goes by text alone")
 	}
-	requests, err := w.writer.OweVectors(ctx)
+	requests, err := w.writer.EmbedMissing(ctx)
 	w.request(ctx, requests)
 	return err
 }
@@ -87,6 +87,13 @@ func (w *Worker) vectors(ctx context.Context, texts []string) ([][]float32, erro
 		}
 	}
 	return vectors, nil
+}
+
+func embedKind(w *Worker) (*kind, error) {
+	if !w.config.Rules.Embeddings {
+		return nil, nil
+	}
+	return &kind{slots: newSlots(w.config.Slots), tasks: exactly(w.config.Batch), round: w.embed}, nil
 }
 
 // embed stores the vectors of a batch of facts and observations. It is an

@@ -157,7 +157,7 @@ func TestHybridWorkCanBeCalledOffByDroppingTheVectors(t *testing.T) {
 	r.sim.Set(sim.Config{Fault: sim.Unavailable, Purposes: []memory.Purpose{sim.Embed}})
 	w := r.start()
 	r.retain("ana", "I like tea.")
-	r.until("only vectors are owed", func(s view.Status) bool { return s.Observations == 1 })
+	r.until("only vectors are pending", func(s view.Status) bool { return s.Observations == 1 })
 	r.check(w.stop())
 	r.check(r.store.DropVectors(t.Context()))
 	r.config.Embedding = consumer.Embedding{}

@@ -8,6 +8,10 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
+func extractKind(w *Worker) (*kind, error) {
+	return &kind{slots: w.slots, tasks: func() int { return w.config.Batch * (1 + w.slots.spare()) }, round: w.extract}, nil
+}
+
 // extract draws facts from a bank's chunks, in several calls at once if there
 // is a backlog and slots are free.
 func (w *Worker) extract(t *turn) error {

@@ -10,8 +10,8 @@ import (
 // A gate is this worker's latest view of the fleet, which decides whether it
 // pulls work. It only saves effort: admission has the last word on every call.
 type gate struct {
-	// doubt asks for the view to be read again now.
-	doubt signal
+	// recheck asks for the view to be read again now.
+	recheck signal
 
 	mu        sync.Mutex
 	fleet     policy.Fleet
@@ -19,7 +19,7 @@ type gate struct {
 	changed   chan struct{}
 }
 
-func newGate() *gate { return &gate{doubt: newSignal(), changed: make(chan struct{})} }
+func newGate() *gate { return &gate{recheck: newSignal(), changed: make(chan struct{})} }
 
 // set takes in what a round saw. A round's view may be stale, so it can close
 // the gate, and only a fresh look opens it.
@@ -30,7 +30,7 @@ func (g *gate) set(f policy.Fleet) {
 	g.mu.Lock()
 	g.fleet = f
 	g.mu.Unlock()
-	g.doubt.send()
+	g.recheck.send()
 }
 
 // look takes in a fresh reading.

@@ -51,7 +51,7 @@ func (w *Worker) intake(ctx context.Context) {
 	}
 }
 
-// gather passes messages on in batches, as large as the reader's pace makes them.
+// gather passes messages on in batches, each with all that arrived while the reader was busy.
 func gather(messages <-chan jetstream.Msg, batches chan<- []jetstream.Msg) (total int) {
 	var batch []jetstream.Msg
 	var ready chan<- []jetstream.Msg

@@ -35,7 +35,7 @@ var violations = map[string]string{
 	"an event lacks its content": `events WHERE NOT replaced AND state <> 'duplicate' AND id NOT IN (SELECT event FROM chunks)`,
 	"a chunk lacks its event":    `chunks WHERE event NOT IN (SELECT id FROM events WHERE NOT replaced)`,
 	"a fact lacks a source":      `facts WHERE NOT sources <@ ARRAY(SELECT id FROM chunks)`,
-	"a fact is in no observation, and not owed to one": `facts
+	"a fact is in no observation, and has no task": `facts
 		WHERE id NOT IN (SELECT fact FROM evidence UNION SELECT id FROM tasks WHERE kind = 'consolidate')`,
 	"evidence lacks an end":         `evidence WHERE fact NOT IN (SELECT id FROM facts) OR observation NOT IN (SELECT id FROM observations)`,
 	"an observation lacks evidence": `observations WHERE superseded_by IS NULL AND id NOT IN (SELECT observation FROM evidence)`,

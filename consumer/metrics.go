@@ -38,7 +38,7 @@ func newMetrics(registry prometheus.Registerer, model *slots) *metrics {
 	}
 	// A series must exist at zero for its first increase to be seen.
 	m.intake(persistence.Stored{})
-	for _, kind := range []policy.Kind{policy.Extract, policy.Consolidate, policy.Refresh, policy.Embed, policy.Webhook} {
+	for _, kind := range policy.Kinds() {
 		m.round(kind, persistence.Committed{})
 		m.requests.WithLabelValues(string(kind), string(policy.Collapse))
 		if kind.UsesModel() {
@@ -60,13 +60,13 @@ func (m *metrics) round(kind policy.Kind, result persistence.Committed) {
 	m.tasks.WithLabelValues(string(kind), "gave_up").Add(float64(result.GaveUp))
 }
 
-func (m *metrics) call(task memory.Purpose, result policy.Class, used memory.Usage, took time.Duration) {
-	m.calls.WithLabelValues(string(task), string(result)).Inc()
-	m.latency.WithLabelValues(string(task)).Observe(took.Seconds())
-	m.used(task, used)
+func (m *metrics) call(purpose memory.Purpose, result policy.Class, used memory.Usage, took time.Duration) {
+	m.calls.WithLabelValues(string(purpose), string(result)).Inc()
+	m.latency.WithLabelValues(string(purpose)).Observe(took.Seconds())
+	m.used(purpose, used)
 }
 
-func (m *metrics) used(task memory.Purpose, used memory.Usage) {
-	m.tokens.WithLabelValues(string(task), "input").Add(float64(used.Input))
-	m.tokens.WithLabelValues(string(task), "output").Add(float64(used.Output))
+func (m *metrics) used(purpose memory.Purpose, used memory.Usage) {
+	m.tokens.WithLabelValues(string(purpose), "input").Add(float64(used.Input))
+	m.tokens.WithLabelValues(string(purpose), "output").Add(float64(used.Output))
 }

@@ -6,6 +6,10 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
+func refreshKind(w *Worker) (*kind, error) {
+	return &kind{slots: w.slots, tasks: exactly(1), round: w.refresh}, nil
+}
+
 // refresh answers one of a bank's standing questions, unless its evidence is as it was.
 func (w *Worker) refresh(t *turn) error {
 	task := t.Tasks[0]

@@ -224,11 +224,11 @@ func (r *rig) stored() {
 	testenv.Eventually(r.t, "every retain message is acked", func() bool { return r.messages("RETAIN") == 0 })
 }
 
-// settle waits until all is stored and nothing is owed.
+// settle waits until all is stored and nothing is pending.
 func (r *rig) settle() view.Status {
 	r.t.Helper()
 	r.stored()
-	return r.until("nothing is owed", func(s view.Status) bool { return s.Operations == view.OperationCounts{} })
+	return r.until("nothing is pending", func(s view.Status) bool { return s.Operations == view.OperationCounts{} })
 }
 
 // quiet is settle, and also waits until no request is left that could cause a call.

@@ -19,13 +19,13 @@ import (
 type turn struct {
 	*persistence.Round
 	slots *slots
-	// ctx ends when the round is fenced off or the drain times out, and patience
-	// as soon as the worker is told to stop.
-	ctx, patience context.Context
+	// ctx ends when the round is fenced off or the drain times out. accepting ends
+	// as soon as the worker is told to stop, after which no call should start.
+	ctx, accepting context.Context
 }
 
 // serve runs the operations of one kind until ctx ends and its rounds are over.
-func (w *Worker) serve(ctx, work context.Context, name policy.Kind, k kind) {
+func (w *Worker) serve(ctx, work context.Context, name policy.Kind, k *kind) {
 	var rounds sync.WaitGroup
 	defer rounds.Wait()
 	ensure := func(ctx context.Context) (jetstream.Consumer, error) { return w.broker.workConsumer(ctx, name) }
@@ -46,7 +46,7 @@ func (w *Worker) serve(ctx, work context.Context, name policy.Kind, k kind) {
 }
 
 // handle takes one request from delivery to answer.
-func (w *Worker) handle(ctx, work context.Context, name policy.Kind, k kind, message jetstream.Msg) {
+func (w *Worker) handle(ctx, work context.Context, name policy.Kind, k *kind, message jetstream.Msg) {
 	meta, err := message.Metadata()
 	bank, bankErr := memory.DecodeBank(strings.TrimPrefix(message.Subject(), w.broker.names.Work()+string(name)+"."))
 	if err := errors.Join(err, bankErr); err != nil {
@@ -77,7 +77,7 @@ func (w *Worker) reply(ctx context.Context, message jetstream.Msg, request persi
 		result.Requests = append(result.Requests, request)
 	}
 	if !w.request(ctx, result.Requests) && result.Reply.Verb == policy.Yield {
-		result.Reply = w.failOpen().Reply
+		result.Reply = w.retryLater().Reply
 	}
 	switch result.Reply.Verb {
 	case policy.Done, policy.Collapse, policy.Yield:
@@ -90,28 +90,26 @@ func (w *Worker) reply(ctx context.Context, message jetstream.Msg, request persi
 	}
 }
 
-// failOpen is the result when Postgres could not decide: the message comes back.
-func (w *Worker) failOpen() persistence.Committed {
+// retryLater is the result when Postgres could not decide: the message comes back.
+func (w *Worker) retryLater() persistence.Committed {
 	return persistence.Committed{Reply: policy.Reply{Verb: policy.Park, Delay: w.policy.GuardDelay()}}
 }
 
 // run claims the operation and, if it is this message's to run, runs one round.
 // It is given a slot, and releases it.
-func (w *Worker) run(ctx context.Context, beat *heartbeat, k kind, request persistence.Request, meta *jetstream.MsgMetadata) persistence.Committed {
+func (w *Worker) run(ctx context.Context, beat *heartbeat, k *kind, request persistence.Request, meta *jetstream.MsgMetadata) persistence.Committed {
 	release := sync.OnceFunc(func() { k.slots.release(1) })
 	defer release()
 	tasks := k.tasks()
-	if meta.NumDelivered > 1 && meta.NumPending > 0 {
-		// Redeliveries are served first, so failing banks could take every slot.
-		// An empty round yields, which puts this one behind those that wait.
-		tasks = 0
+	if policy.YieldsToFresh(meta.NumDelivered, meta.NumPending) {
+		tasks = 0 // an empty round yields
 	}
 	began := time.Now()
 	reply, round, err := w.writer.Claim(ctx, request, identity(meta), tasks)
 	if err != nil {
 		w.log.Error().Err(err).Str("kind", string(request.Kind)).Str("bank", request.Bank).Msg("can't claim an operation in Postgres; it will be retried")
-		w.gate.doubt.send()
-		return w.failOpen()
+		w.gate.recheck.send()
+		return w.retryLater()
 	}
 	if round == nil {
 		return persistence.Committed{Reply: reply}
@@ -119,26 +117,26 @@ func (w *Worker) run(ctx context.Context, beat *heartbeat, k kind, request persi
 
 	calls, span := w.traceRound(beat.hold(round), round)
 	defer span.End()
-	var trouble error
+	var roundErr error
 	if len(round.Tasks) > 0 {
-		trouble = k.round(&turn{Round: round, slots: k.slots, ctx: calls, patience: ctx})
+		roundErr = k.round(&turn{Round: round, slots: k.slots, ctx: calls, accepting: ctx})
 	}
 	// The next round may start while this one is saved, unless a call failed:
 	// the breaker must hear of that first.
 	failed := slices.ContainsFunc(round.Calls, func(c *persistence.Call) bool { return c.Failure.Class != policy.OK })
-	if trouble == nil && !failed && k.slots.saving.TryAcquire(1) {
+	if roundErr == nil && !failed && k.slots.saving.TryAcquire(1) {
 		defer k.slots.saving.Release(1)
 		release()
 	}
-	result, err := w.commit(calls, round, trouble == nil)
-	w.report(round, result, span, time.Since(began), errors.Join(trouble, err))
+	result, err := w.commit(calls, round, roundErr == nil)
+	w.report(round, result, span, time.Since(began), errors.Join(roundErr, err))
 	switch {
 	case errors.Is(err, persistence.ErrFenced):
 		return persistence.Committed{Reply: policy.Reply{Verb: policy.Ignore}}
 	case err != nil:
-		return w.failOpen()
-	case trouble != nil && result.Reply.Verb == policy.Yield:
-		result.Reply = w.failOpen().Reply
+		return w.retryLater()
+	case roundErr != nil && result.Reply.Verb == policy.Yield:
+		result.Reply = w.retryLater().Reply
 	}
 	w.gate.set(result.Fleet)
 	w.committed.send()
@@ -148,8 +146,8 @@ func (w *Worker) run(ctx context.Context, beat *heartbeat, k kind, request persi
 	return result
 }
 
-// commit saves a round. One that may hold a paid answer persists, so that an
-// outage of Postgres repeats the save and never the call.
+// commit saves a round. With persist, it keeps trying, so that an outage of
+// Postgres repeats the save and never a call that has been paid for.
 func (w *Worker) commit(ctx context.Context, round *persistence.Round, persist bool) (persistence.Committed, error) {
 	refused := false
 	for retry := newRetry(); ; {

@@ -8,7 +8,7 @@ import (
 	"github.com/retaind/retaind/persistence"
 )
 
-// A refusal is an error at start that waiting won't mend.
+// A refusal is an error at start that waiting won't fix.
 type refusal struct{ error }
 
 func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }

@@ -250,7 +250,7 @@ func (b *broker) outcomeStream(ctx context.Context) error {
 	return b.update(ctx, have, want)
 }
 
-// consumer returns a durable consumer, which it creates or mends if it may.
+// consumer returns a durable consumer, which it creates or corrects if it may.
 func (b *broker) consumer(ctx context.Context, stream, job, filter string, ackWait time.Duration) (jetstream.Consumer, error) {
 	// A parked message counts as pending, so any limit on those would in the end
 	// block fresh ones. BackOff would distort every delay.

@@ -28,7 +28,7 @@ func sleep(ctx context.Context, d time.Duration, early signal) bool {
 	return ctx.Err() == nil
 }
 
-// A retry paces a loop that is waiting for Postgres or NATS. It has nothing to
+// A retry spaces out the tries of a loop that is waiting for Postgres or NATS. It has nothing to
 // do with the retries of work, which are package policy's.
 type retry struct{ next, most time.Duration }
 

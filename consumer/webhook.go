@@ -37,6 +37,17 @@ type sender struct {
 	client *http.Client
 }
 
+func webhookKind(w *Worker) (*kind, error) {
+	if !w.config.Rules.Webhooks {
+		return nil, nil
+	}
+	s, err := newSender(w.config.Webhook)
+	if err != nil {
+		return nil, err
+	}
+	return &kind{slots: newSlots(w.config.Slots), tasks: exactly(webhooksAtOnce), round: s.round}, nil
+}
+
 func newSender(hook Webhook) (*sender, error) {
 	signer, err := standardwebhooks.NewWebhook(hook.Secret)
 	if err != nil || hook.Secret == "" {

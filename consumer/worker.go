@@ -28,7 +28,9 @@ type Worker struct {
 	metrics *metrics
 	tracer  trace.Tracer
 
-	kinds map[policy.Kind]kind
+	kinds map[policy.Kind]*kind
+	// slots are shared by the kinds that call the model.
+	slots *slots
 	gate  *gate
 	// line is where rounds queue while the fleet has no room for another call.
 	line      *semaphore.Weighted
@@ -41,15 +43,6 @@ type Worker struct {
 	abort      context.CancelCauseFunc
 }
 
-// A kind is how this worker runs one kind of operation.
-type kind struct {
-	slots *slots
-	// tasks is how many tasks the next round should load.
-	tasks func() int
-	// round fills t.Calls. An error means that Postgres failed it.
-	round func(t *turn) error
-}
-
 // New returns a worker that is ready to [Worker.Run].
 func New(c Config) (*Worker, error) {
 	if err := c.complete(); err != nil {
@@ -58,27 +51,19 @@ func New(c Config) (*Worker, error) {
 	w := &Worker{
 		config: c, policy: c.Rules.Policy, store: c.Store, writer: c.Store.Writer(c.Rules), broker: newBroker(c), log: c.Log,
 		tracer: c.Tracing.Tracer("github.com/retaind/retaind/consumer"),
-		gate:   newGate(), line: semaphore.NewWeighted(1), committed: newSignal(), started: make(chan struct{}),
+		kinds:  map[policy.Kind]*kind{}, slots: newSlots(c.Slots),
+		gate: newGate(), line: semaphore.NewWeighted(1), committed: newSignal(), started: make(chan struct{}),
 	}
 	w.probeSize, _ = c.Model.Size(memory.Prompt{Task: memory.Probe})
-	shared := newSlots(c.Slots)
-	w.metrics = newMetrics(c.Metrics, shared)
-	exactly := func(n int) func() int { return func() int { return n } }
-	w.kinds = map[policy.Kind]kind{
-		policy.Extract:     {shared, func() int { return c.Batch * (1 + shared.spare()) }, w.extract},
-		policy.Consolidate: {shared, exactly(c.Batch), w.consolidate},
-		policy.Refresh:     {shared, exactly(1), w.refresh},
-	}
-	// These wait on other servers, so each has slots that the model's work doesn't need.
-	if c.Rules.Embeddings {
-		w.kinds[policy.Embed] = kind{newSlots(c.Slots), exactly(c.Batch), w.embed}
-	}
-	if c.Rules.Webhooks {
-		sender, err := newSender(c.Webhook)
+	w.metrics = newMetrics(c.Metrics, w.slots)
+	for name, newKind := range kinds {
+		k, err := newKind(w)
 		if err != nil {
 			return nil, err
 		}
-		w.kinds[policy.Webhook] = kind{newSlots(c.Slots), exactly(webhooksAtOnce), sender.round}
+		if k != nil {
+			w.kinds[name] = k
+		}
 	}
 	return w, nil
 }

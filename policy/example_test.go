@@ -8,7 +8,7 @@ import (
 )
 
 func ExamplePolicy_Backoff() {
-	for retries := range 7 {
+	for _, retries := range []int{0, 1, 2, 3, 4, 5, 100} {
 		fmt.Println(policy.Default().Backoff(retries))
 	}
 	// Output:

@@ -51,6 +51,9 @@ func columnsOf[T any]() []column {
 // of the columns. A column with no field is an error; a field with no column stays zero.
 func Scan[T any](rows pgx.Rows, read func(T)) error {
 	defer rows.Close()
+	if !rows.Next() {
+		return rows.Err() // a query that failed has no columns to look at
+	}
 	var row, zero T
 	columns, targets := columnsOf[T](), make([]any, len(rows.FieldDescriptions()))
 	for i, description := range rows.FieldDescriptions() {
@@ -63,7 +66,7 @@ func Scan[T any](rows pgx.Rows, read func(T)) error {
 			targets[i] = (*zeroIfNull)(at)
 		}
 	}
-	for rows.Next() {
+	for more := true; more; more = rows.Next() {
 		row = zero // so that no slice is shared with the row before
 		if err := rows.Scan(targets...); err != nil {
 			return err
