@@ -9,7 +9,7 @@ import (
 	"unicode"
 )
 
-// Bounds on an answer. They are far above what a working model writes, and
+// The limits on an answer. They are far above what a working model writes, and
 // stop a runaway one from filling the database and every later prompt.
 const (
 	maxItemsPerInput  = 1000
@@ -23,7 +23,8 @@ const (
 // The error quotes no text, and the result holds the Usage even beside it.
 //
 // After an extraction, every fact has a text, a Time, a StatedAt and at least
-// one source.
+// one source, which is among the Chunks. A fact with no date of its own has a Time
+// that is identical to its StatedAt.
 //
 // After a consolidation:
 //   - every fact of p is in at least one change, and every change has a text;
@@ -52,7 +53,7 @@ func (p Prompt) Check(a Answer) (Answer, error) {
 	case Probe:
 		// Nothing of it is stored.
 	default:
-		err = errors.New("the prompt has no known task")
+		err = errors.New("the prompt has no known purpose")
 	}
 	return checked, err
 }
@@ -112,7 +113,7 @@ func checkFact(f Fact, chunks map[int64]*Chunk) (Fact, error) {
 	if speaker == "" {
 		speaker = latest.Role
 	}
-	if !storableTime(f.Time) {
+	if !storableTime(f.Time) || f.Time.Equal(latest.Time) {
 		f.Time = latest.Time
 	}
 	return Fact{Text: text, Speaker: speaker, Time: f.Time, StatedAt: latest.Time, Sources: sources}, nil

@@ -249,3 +249,23 @@ func unstorable(p memory.Prompt, changes []memory.Change) error {
 	}
 	return nil
 }
+
+func TestOnlyAFactWithADateOfItsOwnHasATimeApartFromItsStatement(t *testing.T) {
+	t.Parallel()
+	said := inMonth(5).In(time.FixedZone("", 8*3600))
+	p := memory.Prompt{Task: memory.Extract, Chunks: []memory.Chunk{{ID: 1, Time: said}, {ID: 2, Time: inMonth(2)}}}
+	for given, dated := range map[time.Time]bool{{}: false, said.UTC(): false, inMonth(4): true} {
+		a, err := p.Check(memory.Answer{Facts: []memory.Fact{{Text: "a", Time: given, Sources: []int64{1, 2}}}})
+		if err != nil || (a.Facts[0].Time != a.Facts[0].StatedAt) != dated { //nolint:staticcheck // The zones must match too.
+			t.Errorf("given %v: got %+v, %v", given, a.Facts, err)
+		}
+	}
+}
+
+func TestBackgroundCannotBeCited(t *testing.T) {
+	t.Parallel()
+	p := memory.Prompt{Task: memory.Extract, Background: []memory.Chunk{{ID: 1}}, Chunks: []memory.Chunk{{ID: 2}}}
+	if a, err := p.Check(memory.Answer{Facts: []memory.Fact{{Text: "a", Sources: []int64{1}}}}); err == nil {
+		t.Errorf("got %+v", a.Facts)
+	}
+}

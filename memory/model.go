@@ -13,6 +13,9 @@ type Chunk struct {
 	Role    string
 	Name    string
 	Context string
+	// Document names the conversation or document that the chunk is part of. The
+	// chunks that have none count as one conversation.
+	Document string
 	// Time is the event's, in its stated zone, which decides what "yesterday" means.
 	Time time.Time
 }
@@ -22,7 +25,8 @@ type Fact struct {
 	ID      int64
 	Text    string
 	Speaker string
-	// Time is when it happened or held, and StatedAt when it was said.
+	// Time is when it happened or held, and StatedAt when it was said. They are
+	// equal if the fact has no date of its own.
 	Time     time.Time
 	StatedAt time.Time
 	// Sources are the chunks it was drawn from.
@@ -81,8 +85,15 @@ const (
 
 // A Prompt is the input of one model call. All of it comes from one bank.
 type Prompt struct {
-	Task         Purpose
-	Chunks       []Chunk
+	Task Purpose
+	// Chunks are what an extraction draws facts from. Those of one Document are in
+	// the order in which they were said, and may have others between them.
+	Chunks []Chunk
+	// Background holds the turns that came just before the Chunks of the same
+	// Document, oldest first. They explain a reply such as "Yes, last spring.", but
+	// yield no facts and can't be cited. A model ignores the background of a
+	// Document that has no chunk in the prompt.
+	Background   []Chunk
 	Facts        []Fact
 	Observations []Observation
 	Question     string

@@ -69,6 +69,31 @@ func TestAnswersAreThoseOfTheBuiltinModel(t *testing.T) {
 	}
 }
 
+func TestAReplyMeetsItsOwnQuestionWhileConversationsInterleave(t *testing.T) {
+	t.Parallel()
+	s, config := start(t, sim.Config{Record: true})
+	night := time.Date(2026, time.April, 10, 1, 0, 0, 0, time.FixedZone("", 8*3600))
+	a, err := openai.New(config).Ask(t.Context(), memory.Prompt{
+		Task:       memory.Extract,
+		Background: []memory.Chunk{{Document: "trips", Role: "assistant", Text: "Have you been to Japan?", Time: may30}},
+		Chunks: []memory.Chunk{
+			{ID: 51, Document: "sport", Role: "assistant", Text: "When did you last run?", Time: night},
+			{ID: 52, Document: "trips", Name: "Ana", Text: "Yes, last spring.", Time: may30},
+			{ID: 53, Document: "sport", Name: "Ana", Text: "Yesterday.", Time: night.Add(time.Minute)},
+		},
+	})
+	want := []memory.Fact{
+		{Text: "Ana: Yes, last spring. (asked: Have you been to Japan?)", Sources: []int64{52}},
+		{Text: "Ana: Yesterday (2026-04-09). (asked: When did you last run?)", Time: night.Add(-25 * time.Hour), Sources: []int64{53}},
+	}
+	if diff := cmp.Diff(want, a.Facts); diff != "" || err != nil {
+		t.Errorf("error %v, diff:\n%s", err, diff)
+	}
+	if seen := s.Calls()[0].Prompt; seen.Background[0].Document != seen.Chunks[1].Document || !seen.Chunks[2].Time.Equal(night.Add(time.Minute)) {
+		t.Errorf("the simulator saw %+v", seen)
+	}
+}
+
 func TestEveryFaultHasItsClassAndCostsOneCall(t *testing.T) {
 	t.Parallel()
 	want := map[sim.Fault]policy.Class{

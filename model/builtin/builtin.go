@@ -23,7 +23,7 @@ func (Model) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error) {
 	}
 	switch p.Task {
 	case memory.Extract, memory.Probe:
-		return memory.Answer{Facts: extract(p.Chunks)}, nil
+		return memory.Answer{Facts: extract(p.Background, p.Chunks)}, nil
 	case memory.Consolidate:
 		return memory.Answer{Changes: consolidate(p.Facts, p.Observations)}, nil
 	case memory.Refresh:

@@ -55,6 +55,51 @@ func TestWhatIsStatedIsKept(t *testing.T) {
 	}
 }
 
+func TestAShortReplyIsKeptWithItsQuestion(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ question, reply, want string }{
+		{"Nice! Have you been to Japan?", "Yes, last spring.", "Ana: Yes, last spring. (asked: Have you been to Japan?)"},
+		{"Are you a vegetarian?", "No. I like fish.", "Ana: No. (asked: Are you a vegetarian?)|Ana: I like fish."},
+		{"Did you call Bo?", "Yes, I did.", "Ana: Yes, I did. (asked: Did you call Bo?)"},
+		{"When did you land?", "Yesterday.", "Ana: Yesterday (2026-05-29). (asked: When did you land?)"},
+		{"你去过日本吗？", "是的，春天去的。", "Ana: 是的，春天去的。 (asked: 你去过日本吗？)"},
+		{"Where do you live?", "I live in Paris.", "Ana: I live in Paris."},
+		{"Any pets?", "Yes, I have a cat called Miso.", "Ana: I have a cat called Miso."},
+		{"Anything else?", "No, thanks.", ""},
+		{"How are you?", "Hello, Emily.", ""},
+		{"Tea or coffee?", "Why?", ""},
+		{"Japan is lovely.", "Yes.", ""},
+	} {
+		question := memory.Chunk{ID: 1, Document: "a", Role: "assistant", Text: c.question}
+		other := memory.Chunk{ID: 2, Document: "b", Role: "assistant", Text: "Have you ever run a marathon?"}
+		reply := memory.Chunk{ID: 3, Document: "a", Role: "user", Name: "Ana", Text: c.reply, Time: now}
+		for _, p := range []memory.Prompt{
+			{Task: memory.Extract, Chunks: []memory.Chunk{question, other, reply}},
+			{Task: memory.Extract, Background: []memory.Chunk{question, other}, Chunks: []memory.Chunk{reply}},
+		} {
+			var got []string
+			for _, f := range ask(t, p).Facts {
+				got = append(got, f.Text)
+			}
+			if strings.Join(got, "|") != c.want {
+				t.Errorf("%q, then %q: got %q, want %q", c.question, c.reply, got, c.want)
+			}
+		}
+	}
+}
+
+func TestBackgroundYieldsNoFacts(t *testing.T) {
+	t.Parallel()
+	p := memory.Prompt{
+		Task:       memory.Extract,
+		Background: []memory.Chunk{{Role: "user", Text: "I live in Paris."}},
+		Chunks:     []memory.Chunk{{ID: 1, Role: "user", Text: "Thanks!"}},
+	}
+	if facts := ask(t, p).Facts; len(facts) != 0 {
+		t.Errorf("got %+v", facts)
+	}
+}
+
 func TestRelativeDatesAreResolvedInTheEventsZone(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ text, want, date string }{

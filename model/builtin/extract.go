@@ -17,27 +17,48 @@ import (
 const maxFactsPerChunk = 32
 
 // extract keeps each sentence that states something, as "Speaker: sentence".
-func extract(chunks []memory.Chunk) []memory.Fact {
+func extract(background, chunks []memory.Chunk) []memory.Fact {
+	previous := map[string]memory.Chunk{} // by document
+	for _, c := range background {
+		previous[c.Document] = c
+	}
 	facts := make([]memory.Fact, 0, len(chunks))
 	for _, c := range chunks {
-		speaker, first := cmp.Or(c.Name, c.Role), len(facts)
-		for s := range splitSentences(c.Text) {
-			if s = statement(s); s == "" || c.Role == "assistant" && !isConcrete(s) {
-				continue
-			}
-			s, when := resolveDates(s, c.Time)
-			if len(facts)-first == maxFactsPerChunk {
-				facts[len(facts)-1].Text += " " + s
-				continue
-			}
-			if speaker != "" {
-				s = speaker + speakerMark + s
-			}
-			facts = append(facts, memory.Fact{Text: s + slotLabel(s), Time: when, Sources: []int64{c.ID}})
-		}
+		facts = append(facts, extractChunk(c, previous[c.Document])...)
+		previous[c.Document] = c
 	}
 	return facts
 }
+
+// extractChunk returns the facts of c, which may be a reply to the turn before it.
+func extractChunk(c, before memory.Chunk) (facts []memory.Fact) {
+	speaker := speakerOf(c)
+	mayReply := speakerOf(before) != speaker
+	for sentence := range splitSentences(c.Text) {
+		s, asked := statement(sentence), ""
+		if mayReply && isShortReply(sentence) {
+			if question := lastQuestion(before.Text); question != "" {
+				s, asked = sentence, askedMark+question+")"
+			}
+		}
+		mayReply = false // Only the first sentence answers.
+		if s == "" || c.Role == "assistant" && !isConcrete(s) {
+			continue
+		}
+		s, when := resolveDates(s, c.Time)
+		if len(facts) == maxFactsPerChunk {
+			facts[len(facts)-1].Text += " " + s
+			continue
+		}
+		if speaker != "" {
+			s = speaker + speakerMark + s
+		}
+		facts = append(facts, memory.Fact{Text: s + slotLabel(s) + asked, Time: when, Sources: []int64{c.ID}})
+	}
+	return facts
+}
+
+func speakerOf(c memory.Chunk) string { return cmp.Or(c.Name, c.Role) }
 
 const speakerMark = ": "
 
@@ -65,11 +86,7 @@ func splitSentences(text string) iter.Seq[string] {
 // question after it. It may be nothing.
 func statement(s string) string {
 	for s != "" {
-		clause, rest := s, ""
-		if i := strings.IndexAny(s, ",，"); i >= 0 {
-			_, size := utf8.DecodeRuneInString(s[i:])
-			clause, rest = s[:i], strings.TrimSpace(s[i+size:])
-		}
+		clause, rest := firstClause(s)
 		if !isPleasantry(clause) {
 			break
 		}
@@ -85,6 +102,16 @@ func statement(s string) string {
 		return s[:i]
 	}
 	return ""
+}
+
+// firstClause cuts s at its first comma.
+func firstClause(s string) (clause, rest string) {
+	i := strings.IndexAny(s, ",，")
+	if i < 0 {
+		return s, ""
+	}
+	_, size := utf8.DecodeRuneInString(s[i:])
+	return s[:i], strings.TrimSpace(s[i+size:])
 }
 
 // isAddress reports whether s is only a name, as is left of "Hello, Emily."

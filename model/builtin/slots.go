@@ -30,6 +30,7 @@ var slotPhrases = []struct {
 
 // readSlot finds the slot that a fact's or an observation's text fills.
 func readSlot(text string) (s slot, value, label string) {
+	text, _, _ = strings.Cut(text, askedMark) // A question claims nothing.
 	speaker, sentence, ok := strings.Cut(text, speakerMark)
 	if !ok {
 		speaker, sentence = "user", text

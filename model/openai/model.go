@@ -46,16 +46,32 @@ const (
 )
 
 // Size implements [memory.Model]. The output is the limit that Ask will send.
-// It is twice the size of a thorough answer, so that a small call reserves
-// little. A reasoning model always gets [Config.MaxOutputTokens], because the
-// length of its reasoning can't be told from the input.
+// It grows with the input, so that a small call reserves little. A reasoning
+// model always gets [Config.MaxOutputTokens], because the length of its reasoning
+// can't be told from the input.
 func (m *Model) Size(p memory.Prompt) (most memory.Usage, fits bool) {
+	return m.size(m.prepare(p))
+}
+
+// prepare returns p as it will be sent. A single chunk loses its background, oldest
+// turn first, rather than be split for lack of room.
+func (m *Model) prepare(p memory.Prompt) memory.Prompt {
 	if p.Task == memory.Probe {
-		p = wire.ProbePrompt()
+		return wire.ProbePrompt()
 	}
+	for len(p.Chunks) == 1 && len(p.Background) > 0 {
+		if e := wire.Measure(p); e.Messages+minAnswerTokens+e.Answer <= m.config.ContextTokens {
+			break
+		}
+		p.Background = p.Background[1:]
+	}
+	return p
+}
+
+func (m *Model) size(p memory.Prompt) (most memory.Usage, fits bool) {
 	e := wire.Measure(p)
 	room := min(m.config.MaxOutputTokens, m.config.ContextTokens-e.Messages)
-	needed, wanted := e.Answer, min(minAnswerTokens+2*e.Answer, m.config.MaxOutputTokens)
+	needed, wanted := e.Answer, min(minAnswerTokens+2*e.Answer+e.Lists, m.config.MaxOutputTokens)
 	if m.quirks().has(reasons) {
 		needed, wanted = 2*e.Answer, m.config.MaxOutputTokens
 	}
@@ -75,12 +91,10 @@ func (m *Model) Size(p memory.Prompt) (most memory.Usage, fits bool) {
 
 // Ask implements [memory.Model].
 func (m *Model) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error) {
-	if p.Task == memory.Probe {
-		p = wire.ProbePrompt()
-	}
+	p = m.prepare(p)
 	ctx, cancel := context.WithTimeout(ctx, m.timeout)
 	defer cancel()
-	most, _ := m.Size(p)
+	most, _ := m.size(p)
 	message := wire.EncodePrompt(p)
 	for { // The loop ends, because each repeat applies one more quirk.
 		applied := m.quirks()
@@ -128,7 +142,7 @@ func (m *Model) request(p memory.Prompt, message string, maxOutput int64, q quir
 		body["response_format"] = object{"type": "json_object"}
 	default:
 		body["response_format"] = object{"type": "json_schema", "json_schema": object{
-			"name": p.Task, "strict": true, "schema": wire.Schema(p, !q.has(noListBounds)),
+			"name": p.Task, "strict": true, "schema": wire.Schema(p),
 		}}
 	}
 	return body

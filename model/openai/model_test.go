@@ -128,7 +128,6 @@ func TestUnsupportedParametersAreLearnedOnce(t *testing.T) {
 	dislikes := [][2]string{
 		{`"max_tokens"`, `{"error":{"code":"unsupported_parameter","param":"max_tokens"}}`},
 		{`"temperature"`, errorBody("unsupported_value", "'temperature' does not support 0.2 with this model")},
-		{`"maxItems"`, errorBody("", "Invalid schema for response_format: 'maxItems' is not permitted")},
 		{`"json_schema"`, errorBody("", "This response_format type is unavailable now")},
 		{`"json_object"`, errorBody("", "response_format is not supported")},
 	}
@@ -238,6 +237,44 @@ func TestEveryContextTakesAChunkAndHasALimit(t *testing.T) {
 				t.Errorf("%s, %d tokens: an oversize prompt fits", model, tokens)
 			}
 		}
+	}
+}
+
+func TestBackgroundNeverCrowdsOutASingleChunk(t *testing.T) {
+	t.Parallel()
+	p := newProvider(t, always(200, completion(noFacts)))
+	p.config.ContextTokens = 2048
+	m := openai.New(p.config)
+	prompt := extraction("Yes, last spring.", 1)
+	for i := range 40 {
+		prompt.Background = append(prompt.Background, memory.Chunk{Text: strings.Repeat("word ", 150) + fmt.Sprintf("Question %d?", i)})
+	}
+	_, fits := m.Size(prompt)
+	if _, err := m.Ask(t.Context(), prompt); err != nil || !fits {
+		t.Fatalf("got %v, and fits is %t", err, fits)
+	}
+	if sent := p.requests()[0].body; !strings.Contains(sent, "Question 39?") || strings.Contains(sent, "Question 30?") {
+		t.Errorf("want only the latest background in %s", sent)
+	}
+}
+
+func TestAListOfPeopleHasRoomForAFactAboutEach(t *testing.T) {
+	t.Parallel()
+	names := strings.Fields("Ana Bo Cy Di Ed Flo Gus Hal Ida Jo Kim Lu Max Ned")
+	var facts []string
+	for _, name := range names {
+		facts = append(facts, `{"events":["e1"],"text":"`+name+` is a member of the user's team.","speaker":"user","when":""}`)
+	}
+	answer := `{"facts":[` + strings.Join(facts, ",") + `]}`
+	p := newProvider(t, always(200, completion(answer)))
+	m, prompt := openai.New(p.config), extraction("My team is "+strings.Join(names, ", ")+".", 1)
+	a, err := m.Ask(t.Context(), prompt)
+	if err != nil || len(a.Facts) != len(names) || strings.Contains(p.requests()[0].body, "maxItems") {
+		t.Errorf("got %d facts and %v for %s", len(a.Facts), err, p.requests()[0].body)
+	}
+	// JSON takes a token for every two or three bytes.
+	if most, _ := m.Size(prompt); most.Output < int64(len(answer)/2) {
+		t.Errorf("%d tokens may not hold an answer of %d bytes", most.Output, len(answer))
 	}
 }
 

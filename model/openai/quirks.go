@@ -13,7 +13,6 @@ const (
 	// Ollama ignores max_completion_tokens, so the older name is tried first.
 	wantsMaxCompletionTokens quirks = 1 << iota
 	fixedTemperature
-	noListBounds
 	noSchema
 	noResponseFormat
 	reasons
@@ -25,7 +24,6 @@ func (q quirks) String() string {
 	return map[quirks]string{
 		wantsMaxCompletionTokens: "sending max_completion_tokens in place of max_tokens",
 		fixedTemperature:         "leaving the temperature at its default",
-		noListBounds:             "sending a schema with no bounds on its lists",
 		noSchema:                 "asking for a JSON object in place of a schema",
 		noResponseFormat:         "asking for JSON in the prompt alone",
 		reasons:                  "leaving room for reasoning, so each call reserves RETAIND_LLM_MAX_OUTPUT_TOKENS",
@@ -46,8 +44,6 @@ func (e *providerError) missingQuirk(applied quirks) quirks {
 	about := func(param string) bool { return unsupported && (e.param == param || e.says(param)) }
 	var q quirks
 	switch {
-	case e.says("maxitems", "minitems", "too many states"):
-		q = noListBounds
 	case e.diagnose() == badSchema:
 	case about("max_tokens"):
 		q = wantsMaxCompletionTokens

@@ -11,101 +11,133 @@ import (
 )
 
 type fact struct {
-	Events  []id    `json:"events"`
-	Text    *string `json:"text"`
-	Speaker string  `json:"speaker"`
-	When    id      `json:"when"` // a year may come as a number
+	Events  list[word] `json:"events"`
+	Text    *string    `json:"text"`
+	Speaker string     `json:"speaker"`
+	When    word       `json:"when"`
 }
 
 type change struct {
-	Facts        []id   `json:"facts"`
-	Observations []id   `json:"observations"`
-	Action       string `json:"action"`
-	OutdatedBy   id     `json:"outdated_by"`
-	Text         string `json:"text"`
+	Facts        list[word] `json:"facts"`
+	Observations list[word] `json:"observations"`
+	Action       word       `json:"action"`
+	OutdatedBy   word       `json:"outdated_by"`
+	Text         string     `json:"text"`
 }
 
-// An id is a string, though a model with no schema may write a number.
-type id string
+// A word is an id, an action or a date. It is read in lower case, and from a number
+// too, since not every model is held to the schema. The "none" that stands for
+// null in the instructions is read as the empty word.
+type word string
 
-func (i *id) UnmarshalJSON(data []byte) error {
-	if data[0] >= '0' && data[0] <= '9' {
-		*i = id(data)
-		return nil
+func (w *word) UnmarshalJSON(data []byte) error {
+	s := string(data)
+	if data[0] < '0' || data[0] > '9' {
+		s = ""
+		if err := json.Unmarshal(data, &s); err != nil {
+			return err
+		}
 	}
-	return json.Unmarshal(data, (*string)(i))
-}
-
-// index returns the position that i names among n things of a kind.
-func (i id) index(kind string, n int) (int, error) {
-	position, err := strconv.Atoi(strings.TrimPrefix(string(i), kind))
-	if err != nil || position < 1 || position > n {
-		return 0, errors.New("the answer names an id that was not in the prompt")
+	if *w = word(strings.ToLower(strings.TrimSpace(s))); *w == "none" {
+		*w = ""
 	}
-	return position - 1, nil
+	return nil
 }
 
-var errShape = errors.New("the answer is JSON of the wrong shape")
+// lookUp returns the things that ids name by their positions. It skips empty ids.
+func lookUp[T any](things []T, kind string, ids ...word) ([]T, error) {
+	var named []T
+	for _, id := range ids {
+		if id == "" {
+			continue
+		}
+		position, err := strconv.Atoi(strings.TrimPrefix(string(id), kind))
+		if err != nil || position < 1 || position > len(things) {
+			return nil, errors.New("the answer names an id that was not in the prompt")
+		}
+		named = append(named, things[position-1])
+	}
+	return named, nil
+}
 
-// DecodeAnswer reads what a model wrote in answer to p, and gives it p's ids.
-// Its errors quote nothing.
+// DecodeAnswer reads what a model wrote in answer to p, and gives it p's ids. It
+// takes any shape whose meaning is clear, such as a bare array of facts. Its errors
+// quote nothing.
 func DecodeAnswer(p memory.Prompt, content string) (a memory.Answer, err error) {
+	r, err := readReply(content)
+	if err != nil {
+		return a, err
+	}
 	switch p.Task {
 	case memory.Refresh:
-		a.Text, err = decodeField[string](content, "answer")
+		a.Text, err = decodeText(r)
 	case memory.Consolidate:
-		a.Changes, err = decodeChanges(p, content)
+		a.Changes, err = decodeChanges(p, r)
 	default:
-		a.Facts, err = decodeFacts(p, content)
+		a.Facts, err = decodeFacts(p, r)
 	}
 	return a, err
 }
 
-func decodeField[T any](content, key string) (value T, err error) {
-	raw, err := findField(content, key)
-	if err != nil {
-		return value, err
+func decodeText(r reply) (string, error) {
+	var lines list[string]
+	if json.Unmarshal(r.field("answer"), &lines) != nil || len(lines) == 0 {
+		return "", errShape
 	}
-	// Null would pass for an empty list, which means "nothing to remember".
-	if string(raw) == "null" || json.Unmarshal(raw, &value) != nil {
-		return value, errShape
-	}
-	return value, nil
+	return strings.Join(lines, "\n"), nil
 }
 
-func decodeFacts(p memory.Prompt, content string) ([]memory.Fact, error) {
-	written, err := decodeField[[]fact](content, "facts")
+func decodeFacts(p memory.Prompt, r reply) ([]memory.Fact, error) {
+	written, err := readList[fact](r, "facts")
 	if err != nil {
 		return nil, err
 	}
+	// Outside a list of "facts", only its events show that an object is a fact.
+	labelled := r.field("facts") != nil
 	var facts []memory.Fact
 	for _, w := range written {
-		if w.Text == nil {
+		if w.Text == nil || w.Events == nil && !labelled {
 			return nil, errShape
 		}
-		if len(w.Events) == 0 && len(p.Chunks) == 1 {
-			w.Events = []id{"1"}
+		sources, err := lookUp(p.Chunks, eventID, w.Events...)
+		if err != nil {
+			return nil, err
+		}
+		if len(sources) == 0 && len(p.Chunks) == 1 {
+			sources = p.Chunks
 		}
 		f := memory.Fact{Text: *w.Text, Speaker: w.Speaker}
 		var said time.Time
-		for _, event := range w.Events {
-			i, err := event.index(eventID, len(p.Chunks))
-			if err != nil {
-				return nil, err
+		for _, c := range sources {
+			if f.Sources = append(f.Sources, c.ID); !c.Time.Before(said) {
+				said = c.Time
 			}
-			f.Sources, said = append(f.Sources, p.Chunks[i].ID), p.Chunks[i].Time
 		}
-		// On the day it was said, the event's own time is the more exact.
-		if when := string(w.When); when != said.Format(time.DateOnly) {
-			f.Time = parseTime(when, said.Location(), time.DateOnly, "2006-01", "2006", time.RFC3339)
-		}
+		f.Time = ownDate(strings.ToUpper(string(w.When)), said)
 		facts = append(facts, f)
 	}
 	return facts, nil
 }
 
-func decodeChanges(p memory.Prompt, content string) ([]memory.Change, error) {
-	written, err := decodeField[[]change](content, "changes")
+// ownDate reads a fact's "when" in the zone in which it was said. It returns the
+// zero time if that is no date, or only repeats the day or minute of the event.
+func ownDate(when string, said time.Time) time.Time {
+	when = strings.Replace(when, " ", "T", 1)
+	for _, layout := range []string{time.DateOnly, "2006-01", "2006", "2006-01-02T15:04", "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", time.RFC3339} {
+		t, err := time.ParseInLocation(layout, when, said.Location())
+		if err != nil {
+			continue
+		}
+		if when == said.Format(time.DateOnly) || t.Equal(said.Truncate(time.Minute)) {
+			break
+		}
+		return t
+	}
+	return time.Time{}
+}
+
+func decodeChanges(p memory.Prompt, r reply) ([]memory.Change, error) {
+	written, err := readList[change](r, "changes")
 	if err != nil {
 		return nil, err
 	}
@@ -114,30 +146,32 @@ func decodeChanges(p memory.Prompt, content string) ([]memory.Change, error) {
 		if w.Action == "" {
 			return nil, errShape
 		}
-		c := memory.Change{Action: memory.Action(strings.ToLower(w.Action)), Text: w.Text}
-		for _, fact := range w.Facts {
-			i, err := fact.index(factID, len(p.Facts))
-			if err != nil {
-				return nil, err
-			}
-			c.Facts = append(c.Facts, p.Facts[i].ID)
+		c := memory.Change{Action: memory.Action(w.Action), Text: w.Text}
+		if c.Action == memory.Archive && strings.HasPrefix(string(w.OutdatedBy), observationID) {
+			w.Observations, w.OutdatedBy = append(w.Observations, w.OutdatedBy), ""
 		}
-		switch {
-		case strings.HasPrefix(string(w.OutdatedBy), observationID) && c.Action == memory.Archive:
-			w.Observations = append(w.Observations, w.OutdatedBy)
-		case w.OutdatedBy != "" && w.OutdatedBy != noID:
-			i, err := w.OutdatedBy.index(factID, len(p.Facts))
-			if err != nil {
-				return nil, err
-			}
-			c.OutdatedBy = p.Facts[i].ID
+		facts, err := lookUp(p.Facts, factID, w.Facts...)
+		if err != nil {
+			return nil, err
 		}
-		for _, observation := range w.Observations {
-			i, err := observation.index(observationID, len(p.Observations))
+		observations, err := lookUp(p.Observations, observationID, w.Observations...)
+		if err != nil {
+			return nil, err
+		}
+		for _, f := range facts {
+			c.Facts = append(c.Facts, f.ID)
+		}
+		for _, o := range observations {
+			c.Observations = append(c.Observations, o.ID)
+		}
+		if c.Action == memory.Archive { // No other action uses outdated_by.
+			later, err := lookUp(p.Facts, factID, w.OutdatedBy)
 			if err != nil {
 				return nil, err
 			}
-			c.Observations = append(c.Observations, p.Observations[i].ID)
+			if len(later) > 0 {
+				c.OutdatedBy = later[0].ID
+			}
 		}
 		changes = append(changes, c)
 	}

@@ -2,68 +2,57 @@ package wire
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	"github.com/retaind/retaind/memory"
 )
 
-// Schema returns the strict JSON schema of an answer to p. Its ids are enums,
-// so a model that is held to it can't invent one. If bounded, its lists have a
-// length too, which ends a small model's loops but which not all providers take.
+// Schema returns the strict JSON schema of an answer to p.
 //
-// It is built as text because the order of properties is the order in which a
-// model writes them: evidence first, conclusion last.
-func Schema(p memory.Prompt, bounded bool) json.RawMessage {
-	list := func(items string, least, most int) string {
-		if !bounded || most > maxListBound {
-			return `{"type":"array","items":` + items + `}`
-		}
-		return fmt.Sprintf(`{"type":"array","items":%s,"minItems":%d,"maxItems":%d}`, items, least, most)
-	}
-	const text = `{"type":"string"}`
-	switch p.Task {
-	case memory.Refresh:
-		return json.RawMessage(object("answer", text))
-	case memory.Consolidate:
-		facts, observations := shortIDs(factID, len(p.Facts)), shortIDs(observationID, len(p.Observations))
-		fields := []string{"facts", list(enum(facts...), 0, len(facts))}
-		actions := []string{string(memory.Create), string(memory.Archive)}
-		if len(observations) > 0 {
-			fields = append(fields, "observations", list(enum(observations...), 0, len(observations)))
-			actions = append(actions, string(memory.Update), string(memory.Merge), string(memory.Supersede))
-		}
-		fields = append(fields, "action", enum(actions...), "outdated_by", enum(append(facts, noID)...), "text", text)
-		return json.RawMessage(object("changes", list(object(fields...), 0, len(facts)+len(observations)/2)))
+// There are only a few, because a provider compiles and caches each one and may
+// limit the new ones in a minute. No list has a limit on its length: a model that
+// is held to one drops facts without saying so, and some providers reject it.
+func Schema(p memory.Prompt) json.RawMessage {
+	switch {
+	case p.Task == memory.Refresh:
+		return refreshSchema
+	case p.Task == memory.Consolidate:
+		return consolidateSchema
+	case len(p.Chunks) == 1:
+		return extractOneSchema
 	default:
-		most := 0
-		for _, c := range p.Chunks {
-			most += 1 + Tokens(c.Text)/tokensPerFact
-		}
-		events := list(enum(shortIDs(eventID, len(p.Chunks))...), 1, len(p.Chunks))
-		return json.RawMessage(object("facts", list(object("events", events, "text", text, "speaker", text, "when", text), 0, most)))
+		return extractSchema
 	}
 }
 
-// maxListBound is the longest bound worth stating. The output limit comes first
-// past it, and llama.cpp makes a grammar rule of every repetition.
-const maxListBound = 200
+const text = `{"type":"string"}`
 
-// tokensPerFact is the densest that a text is expected to be.
-const tokensPerFact = 8
+// The schemas are built as text, because the order of the properties is the order
+// in which a model writes them: the evidence first and the conclusion last.
+var (
+	extractSchema = factsSchema(text)
+	// A chunk's last attempt is made alone. This schema keeps a weak model from
+	// failing it with an invented id.
+	extractOneSchema = factsSchema(enum(shortID(eventID, 0)))
 
-// noID stands for null, which providers spell in different ways.
-const noID = "none"
+	consolidateSchema = json.RawMessage(object("changes", array(object(
+		"facts", array(text),
+		"observations", array(text),
+		"action", enum(memory.Create, memory.Archive, memory.Update, memory.Merge, memory.Supersede),
+		"outdated_by", text,
+		"text", text,
+	))))
 
-func shortIDs(kind string, n int) []string {
-	ids := make([]string, n)
-	for i := range ids {
-		ids[i] = shortID(kind, i)
-	}
-	return ids
+	refreshSchema = json.RawMessage(object("answer", text))
+)
+
+func factsSchema(id string) json.RawMessage {
+	return json.RawMessage(object("facts", array(object("events", array(id), "text", text, "speaker", text, "when", text))))
 }
 
-func enum(values ...string) string { return `{"type":"string","enum":` + marshal(values) + `}` }
+func array(items string) string { return `{"type":"array","items":` + items + `}` }
+
+func enum[T ~string](values ...T) string { return `{"type":"string","enum":` + marshal(values) + `}` }
 
 // object takes names and schemas in turn.
 func object(fields ...string) string {

@@ -2,9 +2,8 @@ package wire
 
 import (
 	"math"
+	"sort"
 	"unicode/utf8"
-
-	"github.com/retaind/retaind/memory"
 )
 
 // Tokens estimates how many tokens s takes inside a JSON string. It errs high:
@@ -19,6 +18,18 @@ func Tokens(s string) int {
 func Truncate(s string, limit int) string {
 	_, end := countTokens(s, limit)
 	return s[:end]
+}
+
+// tail returns s, or an ellipsis and as much of its end as takes limit [Tokens].
+func tail(s string, limit int) string {
+	if Tokens(s) <= limit {
+		return s
+	}
+	start := sort.Search(len(s), func(i int) bool { return Tokens(s[i:]) <= limit })
+	for start < len(s) && !utf8.RuneStart(s[start]) {
+		start++
+	}
+	return "…" + s[start:]
 }
 
 func countTokens(s string, limit int) (tokens, end int) {
@@ -49,62 +60,4 @@ func countTokens(s string, limit int) (tokens, end int) {
 		tokens, last = tokens+cost, r
 	}
 	return tokens, len(s)
-}
-
-// An Estimate is the size of a call, in tokens.
-type Estimate struct {
-	// Messages is what the instructions and the prompt take at most.
-	Messages int
-	// Schema is what providers that show the schema to the model add to that.
-	Schema int
-	// Answer is what a thorough answer takes.
-	Answer int
-}
-
-// What the JSON around the texts takes, and the chat template around that.
-const (
-	templateTokens  = 48
-	eventTokens     = 30
-	statementTokens = 33
-	schemaTokens    = 220
-	schemaIDTokens  = 5
-	itemTokens      = 16
-	refreshTokens   = 600
-)
-
-var instructionTokens = map[memory.Purpose]int{
-	memory.Extract:     Tokens(extractInstructions),
-	memory.Probe:       Tokens(extractInstructions),
-	memory.Consolidate: Tokens(consolidateInstructions),
-	memory.Refresh:     Tokens(refreshInstructions),
-}
-
-// Measure sizes p without encoding it.
-func Measure(p memory.Prompt) Estimate {
-	e := Estimate{
-		Messages: templateTokens + instructionTokens[p.Task] + Tokens(p.Question),
-		Schema:   schemaTokens + schemaIDTokens*(len(p.Chunks)+2*len(p.Facts)+len(p.Observations)),
-		Answer:   itemTokens,
-	}
-	for _, c := range p.Chunks {
-		text := Tokens(c.Text)
-		e.Messages += eventTokens + text + Tokens(c.Role) + Tokens(c.Name) + Tokens(clipContext(c.Context))
-		e.Answer += itemTokens + text
-	}
-	for _, f := range p.Facts {
-		text := Tokens(f.Text)
-		e.Messages += statementTokens + text
-		e.Answer += 2*itemTokens + text
-	}
-	longest := 0
-	for _, o := range p.Observations {
-		text := Tokens(o.Text)
-		e.Messages += statementTokens + text
-		longest = max(longest, text)
-	}
-	e.Answer += longest // an update repeats it
-	if p.Task == memory.Refresh {
-		e.Answer = refreshTokens
-	}
-	return e
 }
