@@ -35,7 +35,7 @@ const (
 //   - an Archive names either one observation that stays current, or a fact
 //     that is in no Archive.
 func (p Prompt) Check(a Answer) (Answer, error) {
-	checked := Answer{Usage: Usage{Input: max(a.Usage.Input, 0), Output: max(a.Usage.Output, 0)}}
+	checked := Answer{Usage: a.Usage.Clamp()}
 	if n, limit := len(a.Facts)+len(a.Changes), maxItemsPerInput*max(len(p.Chunks)+len(p.Facts), 1); n > limit {
 		return checked, fmt.Errorf("the answer has %d items, and the limit is %d", n, limit)
 	}

@@ -269,3 +269,30 @@ func TestBackgroundCannotBeCited(t *testing.T) {
 		t.Errorf("got %+v", a.Facts)
 	}
 }
+
+func TestOnlyADateOfItsOwnMovesADatedObservation(t *testing.T) {
+	t.Parallel()
+	const dated, undated = 1, 2
+	p := memory.Prompt{
+		Observations: []memory.Observation{{ID: dated, Time: inMonth(1), StatedAt: inMonth(3)}, {ID: undated, Time: inMonth(4), StatedAt: inMonth(4)}},
+		Facts:        []memory.Fact{{ID: dated, Time: inMonth(2), StatedAt: inMonth(5)}, {ID: undated, Time: inMonth(6), StatedAt: inMonth(6)}},
+	}
+	for _, c := range []struct {
+		action              memory.Action
+		observations, facts []int64
+		at, statedAt        time.Time
+	}{
+		{memory.Update, []int64{dated}, []int64{undated}, inMonth(1), inMonth(6)},
+		{memory.Update, []int64{dated}, []int64{dated}, inMonth(2), inMonth(5)},
+		{memory.Update, []int64{undated}, []int64{dated}, inMonth(2), inMonth(5)},
+		{memory.Update, []int64{undated}, []int64{undated}, inMonth(6), inMonth(6)},
+		{memory.Merge, []int64{undated, dated}, nil, inMonth(1), inMonth(4)},
+		{memory.Create, nil, []int64{dated, undated}, inMonth(2), inMonth(6)},
+		{memory.Supersede, []int64{dated}, []int64{undated}, inMonth(6), inMonth(6)},
+	} {
+		at, statedAt := p.Times(memory.Change{Action: c.action, Observations: c.observations, Facts: c.facts})
+		if !at.Equal(c.at) || !statedAt.Equal(c.statedAt) {
+			t.Errorf("%+v: got %v, stated at %v", c, at, statedAt)
+		}
+	}
+}

@@ -37,7 +37,7 @@ type Fact struct {
 type Observation struct {
 	ID   int64
 	Text string
-	// Time and StatedAt are the latest among its facts.
+	// Time and StatedAt come from its facts, as [Prompt.Times] says.
 	Time     time.Time
 	StatedAt time.Time
 }
@@ -97,6 +97,10 @@ type Prompt struct {
 	Facts        []Fact
 	Observations []Observation
 	Question     string
+	// Instructions are an operator's own, such as "Keep no health data". They steer
+	// an extraction or a consolidation. A model obeys them, so they must never hold
+	// remembered text.
+	Instructions string
 }
 
 // An Answer is the result of one model call.
@@ -107,16 +111,8 @@ type Answer struct {
 	Usage   Usage
 }
 
-// Usage counts tokens.
-type Usage struct {
-	Input  int64
-	Output int64
-}
-
-// Total is what counts against a budget.
-func (u Usage) Total() int64 { return u.Input + u.Output }
-
-// A Model extracts, consolidates and answers. It is safe for concurrent use.
+// A Model extracts, consolidates and answers. It is safe for concurrent use. It
+// may also say which provider it calls; see [IdentityOf].
 type Model interface {
 	// Size returns the most that asking p should use, and whether p fits the
 	// model's context. It makes no call.

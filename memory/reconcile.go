@@ -295,6 +295,33 @@ func (r *reconciler) changes() []Change {
 	return changes
 }
 
+// Times returns the Time and StatedAt of the observation that a checked change
+// leaves. StatedAt is the latest among what supports it. Time is the latest among
+// those that have a date of their own, so that talking about a trip again does not
+// move the trip. If none has, it is StatedAt.
+func (p Prompt) Times(c Change) (at, statedAt time.Time) {
+	include := func(happened, said time.Time) {
+		if !happened.Equal(said) {
+			at = laterOf(at, happened)
+		}
+		statedAt = laterOf(statedAt, said)
+	}
+	for _, f := range p.Facts {
+		if slices.Contains(c.Facts, f.ID) {
+			include(f.Time, f.StatedAt)
+		}
+	}
+	for _, o := range p.Observations {
+		if (c.Action == Update || c.Action == Merge) && slices.Contains(c.Observations, o.ID) {
+			include(o.Time, o.StatedAt)
+		}
+	}
+	if at.IsZero() {
+		at = statedAt
+	}
+	return at, statedAt
+}
+
 // statementKey is the same for texts that differ only in case, spacing and
 // final punctuation. Other punctuation counts: 1.5 is not 15.
 func statementKey(text string) string {

@@ -32,3 +32,6 @@ func (Model) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error) {
 		return memory.Answer{}, fmt.Errorf("unknown purpose %q", p.Task)
 	}
 }
+
+// Identity is the same for every worker; see [memory.IdentityOf].
+func (Model) Identity() memory.Identity { return memory.Identity{ID: Name, Name: Name, Model: Name} }

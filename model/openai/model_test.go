@@ -260,21 +260,24 @@ func TestBackgroundNeverCrowdsOutASingleChunk(t *testing.T) {
 
 func TestAListOfPeopleHasRoomForAFactAboutEach(t *testing.T) {
 	t.Parallel()
-	names := strings.Fields("Ana Bo Cy Di Ed Flo Gus Hal Ida Jo Kim Lu Max Ned")
-	var facts []string
-	for _, name := range names {
-		facts = append(facts, `{"events":["e1"],"text":"`+name+` is a member of the user's team.","speaker":"user","when":""}`)
-	}
-	answer := `{"facts":[` + strings.Join(facts, ",") + `]}`
-	p := newProvider(t, always(200, completion(answer)))
-	m, prompt := openai.New(p.config), extraction("My team is "+strings.Join(names, ", ")+".", 1)
-	a, err := m.Ask(t.Context(), prompt)
-	if err != nil || len(a.Facts) != len(names) || strings.Contains(p.requests()[0].body, "maxItems") {
-		t.Errorf("got %d facts and %v for %s", len(a.Facts), err, p.requests()[0].body)
-	}
-	// JSON takes a token for every two or three bytes.
-	if most, _ := m.Size(prompt); most.Output < int64(len(answer)/2) {
-		t.Errorf("%d tokens may not hold an answer of %d bytes", most.Output, len(answer))
+	some := strings.Fields("Ana Bo Cy Di Ed Flo Gus Hal Ida Jo Kim Lu Max Ned")
+	for _, people := range []int{14, 60} {
+		names := slices.Repeat(some, 5)[:people]
+		var facts []string
+		for _, name := range names {
+			facts = append(facts, `{"events":["e1"],"text":"`+name+` is a member of the user's team.","speaker":"user","when":""}`)
+		}
+		answer := `{"facts":[` + strings.Join(facts, ",") + `]}`
+		p := newProvider(t, always(200, completion(answer)))
+		m, prompt := openai.New(p.config), extraction("My team is "+strings.Join(names, ", ")+".", 1)
+		a, err := m.Ask(t.Context(), prompt)
+		if err != nil || len(a.Facts) != people || strings.Contains(p.requests()[0].body, "maxItems") {
+			t.Errorf("got %d facts and %v for %s", len(a.Facts), err, p.requests()[0].body)
+		}
+		// JSON takes a token for every two or three bytes.
+		if most, _ := m.Size(prompt); most.Output < int64(len(answer)/2) {
+			t.Errorf("%d tokens may not hold an answer of %d bytes", most.Output, len(answer))
+		}
 	}
 }
 

@@ -50,7 +50,7 @@ func Measure(p memory.Prompt) Estimate {
 			text := Tokens(t.Text)
 			e.Messages += t.labelTokens() + text
 			e.Answer += itemTokens + text
-			e.Lists += 2 * itemTokens * clauses(t.Text)
+			e.Lists += 3 * itemTokens * clauses(t.Text)
 		}
 	}
 	for _, f := range p.Facts {

@@ -56,7 +56,7 @@ var unusable = []string{
 	`{"facts":[{"events":["e3"],"text":"secret"}]}`, `{"facts":[{"events":["e0"],"text":"secret"}]}`,
 	`{"facts":[{"events":["f1"],"text":"secret"}]}`, `{"facts":[{"events":[51],"text":"secret"}]}`,
 	`[` + item + `,{"events":["e1"],"text":"secr`, `[` + item + `,{"note":"secret"}]`, `{"text":"secret"}`, `{"error":"secret"}`,
-	`[{"id":"e1","text":"secret"}]`, wire.EncodePrompt(prompt(memory.Extract)),
+	`[{"id":"e1","text":"secret"}]`, wire.EncodePrompt(memory.Prompt{Chunks: prompt(memory.Extract).Chunks}),
 	answer[:len(answer)-2], `<think>Maybe {"facts":[]}`, strings.Repeat(`{"a":`, 5000),
 }
 
