@@ -49,7 +49,7 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	input = min(input, reserved.Input)
 	limit := min(max(cmp.Or(req.MaxCompletionTokens, req.MaxTokens, 4096), 1), 1<<16)
 
-	s.serve(w, r, p, input, func(fault Fault, _ Config) (any, memory.Usage) {
+	s.serve(w, r, req.Model, p, input, func(fault Fault, _ Config) (any, memory.Usage) {
 		content, finish := write(p, fault, limit)
 		// The builtin model is wordier than a real one, so its answer is billed
 		// up to the limit, but not cut there.
@@ -67,10 +67,11 @@ func readChat(r *http.Request) (req chatRequest, p memory.Prompt, err error) {
 		return req, p, err
 	}
 	purpose := req.ResponseFormat.JSONSchema.Name
-	if purpose == Embed || !slices.Contains(purposes, purpose) || len(req.Messages) == 0 {
+	if purpose == Embed || purpose != "" && !slices.Contains(purposes, purpose) || len(req.Messages) == 0 {
 		return req, p, errors.New("the simulator answers only retaind's prompts, whose schema is named extract, consolidate, refresh or probe")
 	}
 	p, err = ReadPrompt(purpose, req.Messages[len(req.Messages)-1].Content)
+	_, p.Instructions, _ = strings.Cut(req.Messages[0].Content, "except for the form of the answer:\n")
 	return req, p, err
 }
 

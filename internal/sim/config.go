@@ -54,8 +54,12 @@ type Config struct {
 	// 0 means never.
 	For   time.Duration
 	Count int
-	// RetryAfter is the wait that Throttled asks for. The default is a second.
+	// RetryAfter is the wait that Throttled and Unavailable ask for. By default that
+	// is a second for Throttled, and none for Unavailable.
 	RetryAfter time.Duration
+
+	// APIKey, if set, gives BadKey to each call that carries any other key.
+	APIKey string
 
 	// Poisons fail calls for what they hold.
 	Poisons []Poison
@@ -76,6 +80,9 @@ type Poison struct {
 	Purpose memory.Purpose
 	// Fault is Junk by default.
 	Fault Fault
+	// Anywhere also fails the calls that have Marker in an observation or in the
+	// background, as a provider's content filter would.
+	Anywhere bool
 }
 
 // ParsePoison reads "MARKER" or "PURPOSE:FAULT:MARKER".

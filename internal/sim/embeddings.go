@@ -33,7 +33,7 @@ func (s *Server) embeddings(w http.ResponseWriter, r *http.Request) {
 		p.Chunks = append(p.Chunks, memory.Chunk{ID: int64(i + 1), Text: text})
 		usage.Input += tokens(text)
 	}
-	s.serve(w, r, p, usage.Input, func(fault Fault, c Config) (any, memory.Usage) {
+	s.serve(w, r, req.Model, p, usage.Input, func(fault Fault, c Config) (any, memory.Usage) {
 		data := []object{}
 		if fault == "" {
 			for i, text := range texts {

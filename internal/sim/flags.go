@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/retaind/retaind/memory"
 )
@@ -23,9 +22,14 @@ func (c *Config) Flags() *flag.FlagSet {
 	fs.Uint64Var(&c.Seed, "seed", 0, "seed for --rate")
 	fs.DurationVar(&c.For, "for", 0, "end the fault after this long")
 	fs.IntVar(&c.Count, "count", 0, "end the fault after this many calls")
-	fs.DurationVar(&c.RetryAfter, "retry-after", time.Second, "wait that a throttled call is told")
+	fs.DurationVar(&c.RetryAfter, "retry-after", 0, "wait that a throttled or unavailable call is told (default 1s if throttled)")
+	fs.StringVar(&c.APIKey, "api-key", "", "refuse calls that carry any other `key`")
 	fs.Func("poison", "answer junk to calls that hold a `marker`; or TASK:FAULT:MARKER (repeatable)", func(s string) error {
 		c.Poisons = append(c.Poisons, ParsePoison(s))
+		return nil
+	})
+	fs.Func("filter", "refuse calls that hold a `marker` anywhere, even in an observation (repeatable)", func(s string) error {
+		c.Poisons = append(c.Poisons, Poison{Marker: s, Fault: Refused, Anywhere: true})
 		return nil
 	})
 	fs.IntVar(&c.ContextTokens, "context-tokens", 0, "turn away longer prompts")

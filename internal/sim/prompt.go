@@ -30,6 +30,7 @@ type statement struct{ Said, Text string }
 // ReadPrompt reads the user message of a chat request. A provider sees none of
 // retaind's ids, so those in the result are positions, counted from 1, and the
 // documents are named d1, d2 and so on. The times of chunks are whole minutes.
+// If the purpose is empty, as in a request with no schema, the content decides it.
 func ReadPrompt(purpose memory.Purpose, message string) (memory.Prompt, error) {
 	var in struct {
 		Question            string
@@ -56,7 +57,21 @@ func ReadPrompt(purpose memory.Purpose, message string) (memory.Prompt, error) {
 	for i, s := range in.Facts {
 		p.Facts = append(p.Facts, memory.Fact{ID: int64(i + 1), Text: s.Text, StatedAt: readTime(s.Said)})
 	}
+	p.Task = cmp.Or(p.Task, purposeOf(p))
 	return p, nil
+}
+
+func purposeOf(p memory.Prompt) memory.Purpose {
+	switch {
+	case p.Question != "":
+		return memory.Refresh
+	case len(p.Facts) > 0:
+		return memory.Consolidate
+	case len(p.Chunks) == 1 && p.Chunks[0].Text == "I like tea." && p.Chunks[0].Time.YearDay() == 1:
+		return memory.Probe
+	default:
+		return memory.Extract
+	}
 }
 
 func (t turn) chunk(document string, shared setting) memory.Chunk {

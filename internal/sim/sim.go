@@ -19,6 +19,8 @@ type Call struct {
 	// End is zero while the call is in flight.
 	Start, End time.Time
 	Purpose    memory.Purpose
+	// Model and APIKey are those of the request.
+	Model, APIKey string
 	// Prompt has positions for ids. The texts to embed are its Chunks.
 	Prompt memory.Prompt
 	// Fault is empty if the call was answered well.
@@ -30,11 +32,19 @@ type Call struct {
 }
 
 // Mentions reports whether text is in one of the call's chunks or new facts,
-// or in its question. Observations, which only come along, don't count.
+// or in its question. Observations and background, which only come along, don't count.
 func (c Call) Mentions(text string) bool {
 	return strings.Contains(c.Prompt.Question, text) ||
 		slices.ContainsFunc(c.Prompt.Chunks, func(c memory.Chunk) bool { return strings.Contains(c.Text, text) }) ||
 		slices.ContainsFunc(c.Prompt.Facts, func(f memory.Fact) bool { return strings.Contains(f.Text, text) })
+}
+
+// Shows reports whether text is anywhere in the call, even in an observation or in
+// the background.
+func (c Call) Shows(text string) bool {
+	return c.Mentions(text) ||
+		slices.ContainsFunc(c.Prompt.Background, func(c memory.Chunk) bool { return strings.Contains(c.Text, text) }) ||
+		slices.ContainsFunc(c.Prompt.Observations, func(o memory.Observation) bool { return strings.Contains(o.Text, text) })
 }
 
 // Stats are totals since New. They are kept whether or not calls are recorded.
@@ -115,8 +125,9 @@ func (s *Server) Stats() Stats {
 type answerer func(Fault, Config) (body any, usage memory.Usage)
 
 // serve takes a call through its latency and its fault.
-func (s *Server) serve(w http.ResponseWriter, r *http.Request, p memory.Prompt, promptTokens int64, answer answerer) {
-	call, config, changed := s.begin(p, promptTokens)
+func (s *Server) serve(w http.ResponseWriter, r *http.Request, model string, p memory.Prompt, promptTokens int64, answer answerer) {
+	call := &Call{Purpose: p.Task, Model: model, APIKey: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), Prompt: p}
+	config, changed := s.begin(call, promptTokens)
 	status, body := providerError(call.Fault)
 	var usage memory.Usage
 	if status == http.StatusOK && call.Fault != Reset && call.Fault != Hang {
@@ -134,17 +145,16 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, p memory.Prompt, 
 	if body == nil || r.Context().Err() != nil {
 		panic(http.ErrAbortHandler) // how a handler drops its connection
 	}
-	if call.Fault == Throttled {
+	if call.Fault == Throttled || call.Fault == Unavailable && config.RetryAfter > 0 {
 		setRetryAfter(w.Header(), cmp.Or(config.RetryAfter, time.Second))
 	}
 	respond(w, status, body)
 }
 
-func (s *Server) begin(p memory.Prompt, promptTokens int64) (*Call, Config, <-chan struct{}) {
+func (s *Server) begin(call *Call, promptTokens int64) (Config, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	call := &Call{Start: time.Now(), Purpose: p.Task, Prompt: p}
-	call.Fault = s.pickFault(call, promptTokens)
+	call.Start, call.Fault = time.Now(), s.pickFault(call, promptTokens)
 	s.stats.Calls++
 	s.stats.InFlight++
 	s.stats.Peak = max(s.stats.Peak, s.stats.InFlight)
@@ -154,11 +164,14 @@ func (s *Server) begin(p memory.Prompt, promptTokens int64) (*Call, Config, <-ch
 	if s.config.Record {
 		s.calls = append(s.calls[max(len(s.calls)+1-maxRecorded, 0):], call)
 	}
-	return call, s.config, s.changed
+	return s.config, s.changed
 }
 
 func (s *Server) pickFault(call *Call, promptTokens int64) Fault {
 	c := s.config
+	if c.APIKey != "" && call.APIKey != c.APIKey {
+		return BadKey
+	}
 	active := c.Fault != "" && (c.For == 0 || time.Since(s.since) < c.For) && (c.Count == 0 || s.hits < c.Count)
 	if active && (len(c.Purposes) == 0 || slices.Contains(c.Purposes, call.Purpose)) && (c.Rate == 0 || s.random.Float64() < c.Rate) {
 		s.hits++
@@ -168,7 +181,7 @@ func (s *Server) pickFault(call *Call, promptTokens int64) Fault {
 		return TooLarge
 	}
 	for _, p := range c.Poisons {
-		if (p.Purpose == "" || p.Purpose == call.Purpose) && call.Mentions(p.Marker) {
+		if (p.Purpose == "" || p.Purpose == call.Purpose) && (call.Mentions(p.Marker) || p.Anywhere && call.Shows(p.Marker)) {
 			return cmp.Or(p.Fault, Junk)
 		}
 	}

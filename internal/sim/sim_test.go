@@ -105,7 +105,7 @@ func TestEveryFaultHasItsClassAndCostsOneCall(t *testing.T) {
 	for _, fault := range sim.Faults {
 		t.Run(string(fault), func(t *testing.T) {
 			t.Parallel()
-			s, config := start(t, sim.Config{Fault: fault})
+			s, config := start(t, sim.Config{Fault: fault, Purposes: []memory.Purpose{memory.Extract, memory.Consolidate, memory.Refresh}})
 			if fault == sim.Hang {
 				config.Timeout = 50 * time.Millisecond
 			}
@@ -119,8 +119,9 @@ func TestEveryFaultHasItsClassAndCostsOneCall(t *testing.T) {
 					t.Errorf("%s: the reservation went from %v to %v", p.Task, before, after)
 				}
 			}
-			if got := s.Stats(); fault != sim.Hang && (got.Calls != 3 || got.Faults != 3) {
-				t.Errorf("got %+v, want 3 calls, all faults", got)
+			trials := map[sim.Fault]int{sim.BadRequest: 3}[fault] // A 400 that names nothing is checked with a fixed text.
+			if got := s.Stats(); fault != sim.Hang && (got.Calls != 3+trials || got.Faults != 3) {
+				t.Errorf("got %+v, want 3 faults and %d other calls", got, trials)
 			}
 		})
 	}
@@ -259,5 +260,72 @@ func TestTextsThatShareWordsHaveNearEmbeddings(t *testing.T) {
 	}
 	if diff := cmp.Diff([]float32{1, 1, 0.5, 0}, got, cmpopts.EquateApprox(0, 1e-5)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAFilterSeesObservationsAndBackground(t *testing.T) {
+	t.Parallel()
+	for anywhere, want := range map[bool]policy.Class{false: policy.OK, true: policy.Refused} {
+		_, config := start(t, sim.Config{Poisons: []sim.Poison{{Marker: "Paris", Fault: sim.Refused, Anywhere: anywhere}}})
+		for _, p := range prompts("I like tea.")[:3] {
+			p.Background = []memory.Chunk{{Text: "I live in Paris."}}
+			if got := class(t, openai.New(config), p); got != want {
+				t.Errorf("%s, anywhere %t: got %s", p.Task, anywhere, got)
+			}
+		}
+	}
+}
+
+func TestOnlyTheCurrentKeyIsTaken(t *testing.T) {
+	t.Parallel()
+	s, config := start(t, sim.Config{APIKey: "key", Record: true})
+	m, p := openai.New(config), prompts("I like tea.")[0]
+	p.Instructions = "Write in German."
+	before := class(t, m, p)
+	s.Set(sim.Config{APIKey: "another"})
+	if after := class(t, m, p); before != policy.OK || after != policy.Misconfigured {
+		t.Errorf("got %s, then %s", before, after)
+	}
+	if c := s.Calls()[0]; c.Model != "sim" || c.APIKey != "key" || c.Usage.Input == 0 || c.Prompt.Instructions != p.Instructions {
+		t.Errorf("the simulator saw %+v", c)
+	}
+}
+
+func TestAnOutageMaySayHowLongToWait(t *testing.T) {
+	t.Parallel()
+	for _, wait := range []time.Duration{0, 7 * time.Second} {
+		_, config := start(t, sim.Config{Fault: sim.Unavailable, RetryAfter: wait})
+		_, chatErr := openai.New(config).Ask(t.Context(), prompts("I like tea.")[0])
+		_, embedErr := openai.NewEmbedder(config).Embed(t.Context(), []string{"tea"})
+		for _, err := range []error{chatErr, embedErr} {
+			if f := policy.Classify(err); f.Class != policy.Unavailable || f.RetryAfter != wait {
+				t.Errorf("got %+v, want a wait of %s", f, wait)
+			}
+		}
+	}
+}
+
+func TestA400FromEmbeddingsBlamesATextOnlyIfOthersAreTaken(t *testing.T) {
+	t.Parallel()
+	for want, c := range map[policy.Class]sim.Config{
+		policy.Refused:       {Poisons: []sim.Poison{{Marker: "BAD", Purpose: sim.Embed, Fault: sim.BadRequest}}},
+		policy.Misconfigured: {Fault: sim.BadRequest},
+	} {
+		s, config := start(t, c)
+		_, err := openai.NewEmbedder(config).Embed(t.Context(), []string{"fine", "BAD"})
+		if policy.Classify(err).Class != want || s.Stats().Calls != 2 {
+			t.Errorf("got %v after %d calls, want %s", err, s.Stats().Calls, want)
+		}
+	}
+}
+
+func TestARequestWithNoSchemaIsKnownByItsContent(t *testing.T) {
+	t.Parallel()
+	s, config := start(t, sim.Config{Record: true})
+	config.ExtraBody = map[string]any{"response_format": nil}
+	for i, p := range prompts("I like tea.") {
+		if got := class(t, openai.New(config), p); got != policy.OK || s.Calls()[i].Purpose != p.Task {
+			t.Errorf("%s: got %s for a call to %s", p.Task, got, s.Calls()[i].Purpose)
+		}
 	}
 }

@@ -30,9 +30,12 @@ var (
 	tooLarge    = diagnosis{policy.TooLarge, "the input is over the provider's limit; if this is frequent, lower RETAIND_LLM_CONTEXT_TOKENS"}
 	filtered    = diagnosis{policy.Refused, "the provider's content filter refused it"}
 	invalidJSON = diagnosis{policy.BadOutput, "the model did not write valid JSON"}
+	outputLimit = diagnosis{policy.BadOutput, cutOffAdvice}
 	throttled   = diagnosis{policy.Throttled, "the provider's rate limit was reached"}
 	unavailable = diagnosis{policy.Unavailable, "the provider is down or overloaded"}
 )
+
+const cutOffAdvice = "the answer was cut off; check that RETAIND_LLM_CONTEXT_TOKENS is the model's context, and if it reasons, raise RETAIND_LLM_MAX_OUTPUT_TOKENS"
 
 const statusCapacityExceeded = 498 // Groq
 
@@ -68,6 +71,10 @@ func (e *providerError) diagnose() diagnosis {
 		return badKey
 	case e.says("invalid schema for response_format"):
 		return badSchema
+	case e.says("model output limit was reached"):
+		return outputLimit
+	case e.says("grammar compilation rate limit"):
+		return throttled
 	case e.status == http.StatusTooManyRequests && zeroLimit.MatchString(e.message):
 		return notOnPlan
 	case e.says("maximum context length is", "exceeds the context window", "request too large for", "prompt is too long",

@@ -18,6 +18,10 @@ func errorBody(code, message string) string {
 	return fmt.Sprintf(`{"error":{"code":%q,"message":%q}}`, code, message+" (secret)")
 }
 
+func viaOpenRouter(upstream string) string {
+	return fmt.Sprintf(`{"error":{"code":400,"message":"Provider returned error","metadata":{"raw":%q}}}`, upstream)
+}
+
 func TestEveryProviderErrorHasItsClass(t *testing.T) {
 	t.Parallel()
 	const geminiQuota = "You exceeded your current quota, please check your plan and billing details."
@@ -56,10 +60,13 @@ func TestEveryProviderErrorHasItsClass(t *testing.T) {
 			{400, `{"error":{"code":400,"type":"exceed_context_size_error"}}`},
 			{500, errorBody("", "Context size has been exceeded.")},
 			{500, errorBody("", "input (902 tokens) is too large to process")},
+			{400, viaOpenRouter(errorBody("context_length_exceeded", ""))},
+			{400, viaOpenRouter(`[{"error":{"message":"The input exceeds the maximum number of tokens allowed"}}]`)},
+			{400, viaOpenRouter("prompt is too long, secret")},
 			{400, `{"error":"the prompt is longer than the context length"}`},
 		},
 		policy.Refused: {
-			{400, errorBody("content_filter", "")},
+			{400, errorBody("content_filter", "")}, {400, viaOpenRouter(errorBody("content_filter", ""))},
 			{403, `{"error":{"code":403,"metadata":{"reasons":["x"],"flagged_input":"secret"}}}`},
 			{200, `{"choices":[{"finish_reason":"stop","message":{"content":null,"refusal":"secret"}}]}`},
 			{200, `{"choices":[{"finish_reason":"content_filter","message":{}}]}`},
@@ -67,12 +74,14 @@ func TestEveryProviderErrorHasItsClass(t *testing.T) {
 		policy.BadOutput: {
 			{200, `{"choices":[{"finish_reason":"length","message":{"content":"{\"facts\":[]}"}}]}`},
 			{200, `{"choices":[{"finish_reason":"length","message":{"content":null}}]}`},
+			{400, errorBody("", "Could not finish the message because max_tokens or model output limit was reached.")},
 			{400, `{"error":{"code":"json_validate_failed","failed_generation":"secret"}}`},
 			{200, completion("")}, {200, completion("secret")}, {200, strings.Repeat(" ", 16<<20) + completion(noFacts)},
 		},
 		policy.Throttled: {
 			{429, ""}, {429, errorBody("rate_limit_exceeded", "Rate limit reached: Limit 200, Used 190")},
 			{429, `[{"error":{"code":429,"message":"` + geminiQuota + ` limit: 0.5","status":"RESOURCE_EXHAUSTED"}}]`},
+			{400, errorBody("", "Grammar compilation rate limit exceeded")},
 			{498, errorBody("capacity_exceeded", "")},
 			{200, `{"error":{"code":429}}`},
 		},
@@ -90,8 +99,8 @@ func TestEveryProviderErrorHasItsClass(t *testing.T) {
 		for _, r := range rows {
 			p := newProvider(t, always(r.status, r.body))
 			_, err := openai.New(p.config).Ask(t.Context(), tea)
-			if f := policy.Classify(err); f.Class != class || strings.Contains(f.Detail, "secret") || len(p.requests()) != 1 {
-				t.Errorf("%d %.200s: got %v after %d calls, want %s", r.status, r.body, err, len(p.requests()), class)
+			if f := policy.Classify(err); f.Class != class || strings.Contains(f.Detail, "secret") || p.count("secret") != 1 {
+				t.Errorf("%d %.200s: got %v after %d calls, want %s", r.status, r.body, err, p.count("secret"), class)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -11,17 +12,42 @@ import (
 
 // A completion is a successful response, with the fields that providers add.
 type completion struct {
-	Choices []choice `json:"choices"`
-	Usage   struct {
-		Prompt     int64 `json:"prompt_tokens"`
-		Completion int64 `json:"completion_tokens"`
-		Total      int64 `json:"total_tokens"`
-		Details    struct {
-			Reasoning int64 `json:"reasoning_tokens"`
-		} `json:"completion_tokens_details"`
-	} `json:"usage"`
+	Choices []choice    `json:"choices"`
+	Usage   tokenCounts `json:"usage"`
 
 	choice `json:"-"` // the first
+}
+
+// tokenCounts are a response's usage. The details are parts of the two main counts.
+type tokenCounts struct {
+	Prompt        int64 `json:"prompt_tokens"`
+	Completion    int64 `json:"completion_tokens"`
+	Total         int64 `json:"total_tokens"`
+	PromptDetails struct {
+		Cached     int64 `json:"cached_tokens"`
+		CacheWrite int64 `json:"cache_write_tokens"`
+	} `json:"prompt_tokens_details"`
+	Details struct {
+		Reasoning int64 `json:"reasoning_tokens"`
+	} `json:"completion_tokens_details"`
+
+	// A gateway may pass on Anthropic's counts, whose Input leaves out the cache's.
+	Input         int64 `json:"input_tokens"`
+	CacheRead     int64 `json:"cache_read_input_tokens"`
+	CacheCreation int64 `json:"cache_creation_input_tokens"`
+	Output        int64 `json:"output_tokens"`
+	OutputDetails struct {
+		Thinking int64 `json:"thinking_tokens"`
+	} `json:"output_tokens_details"`
+}
+
+// useOpenAINames fills each of OpenAI's counts that is missing from Anthropic's.
+func (t *tokenCounts) useOpenAINames() {
+	t.Prompt = cmp.Or(t.Prompt, t.Input+t.CacheRead+t.CacheCreation)
+	t.Completion = cmp.Or(t.Completion, t.Output)
+	t.PromptDetails.Cached = cmp.Or(t.PromptDetails.Cached, t.CacheRead)
+	t.PromptDetails.CacheWrite = cmp.Or(t.PromptDetails.CacheWrite, t.CacheCreation)
+	t.Details.Reasoning = cmp.Or(t.Details.Reasoning, t.OutputDetails.Thinking)
 }
 
 type choice struct {
@@ -38,6 +64,7 @@ func readCompletion(body []byte) (c completion, ok bool) {
 	// A field of an unexpected type is skipped and the rest is still read. Any
 	// other error leaves no choices.
 	_ = json.Unmarshal(body, &c)
+	c.Usage.useOpenAINames()
 	if len(c.Choices) == 0 {
 		return c, false
 	}
@@ -66,7 +93,7 @@ func (c completion) failure() *policy.Failure {
 	case c.Finish == "error", c.Finish == "insufficient_system_resource":
 		return fail(policy.Unavailable, "the provider failed while it was answering")
 	case c.cutOff():
-		return fail(policy.BadOutput, "the answer was cut off; check that RETAIND_LLM_CONTEXT_TOKENS is the model's context, and if it reasons, raise RETAIND_LLM_MAX_OUTPUT_TOKENS")
+		return fail(policy.BadOutput, "%s", cutOffAdvice)
 	case strings.TrimSpace(c.content()) == "":
 		return fail(policy.BadOutput, "the answer is empty")
 	}
@@ -86,7 +113,10 @@ func (c completion) reasoned(maxOutput int64) bool {
 // usage is what was reported, with an estimate for what is missing or absurd.
 func (c completion) usage(most memory.Usage) memory.Usage {
 	const absurd = 1 << 24
-	u := memory.Usage{Input: c.Usage.Prompt, Output: c.Usage.Completion}
+	u := memory.Usage{
+		Input: c.Usage.Prompt, CachedInput: c.Usage.PromptDetails.Cached, CacheWrite: c.Usage.PromptDetails.CacheWrite,
+		Output: c.Usage.Completion, Reasoning: c.Usage.Details.Reasoning,
+	}
 	if u.Input <= 0 || u.Input > absurd {
 		u.Input = most.Input
 	} else {
@@ -98,5 +128,5 @@ func (c completion) usage(most memory.Usage) memory.Usage {
 			u.Output = most.Output
 		}
 	}
-	return u
+	return u.Clamp()
 }

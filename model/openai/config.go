@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -24,6 +25,9 @@ type Config struct {
 	BaseURL string
 	// APIKey is sent as a bearer token. Leave it empty if the endpoint needs none.
 	APIKey string
+	// APIKeyFunc replaces APIKey, for a key that is rotated. It is asked for each
+	// request, so it must be quick and safe for concurrent use.
+	APIKeyFunc func() string
 	// Model is the provider's name for the model.
 	Model string
 	// Timeout limits one call, including its time in the provider's queue. The
@@ -35,7 +39,25 @@ type Config struct {
 	// MaxOutputTokens limits an answer, including any reasoning before it. The
 	// default is 4,096. An [Embedder] ignores it.
 	MaxOutputTokens int
+	// ExtraBody holds fields for the top level of each request, such as
+	// "reasoning_effort". They replace those of the same name, and a nil value removes
+	// one. The fields that [CheckExtraBody] refuses are ignored.
+	ExtraBody map[string]any
 	// Log is told when requests are adapted to the provider. It is never given a
 	// key or a user's text. The zero value logs nothing.
 	Log zerolog.Logger
+}
+
+// ownFields decide what is asked and what it may cost, so ExtraBody can't set them.
+var ownFields = []string{"model", "messages", "input", "max_tokens", "max_completion_tokens", "n", "stream"}
+
+// CheckExtraBody returns an error if extra has a field that [Config.ExtraBody] can't
+// set: the model, the input, the output limit, "n" or "stream".
+func CheckExtraBody(extra map[string]any) error {
+	for _, name := range ownFields {
+		if _, set := extra[name]; set {
+			return fmt.Errorf("the field %q is retaind's to set", name)
+		}
+	}
+	return nil
 }

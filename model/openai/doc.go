@@ -15,7 +15,8 @@
 // A call is never retried here, because the caller counts attempts. There is one
 // exception. If a provider rejects a request, free of charge, for a parameter that
 // it does not support, the request is sent again without that parameter. The
-// [Model] remembers this for its later calls.
+// [Model] remembers this for its later calls. If the provider does not say what it
+// rejects, that is found out with a tiny fixed text, and not with a user's.
 //
 // # No SDK
 //

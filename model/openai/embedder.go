@@ -22,13 +22,12 @@ const (
 // safe for concurrent use.
 type Embedder struct {
 	endpoint
-	model     string
 	maxTokens int
 }
 
 // NewEmbedder returns an embedder for the endpoint that c describes. It makes no call.
 func NewEmbedder(c Config) *Embedder {
-	return &Embedder{endpoint: newEndpoint(c), model: c.Model, maxTokens: cmp.Or(c.ContextTokens, defaultEmbeddingTokens)}
+	return &Embedder{endpoint: newEndpoint(c), maxTokens: cmp.Or(c.ContextTokens, defaultEmbeddingTokens)}
 }
 
 // Close drops idle connections. The embedder can still be used afterwards.
@@ -36,6 +35,9 @@ func (e *Embedder) Close() { e.client.CloseIdleConnections() }
 
 // Embed returns a vector for each text, in order. A text that is longer than
 // [Config.ContextTokens] is represented by its start.
+//
+// A failure is [policy.Refused] or [policy.TooLarge] if one of the texts caused it,
+// so that the caller can find that text by sending fewer.
 func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, error) {
 	vectors := make([][]float32, 0, len(texts))
 	for batch := range slices.Chunk(texts, embeddingBatch) {
@@ -59,16 +61,36 @@ func (e *Embedder) embedBatch(ctx context.Context, texts []string) ([][]float32,
 		// The model adds special tokens of its own, and an empty input is an error.
 		inputs[i] = cmp.Or(wire.Truncate(strings.TrimSpace(text), e.maxTokens-e.maxTokens/16), ".")
 	}
-	r, err := e.post(ctx, "embeddings", object{"model": e.model, "input": inputs, "encoding_format": "float"})
+	r, err := e.send(ctx, inputs)
 	if err != nil {
 		return nil, err
 	}
-	if c := readProviderError(r); c != nil {
-		f := c.failure(0)
-		f.Detail = "embeddings: " + strings.ReplaceAll(f.Detail, "RETAIND_LLM_CONTEXT_TOKENS", "the length of what is embedded")
-		return nil, f
+	if rejection := readProviderError(r); rejection != nil {
+		return nil, e.explain(ctx, rejection)
 	}
 	return readEmbeddings(r.body, len(texts))
+}
+
+func (e *Embedder) send(ctx context.Context, inputs []string) (response, error) {
+	return e.post(ctx, "embeddings", object{"input": inputs, "encoding_format": "float"})
+}
+
+// explain classifies an error response. A 400 with no known cause is the fault of
+// the texts if the provider takes a harmless word, and otherwise whatever that gets.
+func (e *Embedder) explain(ctx context.Context, rejection *providerError) error {
+	if rejection.rejectsRequest() {
+		r, err := e.send(ctx, []string{"tea"})
+		if err != nil {
+			return err
+		}
+		status := rejection.status
+		if rejection = readProviderError(r); rejection == nil {
+			return fail(policy.Refused, "embeddings: HTTP %d: the provider turned down a text, and takes others", status)
+		}
+	}
+	f := rejection.failure(0)
+	f.Detail = "embeddings: " + strings.ReplaceAll(f.Detail, "RETAIND_LLM_CONTEXT_TOKENS", "the length of what is embedded")
+	return f
 }
 
 func readEmbeddings(body []byte, want int) ([][]float32, error) {

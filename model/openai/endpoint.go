@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -19,6 +22,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -28,7 +32,9 @@ const maxResponseBytes = 16 << 20
 type endpoint struct {
 	client  *http.Client
 	baseURL string
-	apiKey  string
+	model   string
+	apiKey  func() string
+	extra   object
 	timeout time.Duration
 }
 
@@ -44,13 +50,35 @@ func newEndpoint(c Config) endpoint {
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return endpoint{client: client, baseURL: cmp.Or(c.BaseURL, DefaultBaseURL), apiKey: c.APIKey, timeout: cmp.Or(c.Timeout, defaultTimeout)}
+	if c.APIKeyFunc == nil {
+		c.APIKeyFunc = func() string { return c.APIKey }
+	}
+	return endpoint{
+		client: client, baseURL: cmp.Or(c.BaseURL, DefaultBaseURL), model: c.Model, apiKey: c.APIKeyFunc,
+		extra: maps.Clone(c.ExtraBody), timeout: cmp.Or(c.Timeout, defaultTimeout),
+	}
+}
+
+// Identity tells this provider from others by its URL, its model and its current
+// key; see [memory.IdentityOf]. The ID is a short hash of the three.
+func (e endpoint) Identity() memory.Identity {
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", strings.TrimSuffix(e.baseURL, "/"), e.model, e.apiKey()))
+	return memory.Identity{ID: hex.EncodeToString(hash[:8]), Name: e.model + " at " + e.host(), Model: e.model}
+}
+
+// host is the only part of the base URL that can't hold a secret.
+func (e endpoint) host() string {
+	u, err := url.Parse(e.baseURL)
+	if err != nil {
+		return "an invalid URL"
+	}
+	return u.Host
 }
 
 // secrets returns the credentials that a request carries, so that they can be
 // removed from a provider's message. It gives each spelling, the longest first.
-func (e endpoint) secrets() []string {
-	all := []string{strings.TrimSpace(e.apiKey)}
+func (e endpoint) secrets(apiKey string) []string {
+	all := []string{strings.TrimSpace(apiKey)}
 	if u, err := url.Parse(e.baseURL); err == nil {
 		if u.User != nil {
 			password, _ := u.User.Password()
@@ -75,20 +103,28 @@ type response struct {
 	body   []byte
 	// sent is set, even beside an error, if the provider may have got the request.
 	sent bool
+	// apiKey is the one that the request carried.
+	apiKey string
 }
 
 type object = map[string]any
 
-// post sends body as JSON to a path under the base URL.
+// post sends body, with the model's name and the extra fields, as JSON to a path
+// under the base URL.
 func (e endpoint) post(ctx context.Context, path string, body object) (response, error) {
 	var sent atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }})
-	req, err := e.newRequest(traced, path, body)
+	encoded, err := json.Marshal(e.complete(body))
+	if err != nil {
+		return response{}, fail(policy.Misconfigured, "the extra body can't be written as JSON")
+	}
+	apiKey := e.apiKey()
+	req, err := e.newRequest(traced, path, apiKey, encoded)
 	if err != nil { // The error is not quoted, as it may hold the URL and so a key.
 		return response{}, fail(policy.Misconfigured, "no request could be made; check the base URL")
 	}
 	r, err := e.do(req)
-	r.sent = sent.Load()
+	r.sent, r.apiKey = sent.Load(), apiKey
 	switch {
 	case len(r.body) > maxResponseBytes:
 		return r, fail(policy.BadOutput, "the response is over %d MiB", maxResponseBytes>>20)
@@ -102,24 +138,34 @@ func (e endpoint) post(ctx context.Context, path string, body object) (response,
 	return r, connectionFailure(err)
 }
 
-func (e endpoint) newRequest(ctx context.Context, path string, body object) (*http.Request, error) {
+func (e endpoint) complete(body object) object {
+	body["model"] = e.model
+	for name, value := range e.extra {
+		switch {
+		case slices.Contains(ownFields, name):
+		case value == nil:
+			delete(body, name)
+		default:
+			body[name] = value
+		}
+	}
+	return body
+}
+
+func (e endpoint) newRequest(ctx context.Context, path, apiKey string, body []byte) (*http.Request, error) {
 	address, err := url.JoinPath(e.baseURL, path)
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return nil, err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(encoded))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("User-Agent", "retaind")
-	if e.apiKey != "" {
-		req.Header.Set("Authorization", "Bearer "+e.apiKey)
+	if apiKey != "" {
+		req.Header.Set("Authorization", "Bearer "+apiKey)
 	}
 	return req, nil
 }

@@ -38,12 +38,8 @@ func New(c Config) *Model {
 // Close drops idle connections. The model can still be used afterwards.
 func (m *Model) Close() { m.client.CloseIdleConnections() }
 
-const (
-	// minAnswerTokens is the smallest output limit that a call is given.
-	minAnswerTokens = 256
-	// temperature is above 0, so that a retry does not repeat a bad answer.
-	temperature = 0.2
-)
+// minAnswerTokens is the smallest output limit that a call is given.
+const minAnswerTokens = 256
 
 // Size implements [memory.Model]. The output is the limit that Ask will send.
 // It grows with the input, so that a small call reserves little. A reasoning
@@ -95,62 +91,42 @@ func (m *Model) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error)
 	ctx, cancel := context.WithTimeout(ctx, m.timeout)
 	defer cancel()
 	most, _ := m.size(p)
-	message := wire.EncodePrompt(p)
+	req := request{name: p.Task, schema: wire.Schema(p), system: wire.Instructions(p), user: wire.EncodePrompt(p), maxOutput: most.Output}
+	var trials memory.Usage
+	withTrials := func(a memory.Answer, err error) (memory.Answer, error) {
+		a.Usage.Input += trials.Input
+		a.Usage.Output += trials.Output
+		return a, err
+	}
 	for { // The loop ends, because each repeat applies one more quirk.
 		applied := m.quirks()
-		r, err := m.post(ctx, "chat/completions", m.request(p, message, most.Output, applied))
+		r, err := m.send(ctx, req, applied)
 		if err != nil {
-			return memory.Answer{Usage: unansweredUsage(ctx, r, most)}, err
+			return withTrials(memory.Answer{Usage: unansweredUsage(ctx, r, most)}, err)
 		}
 		e := readProviderError(r)
 		if e == nil {
-			return m.readAnswer(p, r.body, len(message), most)
+			return withTrials(m.readAnswer(p, r.body, len(req.system)+len(req.user), most))
 		}
-		if quirk := e.missingQuirk(applied); quirk != 0 {
-			m.learn(quirk)
+		missing := e.missingQuirks(applied)
+		if missing == 0 && e.namesNothing() && trials.Total() == 0 {
+			missing, trials = m.findPlainer(ctx, req.schema, applied)
+		}
+		if missing != 0 {
+			m.learn(missing)
 			continue
 		}
-		f := m.explain(p.Task, e)
-		return memory.Answer{Usage: errorUsage(r, e, f.Class, most)}, f
+		if e.diagnose() == outputLimit {
+			m.learn(reasons) // The limit was spent before any answer was written.
+		}
+		f := m.explain(p.Task, e, r.apiKey)
+		return withTrials(memory.Answer{Usage: errorUsage(r, e, f.Class, most)}, f)
 	}
-}
-
-func (m *Model) quirks() quirks { return quirks(m.learned.Load()) }
-
-func (m *Model) learn(q quirks) {
-	if before := quirks(m.learned.Or(uint32(q))); !before.has(q) {
-		m.config.Log.Info().Stringer("change", q).Msg("adapting to the model")
-	}
-}
-
-func (m *Model) request(p memory.Prompt, message string, maxOutput int64, q quirks) object {
-	body := object{
-		"model":    m.config.Model,
-		"messages": []object{{"role": "system", "content": wire.Instructions(p.Task)}, {"role": "user", "content": message}},
-	}
-	if q.has(wantsMaxCompletionTokens) {
-		body["max_completion_tokens"] = maxOutput
-	} else {
-		body["max_tokens"] = maxOutput
-	}
-	if !q.has(fixedTemperature) {
-		body["temperature"] = temperature
-	}
-	switch {
-	case q.has(noResponseFormat):
-	case q.has(noSchema):
-		body["response_format"] = object{"type": "json_object"}
-	default:
-		body["response_format"] = object{"type": "json_schema", "json_schema": object{
-			"name": p.Task, "strict": true, "schema": wire.Schema(p),
-		}}
-	}
-	return body
 }
 
 // explain classifies e. It quotes the provider only for a probe, because a
 // provider's message can echo the prompt.
-func (m *Model) explain(purpose memory.Purpose, e *providerError) *policy.Failure {
+func (m *Model) explain(purpose memory.Purpose, e *providerError, apiKey string) *policy.Failure {
 	smallest, _ := m.Size(memory.Prompt{Task: memory.Probe})
 	f := e.failure(int(smallest.Output))
 	if purpose != memory.Probe {
@@ -159,13 +135,13 @@ func (m *Model) explain(purpose memory.Purpose, e *providerError) *policy.Failur
 	if f.Class == policy.TooLarge {
 		f.Class = policy.Misconfigured // No prompt is smaller than a probe.
 	}
-	if said := e.quote(m.secrets()); said != "" {
+	if said := e.quote(m.secrets(apiKey)); said != "" {
 		f.Detail += "; it said: " + said
 	}
 	return f
 }
 
-func (m *Model) readAnswer(p memory.Prompt, body []byte, messageBytes int, most memory.Usage) (memory.Answer, error) {
+func (m *Model) readAnswer(p memory.Prompt, body []byte, sentBytes int, most memory.Usage) (memory.Answer, error) {
 	c, ok := readCompletion(body)
 	if !ok {
 		return memory.Answer{Usage: c.usage(most)}, fail(policy.Unavailable, "the response is not a chat completion; if this lasts, check the base URL")
@@ -174,7 +150,7 @@ func (m *Model) readAnswer(p memory.Prompt, body []byte, messageBytes int, most 
 		m.learn(reasons)
 	}
 	// No tokenizer gets near seven bytes a token on ordinary text.
-	if sent := int64(len(wire.Instructions(p.Task)) + messageBytes); c.Usage.Prompt > 0 && c.Usage.Prompt < sent/7 {
+	if sent := int64(sentBytes); c.Usage.Prompt > 0 && c.Usage.Prompt < sent/7 {
 		m.rareLog.Warn().Int64("prompt_tokens", c.Usage.Prompt).Int64("prompt_bytes", sent).
 			Msg("the provider seems to cut prompts short, which loses facts; set RETAIND_LLM_CONTEXT_TOKENS to the context it really has")
 	}

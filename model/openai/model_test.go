@@ -65,6 +65,11 @@ func (p *provider) requests() []request {
 	return slices.Clone(p.seen)
 }
 
+// count is the number of requests that hold text.
+func (p *provider) count(text string) int {
+	return len(slices.DeleteFunc(p.requests(), func(r request) bool { return !strings.Contains(r.body, text) }))
+}
+
 func always(status int, body string) func(http.ResponseWriter, request) {
 	return func(w http.ResponseWriter, _ request) {
 		w.WriteHeader(status)
@@ -128,6 +133,7 @@ func TestUnsupportedParametersAreLearnedOnce(t *testing.T) {
 	dislikes := [][2]string{
 		{`"max_tokens"`, `{"error":{"code":"unsupported_parameter","param":"max_tokens"}}`},
 		{`"temperature"`, errorBody("unsupported_value", "'temperature' does not support 0.2 with this model")},
+		{`"store"`, errorBody("", `Invalid JSON payload received. Unknown name "store": Cannot find field.`)},
 		{`"json_schema"`, errorBody("", "This response_format type is unavailable now")},
 		{`"json_object"`, errorBody("", "response_format is not supported")},
 	}
@@ -169,12 +175,17 @@ func TestWhatMayBeBilledIsCounted(t *testing.T) {
 	}{
 		"reported":        {always(200, withUsage(completion("junk"), `"prompt_tokens":300,"completion_tokens":7`)), memory.Usage{Input: 300, Output: 7}},
 		"hidden thinking": {always(200, withUsage(completion(noFacts), `"prompt_tokens":300,"completion_tokens":7,"total_tokens":400`)), memory.Usage{Input: 300, Output: 100}},
-		"absent":          {always(200, completion("junk")), memory.Usage{Input: most.Input, Output: 1}},
-		"absurd":          {always(200, withUsage(completion("junk"), `"prompt_tokens":-5,"completion_tokens":9000000000000000000`)), memory.Usage{Input: most.Input, Output: 1}},
-		"filtered":        {always(400, errorBody("content_filter", "")), memory.Usage{Input: most.Input}},
-		"reset":           {func(http.ResponseWriter, request) { panic(http.ErrAbortHandler) }, memory.Usage{Input: most.Input}},
-		"408":             {always(408, ""), most},
-		"503":             {always(503, ""), memory.Usage{}},
+		"cached": {always(200, withUsage(completion(noFacts), `"prompt_tokens":300,"prompt_tokens_details":{"cached_tokens":200,"cache_write_tokens":50},`+
+			`"completion_tokens":70,"completion_tokens_details":{"reasoning_tokens":60}`)), memory.Usage{Input: 300, CachedInput: 200, CacheWrite: 50, Output: 70, Reasoning: 60}},
+		"cached, as Anthropic counts": {always(200, withUsage(completion(noFacts), `"input_tokens":50,"cache_read_input_tokens":200,"cache_creation_input_tokens":50,`+
+			`"output_tokens":70,"output_tokens_details":{"thinking_tokens":60}`)), memory.Usage{Input: 300, CachedInput: 200, CacheWrite: 50, Output: 70, Reasoning: 60}},
+		"cut off by a 400": {always(400, errorBody("", "max_tokens or model output limit was reached")), most},
+		"absent":           {always(200, completion("junk")), memory.Usage{Input: most.Input, Output: 1}},
+		"absurd":           {always(200, withUsage(completion("junk"), `"prompt_tokens":-5,"completion_tokens":9000000000000000000`)), memory.Usage{Input: most.Input, Output: 1}},
+		"filtered":         {always(400, errorBody("content_filter", "")), memory.Usage{Input: most.Input}},
+		"reset":            {func(http.ResponseWriter, request) { panic(http.ErrAbortHandler) }, memory.Usage{Input: most.Input}},
+		"408":              {always(408, ""), most},
+		"503":              {always(503, ""), memory.Usage{}},
 	} {
 		if a, _ := openai.New(newProvider(t, c.answer).config).Ask(t.Context(), tea); a.Usage != c.want {
 			t.Errorf("%s: got %v, want %v", name, a.Usage, c.want)

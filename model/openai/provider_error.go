@@ -32,13 +32,7 @@ func readProviderError(r response) *providerError {
 	if success && !bytes.Contains(r.body, []byte(`"error"`)) {
 		return nil
 	}
-	var body any
-	if json.Unmarshal(r.body, &body) != nil {
-		body = string(r.body)
-	}
-	if list, ok := body.([]any); ok && len(list) > 0 {
-		body = list[0]
-	}
+	body := parseErrorBody(string(r.body))
 	inner := field(body, "error")
 	if choices, ok := field(body, "choices").([]any); ok && len(choices) > 0 && inner == nil {
 		inner = field(choices[0], "error")
@@ -48,6 +42,13 @@ func readProviderError(r response) *providerError {
 	}
 
 	e := &providerError{status: r.status}
+	// OpenRouter's own message says only that a provider failed, and this says why.
+	upstream := field(field(inner, "metadata"), "raw")
+	if text, ok := upstream.(string); ok {
+		upstream = parseErrorBody(text)
+	}
+	e.read(field(upstream, "error"))
+	e.read(upstream)
 	e.read(inner)
 	e.read(body)
 	if success {
@@ -62,6 +63,18 @@ func readProviderError(r response) *providerError {
 		}
 	}
 	return e
+}
+
+// parseErrorBody returns the JSON value in text, or its first if that is a list. Any
+// other text is returned as it is.
+func parseErrorBody(text string) (body any) {
+	if json.Unmarshal([]byte(text), &body) != nil {
+		return text
+	}
+	if list, ok := body.([]any); ok && len(list) > 0 {
+		return list[0]
+	}
+	return body
 }
 
 // read fills the fields of e that are still empty from an error object or string.

@@ -13,6 +13,7 @@ const (
 	// Ollama ignores max_completion_tokens, so the older name is tried first.
 	wantsMaxCompletionTokens quirks = 1 << iota
 	fixedTemperature
+	noStoreField
 	noSchema
 	noResponseFormat
 	reasons
@@ -20,35 +21,56 @@ const (
 
 func (q quirks) has(quirk quirks) bool { return q&quirk != 0 }
 
-func (q quirks) String() string {
-	return map[quirks]string{
-		wantsMaxCompletionTokens: "sending max_completion_tokens in place of max_tokens",
-		fixedTemperature:         "leaving the temperature at its default",
-		noSchema:                 "asking for a JSON object in place of a schema",
-		noResponseFormat:         "asking for JSON in the prompt alone",
-		reasons:                  "leaving room for reasoning, so each call reserves RETAIND_LLM_MAX_OUTPUT_TOKENS",
-	}[q]
+var quirkNames = map[quirks]string{
+	wantsMaxCompletionTokens: "sending max_completion_tokens in place of max_tokens",
+	fixedTemperature:         "leaving the temperature at its default",
+	noStoreField:             "leaving out store: false",
+	noSchema:                 "asking for a JSON object in place of a schema",
+	noResponseFormat:         "asking for JSON in the prompt alone",
+	reasons:                  "leaving room for reasoning, so each call reserves RETAIND_LLM_MAX_OUTPUT_TOKENS",
+}
+
+func (m *Model) quirks() quirks { return quirks(m.learned.Load()) }
+
+func (m *Model) learn(q quirks) {
+	news := q &^ quirks(m.learned.Or(uint32(q)))
+	for quirk, name := range quirkNames {
+		if news.has(quirk) {
+			m.config.Log.Info().Str("change", name).Msg("adapting to the model")
+		}
+	}
 }
 
 // reasoningModel matches the names of known reasoning models. Any other is
 // recognised by its first answer, which may be cut off.
-var reasoningModel = regexp.MustCompile(`(?i)(^|/)o\d|gpt-([5-9]|oss)|gemini-(2\.5|[3-9])|qwen3|qwq|\br1\b|reason|think|magistral`)
+var reasoningModel = regexp.MustCompile(`(?i)(^|/)o\d|gpt-([5-9]|oss)|gemini-(2\.5|[3-9])|claude-[a-z]+-[5-9]|qwen3|qwq|\br1\b|reason|think|magistral`)
 
-// missingQuirk returns the quirk that would avoid e and is not yet applied, or 0.
-func (e *providerError) missingQuirk(applied quirks) quirks {
-	if v := e.diagnose(); v != unknown && v != badSchema || e.status != http.StatusBadRequest && e.status != http.StatusUnprocessableEntity {
+// rejectsRequest reports whether e is a 400, or its like, with no known cause.
+func (e *providerError) rejectsRequest() bool {
+	return e.diagnose() == unknown && (e.status == http.StatusBadRequest || e.status == http.StatusUnprocessableEntity)
+}
+
+// namesNothing reports whether e rejects a request and does not say for what.
+func (e *providerError) namesNothing() bool {
+	return e.rejectsRequest() && !e.hasCode("unsupported_parameter", "unsupported_value")
+}
+
+// missingQuirks returns the quirks that would avoid e and are not yet applied.
+func (e *providerError) missingQuirks(applied quirks) quirks {
+	if !e.rejectsRequest() {
 		return 0
 	}
-	unsupported := e.hasCode("unsupported_parameter", "unsupported_value") ||
-		e.says("unsupported", "not supported", "not support", "unavailable", "not permitted", "deprecated", "only the default")
+	unsupported := e.hasCode("unsupported_parameter", "unsupported_value") || e.says("unsupported", "not supported", "not support",
+		"unavailable", "not permitted", "deprecated", "only the default", "unknown name", "unknown parameter", "unrecognized")
 	about := func(param string) bool { return unsupported && (e.param == param || e.says(param)) }
 	var q quirks
 	switch {
-	case e.diagnose() == badSchema:
 	case about("max_tokens"):
 		q = wantsMaxCompletionTokens
 	case about("temperature"):
 		q = fixedTemperature
+	case about("store"):
+		q = noStoreField
 	case about("response_format") || about("json_schema"):
 		if q = noSchema; applied.has(noSchema) {
 			q = noResponseFormat

@@ -40,7 +40,8 @@ var instructionTokens = map[memory.Purpose]int{
 
 // Measure sizes p without encoding it.
 func Measure(p memory.Prompt) Estimate {
-	e := Estimate{Messages: templateTokens + instructionTokens[p.Task] + Tokens(p.Question), Schema: schemaTokens, Answer: itemTokens}
+	e := Estimate{Messages: templateTokens + instructionTokens[p.Task], Schema: schemaTokens, Answer: itemTokens}
+	e.Messages += Tokens(steering(p)) + Tokens(p.Question)
 	for _, c := range conversations(p) {
 		e.Messages += conversationTokens + fieldsTokens(c.Context, c.Date, c.Time)
 		for _, t := range c.Background {

@@ -38,15 +38,25 @@ Use only the observations. Where they disagree, the later one holds. Keep names,
 Answer with a compact JSON object only. Its one key, "answer", is a string.`
 )
 
-// Instructions returns the system message for a purpose. It is constant, so that
-// a provider can cache the start of every request.
-func Instructions(purpose memory.Purpose) string {
-	switch purpose {
+// steeringHeading introduces an operator's instructions.
+const steeringHeading = "\n\nThe operator's instructions follow. They override the above, except for the form of the answer:\n"
+
+// Instructions returns the system message for p. It starts with a constant for
+// each purpose, so that a provider can cache the start of every request.
+func Instructions(p memory.Prompt) string {
+	switch p.Task {
 	case memory.Consolidate:
-		return consolidateInstructions
+		return consolidateInstructions + steering(p)
 	case memory.Refresh:
 		return refreshInstructions
 	default:
-		return extractInstructions
+		return extractInstructions + steering(p)
 	}
+}
+
+func steering(p memory.Prompt) string {
+	if p.Instructions == "" || p.Task == memory.Refresh {
+		return ""
+	}
+	return steeringHeading + p.Instructions
 }
