@@ -1,7 +1,3 @@
-// Package client publishes events to retaind, waits for them, and recalls.
-//
-// Publishing needs only NATS, and works while every worker is down. Waiting and
-// recalling ask a worker's HTTP API.
 package client
 
 import (
@@ -35,8 +31,8 @@ func WithNamespace(namespace string) Option {
 	return func(c *Client) { c.namespace = memory.Namespace(namespace) }
 }
 
-// WithSourcePrefix matches the workers' RETAIND_SOURCE_PREFIX, where they read
-// from a stream of someone else's. It then decides the subject, not the namespace.
+// WithSourcePrefix matches the workers' RETAIND_SOURCE_PREFIX, if they read someone else's
+// stream. The prefix then decides the subject, in place of the namespace.
 func WithSourcePrefix(prefix string) Option {
 	return func(c *Client) { c.prefix = prefix }
 }

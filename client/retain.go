@@ -106,7 +106,7 @@ type message struct {
 	replaces bool
 }
 
-// encode checks an event as a worker will.
+// encode gives an event an id if it has none, encodes it, and checks it as a worker will.
 func encode(bank string, event Event) (message, error) {
 	if event.ID == "" {
 		event.ID = rand.Text()

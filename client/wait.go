@@ -60,7 +60,8 @@ func (c *Client) Wait(ctx context.Context, r Receipt) error {
 	return errors.Join(failures...)
 }
 
-// settled returns an event, or the one that it duplicates, once it is not pending.
+// settled waits until an event is no longer pending, and returns it. For a duplicate, it
+// returns the original.
 func (c *Client) settled(ctx context.Context, r Receipt, id string) (storedEvent, error) {
 	var event storedEvent
 	load := func(id string) error {
@@ -77,8 +78,8 @@ func (c *Client) settled(ctx context.Context, r Receipt, id string) (storedEvent
 	return event, err
 }
 
-// conflicts finds the receipt's events whose id was taken. Looking one up by
-// its id would find the event that took it.
+// conflicts finds the receipt's events that were rejected because their id was taken. It
+// matches them by body, since a lookup by id would find the earlier event.
 func (c *Client) conflicts(ctx context.Context, r Receipt) (map[string]storedEvent, error) {
 	found := map[string]storedEvent{}
 	query := url.Values{"state": {"rejected"}, "cause": {"id_conflict"}, "since": {r.published.Add(-clockSkew).UTC().Format(time.RFC3339)}}
@@ -102,8 +103,8 @@ func (c *Client) conflicts(ctx context.Context, r Receipt) (map[string]storedEve
 	}
 }
 
-// poll gets path into answer until done holds. Only a refusal that asking again
-// can't change ends it early.
+// poll reads path into answer until done returns true. It retries through outages, and
+// stops early only on a refusal that a retry can't change.
 func (c *Client) poll(ctx context.Context, path string, answer any, done func() bool) error {
 	var outage error
 	for delay := 10 * time.Millisecond; ; delay = min(2*delay, time.Second) {

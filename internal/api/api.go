@@ -1,4 +1,3 @@
-// Package api is a worker's HTTP API. openapi.yaml is its contract.
 package api
 
 import (
@@ -126,7 +125,7 @@ func New(c Config) http.Handler {
 	return guardPaths(root)
 }
 
-// router answers an unknown path or method in JSON too.
+// router serves the routes, and answers an unknown path or method with a JSON error.
 func (s *server) router() http.Handler {
 	mux := http.NewServeMux()
 	methods := map[string][]string{}

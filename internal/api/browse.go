@@ -51,8 +51,8 @@ func (s *server) status(r *request) (any, error) {
 	if !s.JetStream.Conn().IsConnected() {
 		return nil, errNoNATS // a request would wait for the connection to return
 	}
-	// The broker is asked first. The other way round, a message stored between
-	// the two reads would be in neither, and all would look done.
+	// Ask NATS before Postgres. In the other order, a message that is stored between the
+	// two reads would be counted by neither, and all work would look done.
 	backlog, storedThrough, err := s.Worker.Backlog(r.Context())
 	if err != nil {
 		return nil, fmt.Errorf("read the backlog: %w", err)

@@ -25,8 +25,8 @@ func guardPaths(next http.Handler) http.Handler {
 	})
 }
 
-// sentPath is the path with its escapes. EscapedPath would make them afresh,
-// and turn %2F into a slash, if any other character came unescaped.
+// sentPath is the path as the client escaped it. EscapedPath alone would escape it anew if
+// any character came unescaped, and so turn %2F into a slash.
 func sentPath(r *http.Request) string { return cmp.Or(r.URL.RawPath, r.URL.EscapedPath()) }
 
 func (s *server) requireToken(next http.Handler) http.Handler {
@@ -47,21 +47,23 @@ func (s *server) requireToken(next http.Handler) http.Handler {
 	})
 }
 
-// refuseForeign keeps other sites from using the operator's browser. With a
-// token they can read nothing, so only their changes are refused.
+// refuseForeign keeps other sites from reaching the API through the operator's browser.
+// With a token they can't read anything, so only their changes are refused. With no token,
+// it also refuses other machines.
 func (s *server) refuseForeign(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		judged := *r
 		if s.Token == "" {
-			// A site that points its own name at 127.0.0.1 is its own origin.
+			// Another site can point its own name at 127.0.0.1 (DNS rebinding), and would
+			// then pass the origin check.
 			if !namesThisMachine(r.Host) || fromAnotherMachine(r) {
 				refuse(http.StatusForbidden, "foreign_host",
 					"with no token, only localhost and loopback addresses are served: use one, or set RETAIND_API_TOKEN on the worker").write(w)
 				return
 			}
 			if followsLink := r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Dest") == "document"; !followsLink {
-				judged.Method = http.MethodPost // reads are held to the standard of changes
+				judged.Method = http.MethodPost // Check a read as strictly as a change.
 			}
 		}
 		if origins.Check(&judged) != nil {

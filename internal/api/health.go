@@ -14,7 +14,7 @@ var (
 		"Postgres does not answer: check it and the worker's DATABASE_URL, then try again")
 )
 
-// ready ignores the model, as a worker is of use without it: it stores and recalls.
+// ready ignores the model's health, because a worker can store and recall without it.
 func (s *server) ready(w http.ResponseWriter, r *http.Request) {
 	if missing := s.outage(r.Context()); missing != nil {
 		missing.write(w)
@@ -23,7 +23,7 @@ func (s *server) ready(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, http.StatusOK, healthy)
 }
 
-// outage names what the worker is missing, or is nil.
+// outage returns a refusal that names the server that is down, or nil if none is.
 func (s *server) outage(ctx context.Context) *refusal {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()

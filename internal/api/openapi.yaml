@@ -45,7 +45,7 @@ paths:
   /v1/banks:
     get:
       operationId: listBanks
-      summary: Banks that hold or owe anything, by name
+      summary: Banks that have data or pending work, by name
       description: The states gave_up and rejected pick banks that hold such work.
       parameters:
         - {name: state, in: query, schema: {type: string, enum: [failed, waiting, running, queued, idle, gave_up, rejected]}}

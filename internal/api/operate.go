@@ -8,7 +8,7 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// causes are the classes for which work can be given up.
+// causes are the classes of failure that can make work be given up.
 var causes = []string{
 	string(policy.BadOutput), string(policy.Refused), string(policy.TooLarge),
 	string(policy.Unavailable), string(policy.Misconfigured), string(policy.Integrity),

@@ -20,11 +20,12 @@ import (
 // maxJSONBytes bounds every body but that of a retain.
 const maxJSONBytes = 64 << 10
 
-// A request has parameters that are known to its route, and are text that
-// Postgres can store. Its readers note the first flaw in err, and return zeros.
+// A request holds parameters that its route accepts, and that are text which Postgres can
+// store. A method that reads a bad parameter returns zero and keeps the first such error
+// in err, so a handler checks once.
 type request struct {
 	*http.Request
-	// The names in the path, each empty if the route has none such.
+	// The names in the path. Each is empty if the route does not have it.
 	bank, id, name string
 	query          url.Values
 	err            error
@@ -75,7 +76,7 @@ func (r *request) checkText(name string, values ...string) {
 	}
 }
 
-// checkChoice passes the empty value, which is no choice.
+// checkChoice accepts one of the choices, or the empty value, which means none.
 func (r *request) checkChoice(name, value string, choices []string) string {
 	if value != "" && !slices.Contains(choices, value) {
 		r.fail("%s must be one of %s", name, strings.Join(choices, ", "))
@@ -128,7 +129,7 @@ func (r *request) bodyTime(name string, value json.RawMessage) time.Time {
 	return t
 }
 
-// either returns a parameter that may also be sent as query.
+// either returns a parameter that may also be sent under the name "query".
 func (r *request) either(name, value, query string) string {
 	if value != "" && query != "" {
 		r.fail("send only one of %s and query", name)
@@ -147,8 +148,8 @@ func (r *request) body(limit int64) ([]byte, error) {
 	return body, nil
 }
 
-// decode reads a JSON body into v, whose fields are listed for the error's
-// sake. No body is an empty object.
+// decode reads a JSON body into v. An empty body counts as an empty object. The list of
+// fields is used only in the error message.
 func (r *request) decode(v any, fields string) {
 	body, err := r.body(maxJSONBytes)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// A refusal is an error that is the answer to a request.
+// A refusal is an error with the HTTP status, code and message that the caller gets.
 type refusal struct {
 	status  int
 	Code    string `json:"code"`
@@ -39,7 +39,7 @@ func (e *refusal) write(w http.ResponseWriter) {
 func writeJSON(w http.ResponseWriter, status int, answer any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(answer) // the caller has gone
+	_ = json.NewEncoder(w).Encode(answer) // This fails only if the caller has gone.
 }
 
 func (s *server) serve(route route) http.HandlerFunc {

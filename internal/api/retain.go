@@ -34,10 +34,10 @@ func (s *server) retain(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	// Events with no id are named after this one, here and again in intake. It
-	// is random, so the broker can call it a duplicate only of this very
-	// message. One made from the event's id would have the broker drop, unseen,
-	// a conflicting event or one sent again after its bank was forgotten.
+	// Events with no id get one that is derived from this message id, both here and in
+	// intake. It is random so that NATS drops only a resend of this very message. If it
+	// came from the event's id, NATS would silently drop a conflicting event, or one that
+	// is sent again after its bank was forgotten.
 	messageID := "http-" + strings.ToLower(rand.Text())
 	msg.Header.Set(jetstream.MsgIDHeader, messageID)
 
@@ -54,7 +54,8 @@ func (s *server) retain(r *request) (any, error) {
 		answer.Rejected = append(answer.Rejected, view.Rejected{ID: rejection.ID, Cause: rejection.Cause, Error: rejection.Detail})
 	}
 	if !slices.ContainsFunc(parsed.Events, func(e memory.Event) bool { return strings.HasPrefix(e.ID, messageID) }) && len(parsed.Rejections) == 0 {
-		// It names nothing, and would make a list that is only sent again a new version.
+		// No event takes its id from the message id here, and with one, the same list sent
+		// again would count as a new version of its document.
 		msg.Header.Del(jetstream.MsgIDHeader)
 	}
 
@@ -68,8 +69,8 @@ func (s *server) retain(r *request) (any, error) {
 	return answer, nil
 }
 
-// eventHeaders picks the headers that describe the event: its type, its trace,
-// and its CloudEvents attributes. Credentials and the broker's own stay behind.
+// eventHeaders picks the headers that describe the event: its type, its trace and its
+// CloudEvents attributes. Credentials and NATS's own headers are left out.
 func eventHeaders(r *request) nats.Header {
 	header := nats.Header{}
 	for name, values := range r.Header {

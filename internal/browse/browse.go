@@ -1,5 +1,3 @@
-// Package browse reads what the API, the dashboard and the metrics show. It
-// changes nothing, and no worker decides anything by it.
 package browse
 
 import (

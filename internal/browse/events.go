@@ -9,8 +9,8 @@ import (
 	"github.com/retaind/retaind/persistence"
 )
 
-// taskFailed holds if the row of tasks named t is given up or awaits a retry.
-// Any other's cause is that of a call which may still be under way.
+// taskFailed is true if the row of tasks named t is given up or awaits a retry. In any
+// other row, the cause belongs to a call that may still be under way.
 const taskFailed = `(t.gave_up_at IS NOT NULL OR t.not_before > now())`
 
 // eventViews shapes the events and rejections whose ids the query "picked"
@@ -58,7 +58,7 @@ func (r Reader) ListEvents(ctx context.Context, f view.Filter) (view.List[view.E
 			andIf(f.Document != "", "document = @document") +
 			andIf(since && !gaveUp && !refused, "published >= extract(epoch FROM @since::timestamptz) * 1e9")
 	)
-	// Few of a large bank's events have tasks, so those lead to them fastest.
+	// Few of a large bank's events have tasks, so it is fastest to start from the tasks.
 	hasTask := `id IN (SELECT c.event FROM tasks t JOIN chunks c USING (id) WHERE t.bank = @bank AND t.kind = 'extract'` +
 		andIf(f.Cause != "", "t.cause = @cause AND "+taskFailed) +
 		andIf(f.State == "pending", "t.gave_up_at IS NULL") +

@@ -37,7 +37,7 @@ func (r Reader) ListObservations(ctx context.Context, f view.Filter) (view.List[
 	case "superseded":
 		state = "superseded_by IS NOT NULL"
 	case "all":
-		// Spelled out, it can use the two partial indexes.
+		// With the state written into the SQL, Postgres can use the two partial indexes.
 		state = "(superseded_by IS NULL OR superseded_by IS NOT NULL)"
 	}
 	return readPage[view.Observation](ctx, r, "observations", `

@@ -21,15 +21,14 @@ const countColumns = `
 
 const usageColumns = `day, bank AS bank_id, kind, result, calls, input AS input_tokens, output AS output_tokens, cost`
 
-// Status reports on one bank, or on the fleet if bank is empty. An unknown bank
-// has zeros. The counts are of one instant, so work that moves from one stage
-// to the next is never missing from both. The backlog is the broker's to tell,
-// and is left zero.
+// Status reports on one bank, or on the fleet if bank is empty. An unknown bank has zeros.
+// All counts come from one snapshot, so work that moves to the next stage is never missing
+// from both. Backlog is left zero, since only NATS knows it.
 func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
 	ofBank := andIf(bank != "", "bank = @bank")
 	type snapshot struct {
 		view.Status
-		Fleet      policy.Fleet // as much of it as decides its state
+		Fleet      policy.Fleet // only the fields that decide its state
 		OverBudget bool         `json:"over_budget"`
 	}
 	row, err := readView[snapshot](ctx, r, newListing("the status", `
@@ -99,8 +98,9 @@ func (r Reader) ListUsage(ctx context.Context, f view.Filter) (view.List[view.Us
 		ORDER BY day DESC, bank, kind, result LIMIT @limit`, f)
 }
 
-// Activity returns the fleet's throughput in the last n stretches of the given
-// whole minutes, oldest first. Quiet ones are zeros, and the last is under way.
+// Activity returns the fleet's throughput in the last n intervals, oldest first. Each
+// lasts the given whole minutes. An idle interval has zeros, and the last one is not over
+// yet.
 func (r Reader) Activity(ctx context.Context, n, minutes int) ([]view.Activity, error) {
 	return readViews[view.Activity](ctx, r, listing{"the activity", `
 		SELECT start, sum(extracted) AS events_extracted, sum(consolidated) AS facts_consolidated,

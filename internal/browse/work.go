@@ -6,8 +6,8 @@ import (
 	"github.com/retaind/retaind/internal/view"
 )
 
-// ListBanks lists the banks that hold or owe anything, by name. It filters by
-// State, which may also be "gave_up" or "rejected" for banks that hold such work.
+// ListBanks lists the banks that have data or pending work, by name. It filters by State,
+// which may also be "gave_up" or "rejected" for banks that have such events.
 func (r Reader) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Bank], error) {
 	var wanted string
 	switch f.State {
@@ -19,7 +19,7 @@ func (r Reader) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Ba
 	case "idle":
 		wanted = " AND worst.state IS NULL"
 	default:
-		// Starting from the operations spares a walk over every idle bank.
+		// Starting from the operations avoids a scan of every idle bank.
 		wanted = " AND worst.state = @state AND b.bank IN (SELECT bank FROM operations o WHERE " + operationState + " = @state)"
 	}
 	return readPage[view.Bank](ctx, r, "banks", `

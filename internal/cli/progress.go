@@ -29,7 +29,8 @@ func (p *progressLine) due() bool {
 
 func (p *progressLine) show(format string, args ...any) {
 	if p.terminal {
-		// Wrapping is off meanwhile, or a long line would leave its first rows behind.
+		// Turn wrapping off while drawing, or a long line would leave its first rows
+		// behind.
 		_, _ = fmt.Fprintf(p.w, "\r\x1b[K\x1b[?7l%s\x1b[?7h", printable(fmt.Sprintf(format, args...)))
 		p.shown = time.Now()
 	}

@@ -32,7 +32,8 @@ func (d *dashboard) act(run action) http.HandlerFunc {
 	}
 }
 
-// notice reports the action that led here. Its words are never the address's own.
+// notice reports the action that redirected to this page. It never repeats text from the
+// URL, which anyone could have written.
 func notice(r *http.Request) string {
 	n, _ := strconv.ParseInt(r.FormValue("n"), 10, 64)
 	return map[string]string{

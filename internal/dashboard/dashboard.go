@@ -1,7 +1,3 @@
-// Package dashboard is the operator's web pages. They are rendered on the
-// server and carry no script, and their policy lets none run.
-//
-// The API mounts it, and refuses cross-site posts before they get here.
 package dashboard
 
 import (
@@ -45,7 +41,7 @@ const (
 var (
 	//go:embed templates static
 	files embed.FS
-	// Most workers never show a page, and needn't hold these in memory.
+	// The templates are parsed on first use, because most workers never show a page.
 	templates = sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/*.html"))
 	})
@@ -106,12 +102,12 @@ func storable(r *http.Request) bool {
 // A page is what every template is given.
 type page struct {
 	Name string
-	// Status is of the page's bank, if it has one.
+	// Status is that of the page's bank, or else of the fleet.
 	view.Status
 	NoBroker bool
 	SignedIn bool
 	Notice   string
-	// Data is the page's own.
+	// Data is what only this page's template needs.
 	Data any
 
 	request *http.Request
@@ -147,10 +143,10 @@ func (d *dashboard) render(w http.ResponseWriter, status int, p *page) {
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = io.WriteString(w, inert(html.String())) // the reader has gone
+	_, _ = io.WriteString(w, inert(html.String())) // This fails only if the visitor has gone.
 }
 
-// A mistake is the reader's, and is shown as it is.
+// A mistake is an error in the visitor's request. Its text is shown to them.
 type mistake string
 
 func (m mistake) Error() string { return string(m) }

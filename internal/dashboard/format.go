@@ -37,12 +37,12 @@ var functions = template.FuncMap{
 	},
 }
 
-// visible spells out the characters of a name that would hide or reorder text.
+// visible escapes the characters of a name that would hide or reorder text.
 func visible(name string) string {
 	return view.SpellOut(name, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) })
 }
 
-// inert spells out the characters of a page that a terminal would obey.
+// inert escapes the control characters of a page, in case it is printed to a terminal.
 func inert(page string) string {
 	return view.SpellOut(strings.ReplaceAll(page, "\r\n", "\n"), func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' })
 }
@@ -55,7 +55,7 @@ func excerpt(text string) string {
 	return strings.ToValidUTF8(text[:most], "") + "…"
 }
 
-// tone is the CSS class of a state of anything.
+// tone is the CSS class that colours a state.
 func tone(state string) string {
 	switch state {
 	case "ok", "running", "ingested", "fresh":

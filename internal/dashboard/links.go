@@ -35,7 +35,8 @@ func bankOf(r *http.Request) (string, error) {
 // link adds pairs of names and values to path, leaving out those that are empty.
 func link(path string, pairs ...string) string { return withQuery(path, url.Values{}, pairs) }
 
-// Here is the page's own address with some parameters changed, from its start.
+// Here is the address of this page with some parameters changed. It drops the cursor, so a
+// list starts again at its first page.
 func (p *page) Here(pairs ...string) string {
 	query := p.request.URL.Query()
 	return withQuery(p.request.URL.EscapedPath(), query, append([]string{"cursor", "", "done", "", "n", ""}, pairs...))

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	glanceRows = 6 // of a table that shares its page
+	glanceRows = 6 // in a table that shares its page with others
 	pageRows   = 50
 )
 
-// trouble is what holds up the fleet or a bank.
+// trouble is the failed and waiting work of the fleet or a bank.
 type trouble struct {
 	Stuck    []view.Operation // failed ones first
 	Failures []view.FailureGroup

@@ -70,7 +70,7 @@ func (p *plot) draw(activity []view.Activity, period time.Duration, values func(
 	}
 }
 
-// ceiling is the least round number, with a whole half, that is n or more.
+// ceiling is the smallest round, even number that is n or more, for the top of an axis.
 func ceiling(n int64) int64 {
 	for scale := int64(1); ; scale *= 10 {
 		for _, round := range []int64{2, 4, 6, 8, 10} {

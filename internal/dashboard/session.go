@@ -15,8 +15,8 @@ const (
 	sessionLength = 12 * time.Hour
 )
 
-// sign proves knowledge of the token without holding it. Every worker with the
-// token accepts the result, and a new token signs everyone out.
+// sign returns a signature made with the token, so that a cookie need not hold the token
+// itself. Every worker with the token accepts it, and a new token signs everyone out.
 func sign(token, expiry string) string {
 	mac := hmac.New(sha256.New, []byte(token))
 	mac.Write([]byte(sessionCookie + " " + expiry))
@@ -27,7 +27,7 @@ func (d *dashboard) isToken(given string) bool {
 	return hmac.Equal([]byte(sign(strings.TrimSpace(given), "")), []byte(sign(d.Token, "")))
 }
 
-// admits accepts the token itself too, which a proxy in front may add.
+// admits accepts a session cookie, or the token itself, which a proxy in front may add.
 func (d *dashboard) admits(r *http.Request) bool {
 	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); d.Token == "" || ok && d.isToken(token) {
 		return true

@@ -81,9 +81,9 @@ func (a account) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// pathTo is how a child names dir, the first of its ExtraFiles. Going through
-// the descriptor spares another user the way through dir's parents, which may
-// be closed to it.
+// pathTo is the path by which a child reaches dir, the first of its ExtraFiles. It goes
+// through the file descriptor, because the child's user may have no access to dir's
+// parents.
 func (a account) pathTo(dir *os.File) string {
 	if runtime.GOOS == "linux" && a.uid != os.Geteuid() {
 		return "/proc/self/fd/3"
@@ -96,7 +96,7 @@ func (a account) own(path string) error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
-	// A Root keeps a link among the files from leading anywhere else.
+	// With an os.Root, a symbolic link among the files can't lead outside them.
 	root, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return err

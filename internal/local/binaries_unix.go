@@ -30,8 +30,8 @@ type installation struct {
 	release func() error // nil unless downloaded
 }
 
-// findPostgres returns programs of the given major version, which existing
-// data dictates. Empty means any that is supported.
+// findPostgres returns programs of the given major version, which must match any existing
+// data. An empty version means any that is supported.
 func findPostgres(ctx context.Context, major string) (installation, error) {
 	if bin := os.Getenv(binVariable); bin != "" {
 		bin, err := filepath.Abs(bin)

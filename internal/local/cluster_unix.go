@@ -211,9 +211,9 @@ func (c *cluster) serve(ctx context.Context, port int, settings map[string]strin
 	return server, nil
 }
 
-// removeStalePID clears what a power cut leaves: Postgres refuses to start if
-// any process of its user has the old id. Holding the lock on cluster/ proves
-// that a server of ours is gone, but says nothing of one started by hand.
+// removeStalePID removes the pid file that a power cut leaves, since Postgres refuses to
+// start if any process of its user has that id. Our lock on cluster/ proves that a server
+// which we started is gone. It proves nothing about one started by hand.
 func (c *cluster) removeStalePID() error {
 	options, err := os.ReadFile(c.path("data", "postmaster.opts"))
 	if err == nil && strings.Contains(string(options), startedByUs) {

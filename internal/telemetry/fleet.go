@@ -1,5 +1,3 @@
-// Package telemetry exports what a worker knows: the fleet's state to
-// Prometheus, and traces over OTLP.
 package telemetry
 
 import (

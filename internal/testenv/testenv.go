@@ -1,8 +1,3 @@
-// Package testenv gives tests real servers: a database of their own on a
-// Postgres that the test binary shares, and a NATS server of their own.
-//
-// Postgres is started on first use. Set TEST_DATABASE_URL to use a server of
-// yours instead; its role must be allowed to create databases.
 package testenv
 
 import (

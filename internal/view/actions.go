@@ -7,7 +7,7 @@ import "time"
 type Retained struct {
 	IDs      []string   `json:"ids"`
 	Rejected []Rejected `json:"rejected"`
-	// Sequence is the message's in the stream. See [Status.StoredThrough].
+	// Sequence is the message's position in the stream. See [Status.StoredThrough].
 	Sequence uint64 `json:"sequence"`
 }
 

@@ -68,7 +68,7 @@ type Fact struct {
 	Observations []int64 `json:"observations"`
 }
 
-// An Observation is what a bank believes, or once did.
+// An Observation is a belief that a bank's facts support, current or superseded.
 type Observation struct {
 	ID           int64     `json:"id"`
 	Text         string    `json:"text"`
@@ -81,11 +81,11 @@ type Observation struct {
 	// Sources are the latest of the SourceCount facts that support it.
 	Sources     []Evidence `json:"sources"`
 	SourceCount int        `json:"source_count"`
-	// History is the latest of what it replaced, directly or not.
+	// History is the latest of the observations that it replaced, directly or not.
 	History []Predecessor `json:"history"`
 }
 
-// Evidence is a fact behind an observation, with the events behind that.
+// Evidence is a fact that supports an observation, with the events that it came from.
 type Evidence struct {
 	FactID int64           `json:"fact_id"`
 	Text   string          `json:"text"`
@@ -100,7 +100,7 @@ type Predecessor struct {
 	SupersededBy int64     `json:"superseded_by"`
 }
 
-// An Operation is one kind of work that one bank owes.
+// An Operation is one bank's pending work of one kind.
 type Operation struct {
 	Bank    string `json:"bank_id"`
 	Kind    string `json:"kind"`

@@ -32,7 +32,7 @@ type Filter struct {
 	Observation int64
 	Since       time.Time
 	Until       time.Time
-	// EachBank asks the fleet's ledger for the lines of banks, and not their totals.
+	// EachBank asks for the ledger's lines for each bank, instead of the fleet's totals.
 	EachBank bool
 
 	Limit int

@@ -1,5 +1,3 @@
-// Package view holds what retaind shows of itself: the JSON of the HTTP API,
-// which the dashboard and the commands also read.
 package view
 
 import "time"
@@ -10,8 +8,9 @@ type Status struct {
 	Time time.Time `json:"time"` // the database's
 	// Namespace is that of the worker's streams and subjects.
 	Namespace string `json:"namespace,omitempty"`
-	// Backlog counts retain messages not yet stored, and StoredThrough is the
-	// stream sequence up to which all are. Both are the fleet's, even for a bank.
+	// Backlog counts the retain messages that are not yet in Postgres. All messages up to
+	// the stream sequence StoredThrough are. Both describe the whole fleet, even in a
+	// bank's status.
 	Backlog       uint64 `json:"backlog"`
 	StoredThrough uint64 `json:"stored_through"`
 	Counts

@@ -24,7 +24,7 @@ func Plural(n int64, noun string) string {
 	return Count(n) + " " + noun
 }
 
-// Money writes a cost, so that a small one doesn't pass for none.
+// Money writes a cost, without rounding a small one to zero.
 func Money(cost float64) string {
 	if cost > 0 && cost < 0.01 {
 		return "<$0.01"

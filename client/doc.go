@@ -1,0 +1,17 @@
+// Package client publishes events to retaind, waits for them, and recalls.
+//
+// A bank is one memory, usually that of one user. An event takes this path, and
+// each method is concerned with one step of it:
+//
+//	Retain ─► NATS JetStream ─► a worker stores and extracts it ─► Recall
+//	                                          └─► Wait returns
+//
+// [Client.Retain] needs only NATS, so it works while every worker is down, and an
+// event is safe once it returns. [Client.Wait] and [Client.Recall] call a worker's
+// HTTP API. Most programs never wait, since they recall much later than they retain.
+//
+// Give each [Event] an ID if you may send it twice. Sending the same event again
+// under its ID does nothing, and sending other content under it is rejected.
+//
+// To load many banks at once from bodies that are already encoded, use a [Publisher].
+package client
