@@ -23,7 +23,7 @@ var checks = []struct {
 	{"every fact is consolidated once", checkConsolidated},
 	{"one chain of retries, and no stale commit", checkOwnership},
 	{"banks are apart, and budgets hold", checkLimits},
-	{"nothing is left owed", checkEnding},
+	{"nothing is left pending", checkEnding},
 }
 
 // violations runs the checks, and returns what each has to complain of.

@@ -23,8 +23,8 @@ import (
 	"github.com/retaind/retaind/internal/testenv"
 )
 
-// patience is how long anything may take. Only a run that fails spends it.
-const patience = 90 * time.Second
+// waitLimit is how long anything may take. Only a run that fails spends it.
+const waitLimit = 90 * time.Second
 
 // A cluster is the servers and workers of one test, and their history so far.
 type cluster struct {
@@ -168,7 +168,7 @@ func (c *cluster) retry(what string, timeout time.Duration, try func(context.Con
 		if err == nil {
 			return
 		}
-		if time.Since(began) > patience {
+		if time.Since(began) > waitLimit {
 			c.must(fmt.Errorf("%s: %w", what, err))
 		}
 	}
@@ -300,7 +300,7 @@ func (c *cluster) terminate(w *worker, meanwhile func()) {
 		meanwhile()
 		select {
 		case <-w.exited:
-		case <-time.After(patience):
+		case <-time.After(waitLimit):
 			w.signal(syscall.SIGQUIT) // for the stacks, in its log
 			<-w.exited
 		}

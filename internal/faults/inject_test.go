@@ -212,7 +212,7 @@ func (s *strike) spell(pick func(call) sim.Fault, meanwhile func()) {
 		return fault
 	})
 	defer s.provider.misbehave(nil)
-	m := s.compose(bankName(s.random.IntN(s.size.banks)), "", sound, sound) // so that a call is sure to be owed
+	m := s.compose(bankName(s.random.IntN(s.size.banks)), "", sound, sound) // so that a call is sure to be needed
 	s.aside.Go(func() { s.publish(m) })
 	select {
 	case <-struck:

@@ -57,7 +57,7 @@ func (c *cluster) someSeat() int {
 }
 
 func get[T any](c *cluster, path string) (answer T) {
-	c.retry("GET "+path, patience, func(ctx context.Context) error {
+	c.retry("GET "+path, waitLimit, func(ctx context.Context) error {
 		answer = *new(T)
 		return c.ask(ctx, c.someSeat(), "GET", path, &answer)
 	})
@@ -86,7 +86,7 @@ func (c *cluster) order(verb, bank, document string) {
 	if document != "" {
 		path += "/documents/" + document
 	}
-	c.retry(verb, patience, func(ctx context.Context) error {
+	c.retry(verb, waitLimit, func(ctx context.Context) error {
 		o.lastTry, o.tries = time.Now(), o.tries+1
 		return c.ask(ctx, c.someSeat(), method, path, nil)
 	})
@@ -125,7 +125,7 @@ func (c *cluster) watch(met func(view.Status) bool) (view.Status, bool) {
 		if met(s) {
 			return s, true
 		}
-		if c.stuck = c.stuck || time.Since(moved) > patience; c.stuck {
+		if c.stuck = c.stuck || time.Since(moved) > waitLimit; c.stuck {
 			return s, false
 		}
 	}
@@ -133,7 +133,7 @@ func (c *cluster) watch(met func(view.Status) bool) (view.Status, bool) {
 
 func (c *cluster) stored(stream string) uint64 { return c.stream(stream).State.Msgs }
 
-// atRest reports whether nothing is owed, queued or due for an automatic replay.
+// atRest reports whether nothing is pending, queued or due for an automatic replay.
 func (c *cluster) atRest(s view.Status) bool {
 	idle := func(s view.Status) bool {
 		return s.Backlog == 0 && s.Events.Pending == 0 && s.Facts.Unconsolidated == 0 && s.Operations == view.OperationCounts{} && s.Model.CallsInFlight == 0

@@ -15,7 +15,7 @@ import (
 // calm is for a test of one fault, where no call may time out.
 func calm(lease time.Duration) rules {
 	r := hurried
-	r.lease, r.timeout, r.backoffCap, r.maxInFlight = lease, patience, r.backoff, 0
+	r.lease, r.timeout, r.backoffCap, r.maxInFlight = lease, waitLimit, r.backoff, 0
 	return r
 }
 
@@ -33,7 +33,7 @@ func (c *cluster) next(caught <-chan catch) catch {
 		return call
 	case <-c.ctx.Done():
 		c.must(context.Cause(c.ctx))
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		c.must(errors.New("the call did not come"))
 	}
 	return catch{}

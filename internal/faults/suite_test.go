@@ -56,7 +56,7 @@ var hurried = rules{
 }
 
 const (
-	// faultEvery is the pace of a run, if the machine keeps up.
+	// faultEvery is the time between faults, if the machine keeps up.
 	faultEvery = time.Second
 	// bankBudget is enough for a bank with a hundred events, and not for the greedy one.
 	bankBudget = 80_000

@@ -79,7 +79,7 @@ func (r *rig) upgrade(dir string) {
 	r.exec(aDayPasses)
 	delivered := r.listen(http.StatusOK)
 	w := must(r.start())(t)
-	r.until("the owed work to be done, with no operator", func(s view.Status) bool {
+	r.until("the pending work to be done, with no operator", func(s view.Status) bool {
 		return s.Operations == view.OperationCounts{Failed: 1} && s.Events.Pending == 0 && s.Model.CallsInFlight == 0
 	})
 	if s := must(r.read().Status(ctx, ""))(t); s.Events.GaveUp != 1 || s.Facts.SetAside != 1 || s.Failed.Webhooks == 0 || s.Failed.Refreshes != 1 {
@@ -87,7 +87,7 @@ func (r *rig) upgrade(dir string) {
 	}
 	must(w.Wake(ctx, ""))(t)
 	must(w.Replay(ctx, persistence.Replay{}))(t)
-	r.until("the rest to be done, after a wake and a replay", nothingOwed)
+	r.until("the rest to be done, after a wake and a replay", nothingPending)
 
 	r.checkKept(before)
 	r.checkIdentities()

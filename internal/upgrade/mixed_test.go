@@ -76,5 +76,5 @@ func TestWorkerRunsOnNewerCompatibleSchema(t *testing.T) {
 	r.exec(laterRelease)
 	must(r.start())(t)
 	r.publish("retain.ana", "I keep bees.")
-	r.until("the event to become an observation", func(s view.Status) bool { return s.Observations == 1 && nothingOwed(s) })
+	r.until("the event to become an observation", func(s view.Status) bool { return s.Observations == 1 && nothingPending(s) })
 }

@@ -159,7 +159,7 @@ func (r *rig) until(what string, met func(view.Status) bool) {
 	})
 }
 
-func nothingOwed(s view.Status) bool { return s.Operations == view.OperationCounts{} }
+func nothingPending(s view.Status) bool { return s.Operations == view.OperationCounts{} }
 
 // A shown is what the API shows of a bank.
 type shown struct {

@@ -1,4 +1,3 @@
-// Package version knows which release of retaind is running.
 package version
 
 import (

@@ -1,5 +1,3 @@
-// Package apitest runs a whole worker behind its API, for the tests of the API,
-// the dashboard and the commands.
 package apitest
 
 import (
