@@ -17,7 +17,6 @@ var (
 	eventStates       = []string{"pending", "ingested", "gave_up", "duplicate", "rejected"}
 	factStates        = []string{"unconsolidated", "consolidated", "set_aside"}
 	observationStates = []string{"current", "superseded", "all"}
-	kinds             = []string{"extract", "consolidate", "refresh", "embed", "webhook"}
 )
 
 // list serves the pages of a list whose items can be in the given states.
@@ -30,7 +29,7 @@ func list[T any](read func(context.Context, view.Filter) (view.List[T], error), 
 		f := view.Filter{
 			Bank:        r.bank,
 			State:       r.choice("state", states...),
-			Kind:        r.choice("kind", append([]string{"probe"}, kinds...)...),
+			Kind:        r.choice("kind", append([]string{"probe"}, view.Kinds()...)...),
 			Cause:       r.query.Get("cause"),
 			Document:    r.query.Get("document_id"),
 			Observation: int64(r.number("observation")),

@@ -31,7 +31,7 @@ func (s *server) replay(r *request) (any, error) {
 	r.decode(&body, "kind, cause, since, until and dry_run")
 	replay := persistence.Replay{
 		Bank:   r.bank,
-		Kind:   policy.Kind(r.checkChoice("kind", body.Kind, kinds)),
+		Kind:   policy.Kind(r.checkChoice("kind", body.Kind, view.Kinds())),
 		Cause:  policy.Class(r.checkChoice("cause", body.Cause, causes)),
 		Since:  r.bodyTime("since", body.Since),
 		Until:  r.bodyTime("until", body.Until),

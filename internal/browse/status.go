@@ -43,7 +43,7 @@ func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
 			) AS operations,
 			(SELECT json_build_object('webhooks', count(*) FILTER (WHERE kind = 'webhook'),
 				'refreshes', count(*) FILTER (WHERE kind = 'refresh'), 'embeddings', count(*) FILTER (WHERE kind = 'embed'))
-			 FROM tasks WHERE gave_up_at IS NOT NULL AND kind IN ('webhook', 'refresh', 'embed')`+ofBank+`) AS failed,
+			 FROM tasks WHERE gave_up_at IS NOT NULL`+ofBank+`) AS failed,
 			(SELECT to_json(model) FROM (
 				SELECT daily_tokens, bank_daily_tokens, max_in_flight, last_error, last_error_at, live.*,
 					CASE WHEN breaker <> 'closed' THEN next_probe END AS next_probe,

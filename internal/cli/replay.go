@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +38,7 @@ func newReplayCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.String("bank", "", "replay this bank")
 	flags.BoolVar(&all, "all", false, "replay every bank")
-	flags.StringVar(&replay.Kind, "kind", "", "only extract, consolidate, refresh, embed or webhook")
+	flags.StringVar(&replay.Kind, "kind", "", "only this kind: "+strings.Join(view.Kinds(), ", "))
 	flags.StringVar(&replay.Cause, "cause", "", "only this cause, such as unavailable or bad_output")
 	flags.Var((*timeFlag)(&replay.Since), "since", "only what was given up since this time, or this long ago (6h)")
 	flags.Var((*timeFlag)(&replay.Until), "until", "only what was given up until this time, or this long ago")

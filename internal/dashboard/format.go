@@ -16,6 +16,7 @@ var functions = template.FuncMap{
 	"bankURL":  bankURL,
 	"eventURL": func(bank, id string) string { return link(bankURL(bank)+"/event", "id", id) },
 	"link":     link,
+	"kinds":    view.Kinds,
 	"count":    view.Count,
 	"plural":   view.Plural,
 	"money":    view.Money,

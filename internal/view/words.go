@@ -6,7 +6,18 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/retaind/retaind/policy"
 )
+
+// Kinds returns the names of the kinds of operation, as users write them.
+func Kinds() []string {
+	var names []string
+	for _, kind := range policy.Kinds() {
+		names = append(names, string(kind))
+	}
+	return names
+}
 
 // Count writes n, which is not negative, with commas.
 func Count(n int64) string {
