@@ -7,7 +7,7 @@ const maxQueryTerms = 128
 // How much a term says about what is wanted, before its rarity is known.
 const (
 	full  = 1
-	part  = 0.4 // one character, or a pair that probably spans two words
+	part  = 0.4 // a piece of a word, or two characters that probably span two words
 	frame = 0.1
 )
 
@@ -22,14 +22,14 @@ type Term struct {
 // a statement. It is vague if it has only stop words, and may then be empty.
 func Query(bank, text string) (query []Term, vague bool) {
 	prefix, folded := bankPrefix(bank), fold(text)
-	query = collect(prefix, questionPhrases.Replace(folded))
+	query = collect(prefix, text, questionPhrases.Replace(folded))
 	if slices.ContainsFunc(query, func(t Term) bool { return t.Weight > frame }) {
 		return query, false
 	}
-	return collect(prefix, folded), true
+	return collect(prefix, text, folded), true
 }
 
-func collect(prefix, folded string) []Term {
+func collect(prefix, original, folded string) []Term {
 	var query []Term
 	add := func(text string, weight float64) {
 		text = prefix + text
@@ -58,9 +58,19 @@ func collect(prefix, folded string) []Term {
 			}
 		case questionWords[word]:
 			add(stem(word), frame)
+		case baseForms[word] != "":
+			// Together they weigh as one word. Rows of the first version hold only the form.
+			add(baseForms[word], full-frame)
+			add(stem(word), frame)
 		case !functionWords[word]:
 			add(stem(word), full)
 		}
+	}
+	for compound := range compounds(folded) {
+		add(compound, full)
+	}
+	for word := range camelParts(original) {
+		add(stem(word), part)
 	}
 	return query
 }

@@ -4,16 +4,22 @@
 // spaces between words. The last character of such a run is a term as well, so
 // every character begins some term, and one alone is searched for as a prefix.
 //
+// Names and numbers such as C++, 10.0.1.12 and getUserName have further terms
+// (compounds.go), and so do irregular English forms (irregular.go).
+//
 // Every term starts with a hash of its bank, which gives each bank posting
 // lists of its own. Hashes collide, so a search must still filter by bank.
 //
-// Terms are stored. A change to how they are made needs a migration that
-// rewrites them, or old rows will not be found.
+// Terms are stored, so a change may only add to a text's terms: old rows must be
+// found until they are indexed again. A [Vector] shows its version as the position
+// of its statement. The first version had no positions, which is how the
+// background indexing finds the rows that an older worker wrote.
 package terms
 
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"iter"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -27,30 +33,26 @@ const (
 	maxWordBytes  = 64
 	maxTextTerms  = 2048
 	statementMark = "="
+	versionMark   = ":2"
 )
 
-// Vector returns the terms of text as a tsvector literal, without positions.
-// It is never empty, as it holds the text's [Statement].
+// Vector returns the terms of a fact or an observation as a tsvector literal:
+// its [Statement], which carries the version mark, and its [Words].
 func Vector(bank, text string) string {
 	prefix, folded := bankPrefix(bank), fold(text)
+	return strings.TrimSpace("'" + prefix + statement(folded) + "'" + versionMark + " " + wordsLiteral(prefix, text, folded))
+}
+
+// Words returns the terms of an event's text as a tsvector literal, which may be empty.
+func Words(bank, text string) string { return wordsLiteral(bankPrefix(bank), text, fold(text)) }
+
+func wordsLiteral(prefix, text, folded string) string {
 	found := make([]string, 0, 32)
-	for word, unspaced := range words(folded) {
-		switch {
-		case unspaced:
-			for first, second := range pairs(word) {
-				if !isParticle(first) || (second != "" && !isParticle(second)) {
-					found = append(found, first+second)
-				}
-			}
-		case !functionWords[word]:
-			found = append(found, stem(word))
-		}
-		if len(found) >= maxTextTerms {
-			found = found[:maxTextTerms]
+	for term := range indexed(text, folded) {
+		if found = append(found, term); len(found) == maxTextTerms {
 			break
 		}
 	}
-	found = append(found, statement(folded))
 	slices.Sort(found)
 
 	var literal strings.Builder
@@ -63,6 +65,35 @@ func Vector(bank, text string) string {
 		literal.WriteString("'" + prefix + term + "'")
 	}
 	return literal.String()
+}
+
+// indexed yields a text's terms, with repeats and without the bank's prefix.
+func indexed(text, folded string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		more := true
+		add := func(term string) { more = more && yield(term) }
+		for word, unspaced := range words(folded) {
+			switch {
+			case unspaced:
+				for first, second := range pairs(word) {
+					if !isParticle(first) || (second != "" && !isParticle(second)) {
+						add(first + second)
+					}
+				}
+			case !functionWords[word]:
+				add(stem(word))
+				if base, ok := baseForms[word]; ok {
+					add(base)
+				}
+			}
+		}
+		for compound := range compounds(folded) {
+			add(compound)
+		}
+		for word := range camelParts(text) {
+			add(stem(word))
+		}
+	}
 }
 
 // Statement returns the one term that texts share only if they differ in
