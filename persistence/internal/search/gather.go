@@ -19,44 +19,24 @@ import (
 // sampleSize is how many of a bank's newest rows every search reads.
 const sampleSize = 200
 
-// A table is a table that can be searched, as fragments of SQL.
-type table struct {
-	name    string // also that of its count in banks
-	current string
-	speaker string
-	fact    bool
-}
-
-var (
-	factTable        = table{name: "facts", current: "true", speaker: "t.speaker", fact: true}
-	observationTable = table{name: "observations", current: "t.superseded_by IS NULL", speaker: "''"}
-)
-
-// expand fills in a statement that calls the table t. {filters} checks the bank
-// in a form that no index serves, so that the planner can't choose to read the
-// whole bank in place of the rows that the statement's other conditions name.
-func (t table) expand(sql string) string {
-	return strings.NewReplacer(
-		"{table}", t.name,
-		"{current}", t.current,
-		"{columns}", `t.id, t.text, `+t.speaker+`, t.time, t.stated_at, t.tags,
-			array_to_string(tsvector_to_array(t.terms), ' ')`,
-		"{filters}", t.current+` AND (t.bank = @bank) IS TRUE
-			AND (@tags::text[] IS NULL OR (t.tags ?& @tags) IS TRUE)
-			AND t.time BETWEEN coalesce(@since::timestamptz, '-infinity') AND coalesce(@until::timestamptz, 'infinity')`,
-	).Replace(sql)
-}
-
-// A candidate is a fact or an observation that a lookup has read.
+// A candidate is a row that a lookup has read.
 type candidate struct {
 	id       int64
-	fact     bool
+	is       string // its Type
 	text     string
 	speaker  string
 	time     time.Time
 	statedAt time.Time
 	tags     []string
-	terms    []string
+	// terms find it. They are sorted, and at first are those written in its text.
+	terms, written []string
+
+	turn
+	// sources are the chunks behind a fact, and behind an observation once it is traced.
+	sources []int64
+	// supports are the current observations that a fact is evidence for.
+	supports []int64
+	outdated bool
 }
 
 // A target is one text to find matches for.
@@ -74,6 +54,7 @@ type limits struct {
 	combinations int // how many sets of common terms are looked up together
 	enough       int // how many matches in the sample spare a common term its lookup
 	keep         int // how many rows are read for each way of finding them
+	shortlist    int // how many are read for their postings, if that is more than keep
 }
 
 // A lookup gathers candidates from one table of one bank. It takes up to three
@@ -120,21 +101,41 @@ func newLookup(t table, bank string, filters memory.Query, targets []target, e l
 	return s
 }
 
-// gather runs lookups side by side, so that they share their round trips.
-func gather(ctx context.Context, pool *pgxpool.Pool, lookups ...*lookup) error {
-	for _, step := range []func(*lookup, *pgx.Batch){(*lookup).sample, (*lookup).probe, (*lookup).fetch} {
+// A step queues a lookup's statements for one round trip.
+type step func(*lookup, *pgx.Batch)
+
+var allSteps = []step{(*lookup).sample, (*lookup).probe, (*lookup).fetch}
+
+// gather takes lookups through the steps side by side, so that they share their round trips.
+func gather(ctx context.Context, pool *pgxpool.Pool, steps []step, lookups ...*lookup) error {
+	for _, step := range steps {
 		batch := newBatch()
 		for _, each := range lookups {
 			step(each, batch)
 		}
-		if batch.Len() == 1 {
-			continue
-		}
-		if err := pool.SendBatch(ctx, batch).Close(); err != nil {
+		if err := send(ctx, pool, batch); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// send runs a batch from [newBatch], unless nothing was added to it.
+func send(ctx context.Context, pool *pgxpool.Pool, batch *pgx.Batch) error {
+	if batch.Len() == 1 {
+		return nil
+	}
+	return pool.SendBatch(ctx, batch).Close()
+}
+
+// within returns a lookup that has been sampled as s has, adds to the candidates
+// of s, and looks only between the given times.
+func (s *lookup) within(since, until time.Time) *lookup {
+	narrow := *s
+	narrow.args, narrow.passing, narrow.postings = maps.Clone(s.args), map[string]int{}, map[string][]int64{}
+	narrow.args["since"], narrow.args["until"] = since, until
+	narrow.targets = []target{{terms: s.targets[0].terms}}
+	return &narrow
 }
 
 // newBatch starts a batch whose plans hold up as tables grow. A plan cached
@@ -149,6 +150,11 @@ func newBatch() *pgx.Batch {
 	return batch
 }
 
+// preferIndexOrder makes the rest of a batch read rows in an index's order, and not sort them.
+func preferIndexOrder(batch *pgx.Batch) {
+	batch.Queue(`SELECT set_config('enable_sort', 'off', true)`)
+}
+
 func (s *lookup) queue(batch *pgx.Batch, sql string, args pgx.NamedArgs) *pgx.QueuedQuery {
 	all := maps.Clone(s.args)
 	maps.Copy(all, args)
@@ -156,13 +162,8 @@ func (s *lookup) queue(batch *pgx.Batch, sql string, args pgx.NamedArgs) *pgx.Qu
 }
 
 func (s *lookup) sample(batch *pgx.Batch) {
-	// Only the index on (bank, id) gives this order without a sort. With a plain
-	// "bank =", the primary key would too, by way of every other bank's rows.
-	batch.Queue(`SELECT set_config('enable_sort', 'off', true)`) // the batch holds only samples
-	s.queue(batch, `
-		SELECT {columns}, {filters}, coalesce((SELECT {table} FROM banks WHERE bank = @bank), 0)
-		FROM {table} t WHERE t.bank = ANY (ARRAY[@bank::text]) AND {current}
-		ORDER BY t.bank DESC, t.id DESC LIMIT @limit`,
+	preferIndexOrder(batch) // the batch holds only samples
+	s.queue(batch, `SELECT {columns}, {filters}, coalesce((SELECT {size} FROM banks WHERE bank = @bank), 0) FROM {newest} LIMIT @limit`,
 		pgx.NamedArgs{"limit": sampleSize},
 	).Query(func(rows pgx.Rows) error {
 		for rows.Next() {
@@ -172,7 +173,7 @@ func (s *lookup) sample(batch *pgx.Batch) {
 				return err
 			}
 			s.sampled++
-			for term := range held(c, s.inSample) {
+			for term := range held(c.terms, s.inSample) {
 				s.inSample[term]++
 				if passes {
 					s.passing[term]++
@@ -223,7 +224,7 @@ func (s *lookup) probeVectors(batch *pgx.Batch) {
 			s.distances[i] = map[int64]float64{}
 		}
 	}
-	if len(vectors) == 0 {
+	if len(vectors) == 0 || s.table.holds == memory.TypeEvent { // events have no vectors
 		return
 	}
 	// Many vectors share one scan and one cast. A single one is better off
@@ -240,7 +241,7 @@ func (s *lookup) probeVectors(batch *pgx.Batch) {
 		FROM unnest(@vectors::text[]::vector[]) WITH ORDINALITY q (wanted, n),
 			LATERAL (SELECT id, vector <=> wanted AS distance FROM stored ORDER BY distance LIMIT @keep) nearest
 		WHERE distance <> 'NaN'`,
-		pgx.NamedArgs{"vectors": vectors, "fact": s.table.fact, "keep": s.limits.keep},
+		pgx.NamedArgs{"vectors": vectors, "fact": s.table.holds == memory.TypeFact, "keep": s.limits.keep},
 	).Query(func(rows pgx.Rows) error {
 		var n int
 		var id int64
@@ -269,44 +270,49 @@ func (s *lookup) fetch(batch *pgx.Batch) {
 		return
 	}
 	slices.Sort(queries)
-	s.queue(batch, `
-		SELECT {columns} FROM {table} t WHERE {current} AND t.id = ANY (@ids::bigint[] || ARRAY(
-			SELECT id FROM unnest(@queries::text[]::tsquery[]) query, LATERAL (
-				SELECT id FROM (SELECT t.id FROM {table} t WHERE t.terms @@ query AND {filters} LIMIT @cap) capped
-				ORDER BY id DESC LIMIT @keep) newest))`,
-		pgx.NamedArgs{"ids": ids, "queries": slices.Compact(queries), "cap": s.limits.postings, "keep": s.limits.keep},
-	).Query(s.admit)
+	s.read(batch, `
+		SELECT unnest(@ids::bigint[]) UNION ALL
+		SELECT id FROM unnest(@queries::text[]::tsquery[]) query, LATERAL (
+			SELECT id FROM (SELECT t.id FROM {table} t WHERE t.terms @@ query AND {filters} LIMIT @cap) capped
+			ORDER BY id DESC LIMIT @keep) newest`,
+		pgx.NamedArgs{"ids": ids, "queries": slices.Compact(queries), "cap": s.limits.postings, "keep": s.limits.keep})
 }
 
 // latest adds the rows with the latest times, which need not be the last written.
 func (s *lookup) latest(batch *pgx.Batch) {
-	if s.exhausted() {
-		return
+	if !s.exhausted() {
+		s.read(batch, `{latest}`, pgx.NamedArgs{"keep": s.limits.keep})
 	}
-	s.queue(batch, `
-		SELECT {columns} FROM {table} t WHERE t.id = ANY (ARRAY(
-			SELECT t.id FROM {table} t WHERE t.bank = @bank AND {filters} ORDER BY t.time DESC, t.id DESC LIMIT @keep))`,
-		pgx.NamedArgs{"keep": s.limits.keep},
-	).Query(s.admit)
 }
 
-func (s *lookup) admit(rows pgx.Rows) error {
-	for rows.Next() {
-		c, err := s.scan(rows)
-		if err != nil {
-			return err
-		}
-		s.candidates[c.id] = c
-	}
-	return rows.Err()
+// read adds the rows whose ids a query selects, if they pass the filters.
+func (s *lookup) read(batch *pgx.Batch, ids string, args pgx.NamedArgs) {
+	s.queue(batch, `SELECT {columns} FROM (SELECT * FROM {table} t WHERE t.id = ANY (ARRAY(`+ids+`)) AND {filters}) t {join}`, args).
+		Query(func(rows pgx.Rows) error {
+			for rows.Next() {
+				c, err := s.scan(rows)
+				if err != nil {
+					return err
+				}
+				if s.candidates[c.id] == nil {
+					s.candidates[c.id] = c
+				}
+			}
+			return rows.Err()
+		})
 }
 
 // scan reads {columns}, and whatever follows them into more.
 func (s *lookup) scan(rows pgx.Rows, more ...any) (*candidate, error) {
-	c := &candidate{fact: s.table.fact}
+	c := &candidate{is: s.table.holds}
 	var joined string
-	err := rows.Scan(append([]any{&c.id, &c.text, &c.speaker, &c.time, &c.statedAt, &c.tags, &joined}, more...)...)
+	into := []any{&c.id, &c.text, &c.speaker, &c.time, &c.statedAt, &c.tags, &c.sources, &joined}
+	if c.is == memory.TypeEvent {
+		into = append(into, &c.event, &c.key, &c.document, &c.published, &c.utcOffset, &c.extracted)
+	}
+	err := rows.Scan(append(into, more...)...)
 	c.time, c.statedAt, c.terms = c.time.UTC(), c.statedAt.UTC(), strings.Split(joined, " ")
+	c.written = c.terms
 	return c, err
 }
 

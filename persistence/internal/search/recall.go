@@ -7,194 +7,230 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/retaind/retaind/memory"
-	"github.com/retaind/retaind/persistence/internal/terms"
 )
 
 const (
-	defaultRecallLimit = 10
-	maxRecallLimit     = 100
-	// maxRecallMatches is how many matches are weighed for a place in the answer.
-	maxRecallMatches = 400
-	// outdatedDiscount is what is left of an outdated fact's score.
+	defaultLimit = 10
+	maxLimit     = 100
+	// maxDerived is how many facts and observations are weighed for a place in the answer.
+	maxDerived = 400
+	// outdatedDiscount is what is left of an outdated match's score.
 	outdatedDiscount = 0.5
 )
 
-// Recall returns the current observations and the facts that best answer q,
-// best first. If vector is that of q.Text, meaning counts as well as words;
-// if it is nil, pgvector is not needed. An unknown bank has no results.
+// Recall returns the memories that best answer q, best first. If vector is that
+// of q.Text, meaning counts as well as words; if it is nil, pgvector is not
+// needed. An unknown bank has no results.
 func Recall(ctx context.Context, pool *pgxpool.Pool, bank string, q memory.Query, vector []float32) ([]memory.Recalled, error) {
-	if unstorableName(bank) || slices.ContainsFunc(q.Tags, unstorableName) {
-		return []memory.Recalled{}, nil
+	if err := memory.CheckTypes(q.Types); err != nil {
+		return nil, err
 	}
-	q.Limit = min(cmp.Or(max(q.Limit, 0), defaultRecallLimit), maxRecallLimit)
-	matches, err := recallMatches(ctx, pool, bank, q, vector)
+	matches, err := find(ctx, pool, bank, q, vector)
 	if err != nil {
 		return nil, fmt.Errorf("recall: %w", err)
 	}
-	if q.MaxTokens > 0 {
-		// Before they can stand in for the shorter facts that they repeat.
-		matches = slices.DeleteFunc(matches, func(m match) bool { return estimateTokens(m.text) > q.MaxTokens })
+	results := make([]memory.Recalled, len(matches))
+	for i, m := range matches {
+		results[i] = m.recalled()
 	}
-	matches = firstOf(matches, maxRecallMatches)
-	supports, err := readSupports(ctx, pool, matches)
-	if err != nil {
-		return nil, fmt.Errorf("recall: read what facts support: %w", err)
-	}
-	results := chooseResults(withoutRepeats(matches, supports), supports, q)
 	if err := citeSources(ctx, pool, results); err != nil {
 		return nil, fmt.Errorf("recall: read sources: %w", err)
 	}
 	return results, nil
 }
 
-// unstorableName reports whether Postgres would refuse name, so that nothing has it.
-func unstorableName(name string) bool {
+// A recall is one query on its way to an answer. Facts and observations are
+// called derived, as they are made from events.
+type recall struct {
+	pool     *pgxpool.Pool
+	query    memory.Query
+	question *question
+	// A lookup is nil if its type was not asked for.
+	observations, facts, events *lookup
+	derived, lookups            []*lookup
+}
+
+// find returns the matches that answer q, in the order of the answer.
+func find(ctx context.Context, pool *pgxpool.Pool, bank string, q memory.Query, vector []float32) ([]match, error) {
+	if unstorable(bank) || slices.ContainsFunc(q.Tags, unstorable) {
+		return nil, nil
+	}
+	r := newRecall(pool, bank, q, vector)
+	if err := r.gather(ctx); err != nil {
+		return nil, err
+	}
+	matches := r.rankDerived()
+	if err := r.readLinks(ctx, matches); err != nil {
+		return nil, err
+	}
+	if r.events == nil {
+		return r.choose(withoutRepeatedFacts(matches)), nil
+	}
+	r.markOutdatedEvents(matches)
+	matches, err := r.rankWithEvents(ctx, matches)
+	if err != nil {
+		return nil, err
+	}
+	if r.question.vague {
+		matches = withNewest(matches, r.events)
+	}
+	return r.choose(withoutRepeatedFacts(r.question.preferEvents(r.fitting(matches)))), nil
+}
+
+// unstorable reports whether Postgres would refuse name, so that nothing has it.
+func unstorable(name string) bool {
 	return !utf8.ValidString(name) || strings.ContainsRune(name, 0)
 }
 
-func recallMatches(ctx context.Context, pool *pgxpool.Pool, bank string, q memory.Query, vector []float32) ([]match, error) {
-	wanted, vague := terms.Query(bank, q.Text)
-	if strings.TrimSpace(q.Text) == "" {
-		vector = nil
+func newRecall(pool *pgxpool.Pool, bank string, q memory.Query, vector []float32) *recall {
+	q.Limit = min(cmp.Or(max(q.Limit, 0), defaultLimit), maxLimit)
+	if len(q.Types) == 0 {
+		q.Types = []string{memory.TypeObservation, memory.TypeFact}
 	}
-	targets := []target{{terms: wanted, vector: vector}}
-	e := limits{terms: 12, postings: 500, combinations: 6, enough: max(q.Limit, defaultRecallLimit), keep: 40 + 2*q.Limit}
-	observations, facts := newLookup(observationTable, bank, q, targets, e), newLookup(factTable, bank, q, targets, e)
-	if err := gather(ctx, pool, observations, facts); err != nil {
-		return nil, err
-	}
-	if !vague {
-		return rank(observations, facts)[0], nil
-	}
-	batch := newBatch()
-	observations.latest(batch)
-	facts.latest(batch)
-	if err := pool.SendBatch(ctx, batch).Close(); err != nil {
-		return nil, err
-	}
-	return withNewest(rank(observations, facts)[0], observations, facts), nil
-}
-
-// A support says which observations a fact is evidence for.
-type support struct {
-	current  []int64 // those that are current
-	outdated bool    // all have been superseded
-}
-
-// readSupports has no entry for a fact that supports nothing yet.
-func readSupports(ctx context.Context, pool *pgxpool.Pool, matches []match) (map[int64]support, error) {
-	var facts []int64
-	for _, m := range matches {
-		if m.fact {
-			facts = append(facts, m.id)
-		}
-	}
-	supports := map[int64]support{}
-	if len(facts) == 0 {
-		return supports, nil
-	}
-	batch := newBatch()
-	batch.Queue(`
-		SELECT fact, array_agg(observation) FILTER (
-			WHERE (SELECT superseded_by IS NULL FROM observations WHERE id = observation))
-		FROM evidence WHERE fact = ANY ($1::bigint[]) GROUP BY fact`, facts,
-	).Query(func(rows pgx.Rows) error {
-		var fact int64
-		var current []int64
-		_, err := pgx.ForEachRow(rows, []any{&fact, &current}, func() error {
-			supports[fact] = support{current: slices.Clone(current), outdated: len(current) == 0}
+	r := &recall{pool: pool, query: q, question: newQuestion(bank, q.Text, vector)}
+	lookUp := func(t table, keep int) *lookup {
+		if !slices.Contains(q.Types, t.holds) {
 			return nil
-		})
-		return err
-	})
-	return supports, pool.SendBatch(ctx, batch).Close()
+		}
+		s := newLookup(t, bank, q, []target{r.question.target},
+			limits{terms: 12, postings: 500, combinations: 6, enough: max(q.Limit, defaultLimit), keep: keep})
+		r.lookups = append(r.lookups, s)
+		return s
+	}
+	r.observations, r.facts = lookUp(observationTable, 40+2*q.Limit), lookUp(factTable, 40+2*q.Limit)
+	r.derived = slices.Clone(r.lookups)
+	if r.events = lookUp(eventTable, 40+2*q.Limit); r.events != nil {
+		// A weak match can still win by its neighbours, its speaker or its document.
+		r.events.limits.shortlist = 150 + 2*q.Limit
+	}
+	return r
 }
 
-// withoutRepeats drops each fact that adds nothing to an observation among the
-// matches: it makes the same statement, or supports it and has no term of its
-// own. The observation gets the better of their scores.
-func withoutRepeats(matches []match, supports map[int64]support) []match {
-	var observations, facts []match
-	for _, m := range matches {
-		if m.fact {
-			facts = append(facts, m)
-		} else {
-			observations = append(observations, m)
+// gather reads the candidates: those that match, the latest if the question is
+// vague, and those of the dates that it names.
+func (r *recall) gather(ctx context.Context) error {
+	steps := allSteps
+	if r.question.vague {
+		steps = append(slices.Clone(steps), (*lookup).latest)
+	}
+	// Events have a connection of their own, so that asking for them adds little to the wait.
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return gather(running, r.pool, steps, r.derived...) })
+	group.Go(func() error { return gather(running, r.pool, steps, r.lookups[len(r.derived):]...) })
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if err := r.gatherDates(ctx); err != nil {
+		return err
+	}
+	if r.events != nil {
+		r.question.findSpeakers(r.lookups)
+	}
+	return nil
+}
+
+// gatherDates searches again within the named dates, where the rest of a large
+// bank can't crowd their matches out.
+func (r *recall) gatherDates(ctx context.Context) error {
+	if len(r.question.dates) == 0 {
+		return nil
+	}
+	var newest time.Time
+	for _, s := range r.lookups {
+		for _, c := range s.candidates {
+			newest = later(newest, c.statedAt)
 		}
 	}
-	byID, byStatement := map[int64]*match{}, map[string]*match{}
-	for i, o := range slices.Backward(observations) {
-		byID[o.id], byStatement[o.statement()] = &observations[i], &observations[i]
+	since, until := span(r.question.dates, cmp.Or(newest, time.Now()))
+	if since = later(since, r.query.Since); !r.query.Until.IsZero() && r.query.Until.Before(until) {
+		until = r.query.Until
 	}
-	facts = slices.DeleteFunc(facts, func(f match) bool {
-		same := byStatement[f.statement()]
-		for _, id := range supports[f.id].current {
-			if o := byID[id]; o != nil && o.covers(f.candidate) {
-				same = o
+	var narrow []*lookup
+	for _, s := range r.lookups {
+		narrow = append(narrow, s.within(since, until))
+	}
+	return gather(ctx, r.pool, []step{(*lookup).probe, (*lookup).fetch, (*lookup).latest}, narrow...)
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// rankDerived returns the best facts and observations, each on its own merits.
+func (r *recall) rankDerived() []match {
+	scores := scoreTargets([]target{r.question.target}, fusionOffset, r.derived)[0]
+	for _, s := range r.derived {
+		for _, c := range s.candidates {
+			speaker, date := r.question.boosts(c)
+			if score := boost(scores[c], speaker, date); score > 0 || r.question.vague {
+				scores[c] = score
 			}
 		}
-		if same != nil {
-			same.score = max(same.score, f.score)
-		}
-		return same != nil
-	})
-	return append(observations, facts...)
-}
-
-func (c *candidate) statement() string {
-	if i := slices.IndexFunc(c.terms, terms.IsStatement); i >= 0 {
-		return c.terms[i]
 	}
-	return c.text
+	most := maxDerived
+	if r.events != nil {
+		most = 60 + 4*r.query.Limit // each costs a lookup of its turns
+	}
+	return firstOf(r.fitting(sortedMatches(scores)), most)
 }
 
-func (c *candidate) covers(other *candidate) bool {
-	return !slices.ContainsFunc(other.terms, func(term string) bool {
-		return !terms.IsStatement(term) && !slices.Contains(c.terms, term)
-	})
+// fitting drops what is too large for the answer, before it can stand in for
+// something shorter that it repeats.
+func (r *recall) fitting(matches []match) []match {
+	return slices.DeleteFunc(matches, func(m match) bool { return r.query.MaxTokens > 0 && estimateTokens(m.text) > r.query.MaxTokens })
 }
 
-// chooseResults applies q's caps. An outdated fact competes for a place at a
+// choose applies the query's caps. What is outdated competes for a place at a
 // discount, so that the past can be asked about, but is listed after all that is current.
-func chooseResults(matches []match, supports map[int64]support, q memory.Query) []memory.Recalled {
+func (r *recall) choose(matches []match) []match {
+	best := 1.0
 	for i, m := range matches {
-		if supports[m.id].outdated {
+		if m.outdated {
 			matches[i].score *= outdatedDiscount
 		}
+		best = max(best, matches[i].score)
 	}
 	slices.SortFunc(matches, byScore)
 
-	current, outdated := []memory.Recalled{}, []memory.Recalled{}
-	room := cmp.Or(max(q.MaxTokens, 0), math.MaxInt)
+	var current, outdated []match
+	listed, room := newListing(r.question), cmp.Or(max(r.query.MaxTokens, 0), math.MaxInt)
 	for _, m := range matches {
-		if len(current)+len(outdated) == q.Limit {
+		if len(current)+len(outdated) == r.query.Limit {
 			break
 		}
 		tokens := estimateTokens(m.text)
-		if tokens > room {
+		if tokens > room || listed.repeats(m.candidate) {
 			continue
 		}
-		room -= tokens
-		r := memory.Recalled{
-			ID: m.id, Type: "observation", Text: m.text, Time: m.time, Speaker: m.speaker, Tags: m.tags,
-			Outdated: supports[m.id].outdated, Score: math.Round(m.score*1e4) / 1e4, Sources: []memory.Source{},
-		}
-		if m.fact {
-			r.Type = "fact"
-		}
-		if r.Outdated {
-			outdated = append(outdated, r)
+		listed.add(m.candidate)
+		if room, m.score = room-tokens, m.score/best; m.outdated {
+			outdated = append(outdated, m)
 		} else {
-			current = append(current, r)
+			current = append(current, m)
 		}
 	}
 	return append(current, outdated...)
+}
+
+func (m match) recalled() memory.Recalled {
+	r := memory.Recalled{
+		ID: m.id, Type: m.is, Text: m.text, Time: m.time, Speaker: m.speaker, Tags: m.tags,
+		Outdated: m.outdated, Score: math.Round(m.score*1e4) / 1e4, Sources: []memory.Source{},
+	}
+	if m.is == memory.TypeEvent {
+		r.Sources, r.SourceCount = []memory.Source{{EventID: m.key, DocumentID: m.document, Time: m.time}}, 1
+	}
+	return r
 }
 
 // estimateTokens estimates a text's size for any model: a token for four ASCII

@@ -40,12 +40,16 @@ func Related(ctx context.Context, pool *pgxpool.Pool, bank string, texts []strin
 		enough:       share(limit, 10),
 		keep:         share(2*limit, 6),
 	})
-	if err := gather(ctx, pool, found); err != nil {
+	if err := gather(ctx, pool, allSteps, found); err != nil {
 		return nil, fmt.Errorf("find related observations: %w", err)
 	}
 
+	var rankings [][]match
+	for _, scores := range scoreTargets(targets, fusionOffset, []*lookup{found}) {
+		rankings = append(rankings, sortedMatches(scores))
+	}
 	var related []memory.Observation
-	for _, m := range firstOf(withNewest(interleave(rank(found), limit), found), limit) {
+	for _, m := range firstOf(withNewest(interleave(rankings, limit), found), limit) {
 		related = append(related, memory.Observation{ID: m.id, Text: m.text, Time: m.time, StatedAt: m.statedAt})
 	}
 	return related, nil

@@ -17,11 +17,11 @@ const (
 	fusionOffset = 10
 )
 
-// held yields, once each, the keys of wanted that find c.
-func held[V any](c *candidate, wanted map[string]V) iter.Seq[string] {
+// held yields, once each, the keys of wanted that find a row with the stored terms.
+func held[V any](stored []string, wanted map[string]V) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		previous := ""
-		for _, term := range c.terms { // sorted, so those with one initial are adjacent
+		for _, term := range stored { // sorted, so those with one initial are adjacent
 			initial := terms.Initial(term)
 			if _, ok := wanted[initial]; ok && initial != previous && !yield(initial) {
 				return
@@ -59,8 +59,10 @@ func weigh(term terms.Term, lookups ...*lookup) float64 {
 		size += float64(max(s.size, s.sampled))
 		frequency += s.frequency(term.Text)
 	}
-	return term.Weight * math.Log((size+1)/(min(frequency, size)+0.5))
+	return term.Weight * rarity(frequency, size)
 }
+
+func rarity(holders, all float64) float64 { return math.Log((all + 1) / (min(holders, all) + 0.5)) }
 
 // weightiest returns a target's terms, the most telling first.
 func (s *lookup) weightiest(n target) []terms.Term {
@@ -109,7 +111,7 @@ func (s *lookup) shortlist(n target) []int64 {
 	}
 	slices.SortFunc(all, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(b.id, a.id)) })
 	var ids []int64
-	for _, best := range firstOf(all, s.limits.keep) {
+	for _, best := range firstOf(all, max(s.limits.keep, s.limits.shortlist)) {
 		ids = append(ids, best.id)
 	}
 	return ids
@@ -149,7 +151,7 @@ func (s *lookup) combinations(n target) []string {
 	return firstOf(queries, s.limits.combinations)
 }
 
-// A match is a candidate with its score for one target, from 0 to 1.
+// A match is a candidate with its score for one target.
 type match struct {
 	*candidate
 	score float64
@@ -163,9 +165,9 @@ func byScore(a, b match) int {
 	return cmp.Or(b.time.Compare(a.time), cmp.Compare(b.id, a.id))
 }
 
-// rank returns the matches of each target, best first. The lookups share their targets.
-func rank(lookups ...*lookup) [][]match {
-	targets := lookups[0].targets
+// scoreTargets returns, for each target, the candidates that match it with their
+// scores from 0 to 1. offset is that of rank fusion.
+func scoreTargets(targets []target, offset int, lookups []*lookup) []map[*candidate]float64 {
 	holders := map[string][]*candidate{}
 	for _, n := range targets {
 		for _, term := range n.terms {
@@ -177,24 +179,24 @@ func rank(lookups ...*lookup) [][]match {
 	}
 	for _, s := range lookups {
 		for _, c := range s.candidates {
-			for term := range held(c, holders) {
+			for term := range held(c.terms, holders) {
 				holders[term] = append(holders[term], c)
 			}
 		}
 	}
 
-	ranked := make([][]match, len(targets))
+	all := make([]map[*candidate]float64, len(targets))
 	for i, n := range targets {
 		scores := textScores(n, holders, lookups)
 		if nearness := vectorScores(i, lookups); len(nearness) > 0 {
-			scores = fuse(scores, nearness)
+			scores = fuse(offset, scores, nearness)
 		}
 		for _, c := range holders[n.statement] {
 			scores[c] = 1
 		}
-		ranked[i] = sortedMatches(scores)
+		all[i] = scores
 	}
-	return ranked
+	return all
 }
 
 // textScores gives each row the share of the target's weight that it holds, less
@@ -214,7 +216,7 @@ func textScores(n target, holders map[string][]*candidate, lookups []*lookup) ma
 	}
 	for c := range scores {
 		const typicalTerms = 12
-		length := float64(len(c.terms))
+		length := float64(len(c.written))
 		scores[c] *= (1 - lengthPenalty*length/(length+typicalTerms)) / total
 	}
 	return scores
@@ -234,7 +236,7 @@ func vectorScores(target int, lookups []*lookup) map[*candidate]float64 {
 
 // fuse combines scores that don't compare, by their ranks. Equals share a rank.
 // A fused score stays below 1, which is kept for the same statement.
-func fuse(rankings ...map[*candidate]float64) map[*candidate]float64 {
+func fuse(offset int, rankings ...map[*candidate]float64) map[*candidate]float64 {
 	fused := map[*candidate]float64{}
 	for _, scores := range rankings {
 		matches, place := sortedMatches(scores), 1
@@ -242,7 +244,7 @@ func fuse(rankings ...map[*candidate]float64) map[*candidate]float64 {
 			if i > 0 && m.score < matches[i-1].score {
 				place = i + 1
 			}
-			fused[m.candidate] += fusionOffset / float64((fusionOffset+place)*len(rankings))
+			fused[m.candidate] += float64(offset) / float64((offset+place)*len(rankings))
 		}
 	}
 	return fused

@@ -2,6 +2,8 @@ package search
 
 import (
 	"context"
+	"slices"
+	"strconv"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -16,16 +18,62 @@ const (
 	maxTracedFacts = 50
 )
 
-// citeSources fills in the events behind each result.
+// maxLinkedFacts is how many of an observation's facts, the last added, link it to turns in ranking.
+const maxLinkedFacts = 10
+
+// readLinks reads what each fact is evidence for. If events are searched, it
+// also traces observations to their chunks, and reads the chunks behind the facts.
+func (r *recall) readLinks(ctx context.Context, derived []match) error {
+	byID := map[int64]*candidate{}
+	var facts, observations, chunks []int64
+	for _, m := range derived {
+		if byID[m.id] = m.candidate; m.is == memory.TypeFact {
+			facts, chunks = append(facts, m.id), append(chunks, m.sources...)
+		} else {
+			observations = append(observations, m.id)
+		}
+	}
+	batch := newBatch()
+	each := func(sql string, ids []int64, found func(*candidate, []int64)) {
+		if len(ids) == 0 {
+			return
+		}
+		batch.Queue(sql, ids).Query(func(rows pgx.Rows) error {
+			var id int64
+			var linked []int64
+			_, err := pgx.ForEachRow(rows, []any{&id, &linked}, func() error {
+				found(byID[id], slices.Clone(linked))
+				return nil
+			})
+			return err
+		})
+	}
+	// A fact that is not yet consolidated has no row here, and so is not outdated.
+	each(`SELECT fact, array_agg(observation) FILTER (WHERE (SELECT superseded_by IS NULL FROM observations WHERE id = observation))
+		FROM evidence WHERE fact = ANY ($1::bigint[]) GROUP BY fact`, facts,
+		func(c *candidate, current []int64) { c.supports, c.outdated = current, len(current) == 0 })
+	if r.events != nil {
+		each(`SELECT o.id, ARRAY(SELECT unnest((SELECT sources FROM facts WHERE id = fact)) FROM (
+				SELECT fact FROM evidence WHERE observation = o.id ORDER BY fact DESC LIMIT `+strconv.Itoa(maxLinkedFacts)+`) linked)
+			FROM unnest($1::bigint[]) o (id)`, observations,
+			func(c *candidate, chunks []int64) { c.sources = slices.Compact(slices.Sorted(slices.Values(chunks))) })
+		if chunks = slices.DeleteFunc(chunks, func(id int64) bool { return r.events.candidates[id] != nil }); len(chunks) > 0 {
+			r.events.read(batch, `SELECT unnest(@ids::bigint[])`, pgx.NamedArgs{"ids": chunks})
+		}
+	}
+	return send(ctx, r.pool, batch)
+}
+
+// citeSources fills in the events behind each result that has none yet.
 func citeSources(ctx context.Context, pool *pgxpool.Pool, results []memory.Recalled) error {
-	if len(results) == 0 {
+	if !slices.ContainsFunc(results, func(r memory.Recalled) bool { return r.SourceCount == 0 }) {
 		return nil
 	}
 	ids := make([]int64, len(results))
 	for i, r := range results {
 		ids[i] = r.ID
 	}
-	// Facts and observations never share an id, so each id is tried as both.
+	// No two rows share an id, so each id is tried as both a fact and an observation.
 	// The nested arrays leave the planner nothing but lookups by key.
 	batch := newBatch()
 	batch.Queue(`

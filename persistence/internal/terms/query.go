@@ -23,10 +23,15 @@ type Term struct {
 func Query(bank, text string) (query []Term, vague bool) {
 	prefix, folded := bankPrefix(bank), fold(text)
 	query = collect(prefix, text, questionPhrases.Replace(folded))
-	if slices.ContainsFunc(query, func(t Term) bool { return t.Weight > frame }) {
+	if !Vague(query) {
 		return query, false
 	}
 	return collect(prefix, text, folded), true
+}
+
+// Vague reports whether none of the terms says what is wanted.
+func Vague(query []Term) bool {
+	return !slices.ContainsFunc(query, func(t Term) bool { return t.Weight > frame })
 }
 
 func collect(prefix, original, folded string) []Term {

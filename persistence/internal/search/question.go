@@ -1,0 +1,111 @@
+package search
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/terms"
+)
+
+const (
+	// speakerBoost multiplies the score of what a speaker said whom the question names.
+	speakerBoost = 2
+	// dateWordWeight is left of the weight of "March" in "March 2024". The word
+	// still finds a text that mentions the date, but is not what is asked about.
+	dateWordWeight = 0.3
+	// A memory of the named date or speaker starts with these scores, so that it
+	// is found even if it shares no word with the question.
+	dateScore    = 0.1
+	speakerScore = 0.01
+)
+
+// A question is the text of a query, taken apart.
+type question struct {
+	target
+	bank, text string
+	// vague means that it has only stop words.
+	vague bool
+	dates []date
+	// speakers are those whom it names, and nameTerms the terms of their names.
+	speakers, nameTerms []string
+}
+
+func newQuestion(bank, text string, vector []float32) *question {
+	q := &question{bank: bank, text: text}
+	if strings.TrimSpace(text) != "" {
+		q.vector = vector
+	}
+	q.terms, q.vague = terms.Query(bank, text)
+	var dateWords string
+	q.dates, dateWords = namedDates(text)
+	dateTerms := termsOf(bank, dateWords)
+	for i, term := range q.terms {
+		if slices.Contains(dateTerms, term.Text) {
+			q.terms[i].Weight *= dateWordWeight
+		}
+	}
+	return q
+}
+
+func termsOf(bank, text string) []string {
+	query, _ := terms.Query(bank, text)
+	texts := make([]string, len(query))
+	for i, term := range query {
+		texts[i] = term.Text
+	}
+	return texts
+}
+
+// genericSpeakers are roles that name nobody: "user name" asks for no speaker.
+var genericSpeakers = []string{"user", "assistant", "system", "developer", "tool", "function", "human", "ai", "model"}
+
+// findSpeakers notes which of the candidates' speakers the question names. Their
+// names stop being search terms, unless nothing else is asked: people are called
+// by name in the turns of others, and not in their own.
+func (q *question) findSpeakers(lookups []*lookup) {
+	checked := map[string]bool{}
+	for _, s := range lookups {
+		for _, c := range s.candidates {
+			if !checked[c.speaker] && !slices.Contains(genericSpeakers, strings.ToLower(c.speaker)) && terms.Names(q.text, c.speaker) {
+				q.speakers, q.nameTerms = append(q.speakers, c.speaker), append(q.nameTerms, termsOf(q.bank, c.speaker)...)
+			}
+			checked[c.speaker] = true
+		}
+	}
+	rest := slices.DeleteFunc(slices.Clone(q.terms), func(t terms.Term) bool { return slices.Contains(q.nameTerms, t.Text) })
+	if len(q.dates) > 0 || !terms.Vague(rest) {
+		q.terms = rest
+	}
+}
+
+// boosts returns the multipliers that a candidate earns by its speaker and by its date.
+// Facts and observations also earn the first by mentioning a named speaker.
+func (q *question) boosts(c *candidate) (speaker, date float64) {
+	speaker = 1
+	if slices.Contains(q.speakers, c.speaker) ||
+		c.is != memory.TypeEvent && slices.ContainsFunc(q.nameTerms, func(term string) bool { return slices.Contains(c.terms, term) }) {
+		speaker = speakerBoost
+	}
+	return speaker, dateBoost(q.dates, c)
+}
+
+// boost applies those multipliers to a score.
+func boost(score, speaker, date float64) float64 {
+	if speaker == speakerBoost {
+		score += speakerScore
+	}
+	if date == withinDateBoost {
+		score += dateScore
+	}
+	return score * speaker * date
+}
+
+// termsIn returns the question's terms that are among the given ones.
+func (q *question) termsIn(stored []string) []string {
+	wanted := make(map[string]bool, len(q.terms))
+	for _, term := range q.terms {
+		wanted[term.Text] = true
+	}
+	return slices.Collect(held(stored, wanted))
+}
