@@ -32,7 +32,7 @@ func chunkKeys(chunks []bankChunk) (banks []string, ids []int64) {
 func insertEvents(ctx context.Context, tx pgx.Tx, messages []message, state string) ([]bankChunk, error) {
 	n := len(messages)
 	banks, keys, roles, names, texts := make([]string, n), make([]string, n), make([]string, n), make([]string, n), make([]string, n)
-	times, hashes, fingerprints := make([]time.Time, n), make([][]byte, n), make([][]byte, n)
+	words, times, hashes, fingerprints := make([]string, n), make([]time.Time, n), make([][]byte, n), make([][]byte, n)
 	for i, m := range messages {
 		parsed := memory.Parse(memory.Message{Bank: memory.EncodeBank(m.bank), Body: m.body, Identity: m.id})
 		if len(parsed.Events) != 1 || len(memory.Split(parsed.Events[0].Content)) != 1 {
@@ -40,19 +40,20 @@ func insertEvents(ctx context.Context, tx pgx.Tx, messages []message, state stri
 		}
 		e := parsed.Events[0]
 		banks[i], keys[i], roles[i], names[i], texts[i], times[i], hashes[i] = parsed.Bank, e.ID, e.Role, e.Name, e.Content, e.Time, digest(e.Content)
+		words[i] = terms.Words(parsed.Bank, memory.Readable(e.Content, true))
 		if e.Fingerprint != [16]byte{} {
 			fingerprints[i] = digest(parsed.Bank + string(e.Fingerprint[:]))
 		}
 	}
 	rows, _ := tx.Query(ctx, `WITH new AS (
 			SELECT nextval('ids') AS event, nextval('ids') AS chunk, u.*
-			FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::timestamptz[], $7::bytea[], $8::bytea[])
-				WITH ORDINALITY u (bank, key, role, name, text, time, hash, fingerprint, i)
+			FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::timestamptz[], $7::bytea[], $8::bytea[], $11::text[])
+				WITH ORDINALITY u (bank, key, role, name, text, time, hash, fingerprint, terms, i)
 			WHERE (SELECT true FROM events WHERE bank = u.bank AND key = u.key) IS NULL),
 		e AS (INSERT INTO events (id, bank, key, state, role, name, context, document, time, utc_offset, content_hash, fingerprint, published, last_seen)
 			SELECT event, bank, key, $9, role, name, '', '', time, 0, hash, fingerprint, $10, $10 FROM new),
-		c AS (INSERT INTO chunks (id, event, position, text) SELECT chunk, event, 0, text FROM new)
-		SELECT i - 1, chunk FROM new`, banks, keys, roles, names, texts, times, hashes, fingerprints, state, time.Now().UnixNano())
+		c AS (INSERT INTO chunks (id, event, position, event_bank, text, terms) SELECT chunk, event, 0, bank, text, terms::tsvector FROM new)
+		SELECT i - 1, chunk FROM new`, banks, keys, roles, names, texts, times, hashes, fingerprints, state, time.Now().UnixNano(), words)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (bankChunk, error) { // and the query's error
 		var i, id int64
 		err := row.Scan(&i, &id)

@@ -84,7 +84,7 @@ func (s *site) seedPending(ctx context.Context, l load) error {
 // supports an observation of its own. The indexes are built last, for speed.
 func (s *site) seedMemories(ctx context.Context, loads ...load) error {
 	rows, _ := s.db.Query(ctx, `SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index
-		WHERE indrelid = ANY('{facts,observations,evidence}'::regclass[]) AND NOT indisunique ORDER BY 1 DESC`)
+		WHERE indrelid = ANY('{chunks,facts,observations,evidence}'::regclass[]) AND NOT indisunique ORDER BY 1 DESC`)
 	indexes, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct{ Name, Definition string }]) // and the query's error
 	if err != nil {
 		return err

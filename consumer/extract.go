@@ -15,6 +15,10 @@ func extractKind(w *Worker) (*kind, error) {
 // extract draws facts from a bank's chunks, in several calls at once if there
 // is a backlog and slots are free.
 func (w *Worker) extract(t *turn) error {
+	if found, requests, err := w.writer.ReindexRound(t.ctx, t.Round); found {
+		w.request(t.ctx, requests)
+		return err // The next round loads the readable text.
+	}
 	return w.ask(t, func(limit int) ([]*persistence.Call, error) {
 		var calls []*persistence.Call
 		for tasks := t.Tasks; len(tasks) > 0 && len(calls) <= t.slots.spare(); {

@@ -132,18 +132,18 @@ func TestEveryKindOfChangeKeepsItsEvidenceAndItsHistory(t *testing.T) {
 		return o
 	}
 	tagged := func(tag string, event fields) fields {
-		event["tags"] = tag
+		event["tags"] = []string{tag, "Tom"}
 		return event
 	}
 	r.learn("ana", tagged("pets", saidIn(2, "I have a cat.")), tagged("age", saidIn(3, "Tom is old.")))
 	created := is("I have a cat.", 2, 1)
 
-	r.learn("ana", saidIn(4, "It is grey."))
+	r.learn("ana", tagged("pets", saidIn(4, "It is grey.")))
 	r.same("the id after an update", is("I have a grey cat.", 4, 2, "I have a cat.").ID, created.ID)
 
-	r.learn("ana", saidIn(5, "Tom is the cat."))
+	r.learn("ana", tagged("pets", saidIn(5, "Tom is the cat.")))
 	history := []string{"I have a cat.", "I have a grey cat.", "Tom is old."}
-	r.sameSet("the tags after a merge", is("Tom, my grey cat, is old.", 5, 4, history...).Tags, []string{"pets", "age"})
+	r.sameSet("the tags after a merge", is("Tom, my grey cat, is old.", 5, 4, history...).Tags, []string{"Tom"})
 
 	r.learn("ana", saidIn(1, "I had no animal."))
 	history = append(history, "I had no animal.")

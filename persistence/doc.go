@@ -6,6 +6,7 @@
 // has one job and imports only those below it:
 //
 //	ingest   stores retain messages
+//	reindex  makes searchable what older workers stored
 //	erase    forgets text, and all that was derived from it
 //	round    claims an operation, admits its calls and commits their results
 //	kinds    loads and saves the tasks of each kind of operation

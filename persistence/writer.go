@@ -23,6 +23,8 @@ type Rules struct {
 	// FailLoudly leaves pending a chunk that would be given up, and reports it
 	// in [Committed.Fatal].
 	FailLoudly bool
+	// KeepSecrets turns off the masking of credentials by [memory.Readable].
+	KeepSecrets bool
 }
 
 // A Writer makes every change to a store's banks and fleet. It is safe for concurrent use.

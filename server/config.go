@@ -83,6 +83,9 @@ type Config struct {
 	Lease           time.Duration `envconfig:"RETAIND_LEASE"`
 	DedupWindow     time.Duration `envconfig:"RETAIND_DEDUP_WINDOW"`
 
+	// MaskSecrets hides credentials in events from the model and from recall.
+	MaskSecrets bool `envconfig:"RETAIND_MASK_SECRETS"`
+
 	// How long records are kept.
 	KeepRejected time.Duration `envconfig:"RETAIND_KEEP_REJECTED"`
 	KeepOutcomes time.Duration `envconfig:"RETAIND_KEEP_OUTCOMES"`
@@ -110,6 +113,7 @@ func DefaultConfig() Config {
 		Migrate:        true,
 		CreateStreams:  true,
 		StreamReplicas: 1,
+		MaskSecrets:    true,
 
 		LLMTimeout:         2 * time.Minute,
 		LLMContextTokens:   16384,

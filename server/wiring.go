@@ -44,6 +44,7 @@ func (c Config) workerConfig() consumer.Config {
 				ProbeInterval: c.ProbeInterval, AutoReplays: c.AutoReplays, Lease: c.Lease,
 			},
 			DedupWindow: c.DedupWindow, InputPrice: c.LLMInputPrice, OutputPrice: c.LLMOutputPrice, FailLoudly: c.FailLoudly,
+			KeepSecrets: !c.MaskSecrets,
 		},
 		Webhook:   consumer.Webhook{URL: c.WebhookURL, Secret: c.WebhookSecret},
 		Retention: persistence.Retention{Rejections: c.KeepRejected, Outcomes: c.KeepOutcomes, Ledger: c.KeepLedger},

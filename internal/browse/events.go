@@ -30,7 +30,7 @@ func eventViews(picked string) string {
 		LEFT JOIN events e ON e.id = picked.id
 		LEFT JOIN rejections r ON r.id = picked.id
 		LEFT JOIN LATERAL (
-			SELECT string_agg(c.text, '' ORDER BY position, start) AS content,
+			SELECT coalesce(e.original, string_agg(c.text, '' ORDER BY position, start)) AS content,
 				min(t.not_before) FILTER (WHERE t.gave_up_at IS NULL AND t.not_before > now()) AS retry_at,
 				json_agg(json_build_object('text', c.text, 'cause', t.cause, 'error', t.error) ORDER BY position, start)
 					FILTER (WHERE t.gave_up_at IS NOT NULL) AS skipped

@@ -67,6 +67,7 @@ func (in *intake) add(a arrival, stale bool) int64 {
 		if row.Fingerprint = a.fingerprint; a.fingerprint != nil {
 			in.seen[string(a.fingerprint)] = &sighting{ID: row.ID, LastSeen: published, Key: row.Key}
 		}
+		row.Original = a.original
 		in.counts.Events++
 	}
 	in.known[key] = knownEvent{ID: row.ID, Published: published, ContentHash: hash, Document: a.DocumentID, place: a.place}

@@ -10,6 +10,7 @@ import (
 	"github.com/retaind/retaind/persistence/internal/kinds"
 	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/persistence/internal/queue"
+	"github.com/retaind/retaind/persistence/internal/terms"
 	"github.com/retaind/retaind/policy"
 )
 
@@ -68,6 +69,7 @@ type intake struct {
 	events     []eventRow
 	chunks     []chunkRow
 	tasks      queue.NewTasks
+	blank      []int64         // chunks of events that have no readable text
 	sightings  map[int64]int64 // by event, when it was last published
 	revived    []int64         // replaced events whose ids are taken again
 	rejections []rejectionRow
@@ -78,14 +80,16 @@ type intake struct {
 type arrival struct {
 	*memory.Event
 	*Delivery
-	place       int // in its message
-	pieces      []string
+	place       int      // in its message
+	pieces      []string // of its readable text
+	original    string   // its content, if that is not all readable
 	fingerprint []byte
 }
 
 type eventRow struct {
 	ID, Published                                                       int64
 	Bank, Key, State, DuplicateOf, Role, Name, Context, Document, Trace string
+	Original                                                            string
 	Replaced                                                            bool
 	Time                                                                time.Time
 	UTCOffset                                                           int
@@ -95,10 +99,10 @@ type eventRow struct {
 }
 
 type chunkRow struct {
-	ID, Event int64
-	Position  int
-	Hash      []byte
-	Text      string
+	ID, Event         int64
+	Position          int
+	Hash              []byte
+	Bank, Text, Terms string
 }
 
 func (in *intake) store(ctx context.Context, deliveries []Delivery) error {
@@ -106,7 +110,11 @@ func (in *intake) store(ctx context.Context, deliveries []Delivery) error {
 	for i := range deliveries {
 		d := &deliveries[i]
 		for j := range d.Events {
-			a := arrival{Event: &d.Events[j], Delivery: d, place: j, pieces: memory.Split(d.Events[j].Content)}
+			readable := in.t.Rules.Readable(d.Events[j].Content)
+			a := arrival{Event: &d.Events[j], Delivery: d, place: j, pieces: memory.Split(readable)}
+			if readable != a.Content {
+				a.original = a.Content
+			}
 			if a.Fingerprint != [16]byte{} && a.Version == 0 {
 				a.fingerprint = pg.Digest(d.Bank, string(a.Fingerprint[:]))
 			}
@@ -130,8 +138,24 @@ func (in *intake) store(ctx context.Context, deliveries []Delivery) error {
 	} else {
 		in.append(arrivals)
 	}
+	if err := in.endBlankEvents(ctx); err != nil {
+		return err
+	}
 	in.writeDuplicates()
 	return in.writeRejections(ctx)
+}
+
+// endBlankEvents completes the events that leave nothing to extract.
+func (in *intake) endBlankEvents(ctx context.Context) error {
+	if len(in.blank) == 0 {
+		return nil
+	}
+	ended := kinds.UpdateEvents(in.t, in.blank)
+	if err := in.t.Flush(ctx); err != nil {
+		return err
+	}
+	ended.Emit(in.t)
+	return nil
 }
 
 func (in *intake) append(arrivals []arrival) {
@@ -154,9 +178,15 @@ func (a arrival) chunkHash(position int) []byte {
 }
 
 func (in *intake) addChunk(a arrival, event int64, position int) {
-	id := in.t.NextID()
-	in.chunks = append(in.chunks, chunkRow{ID: id, Event: event, Position: position, Hash: a.chunkHash(position), Text: a.pieces[position]})
-	in.tasks.Add(in.t, policy.Extract, a.Bank, id)
+	id, text := in.t.NextID(), a.pieces[position]
+	in.chunks = append(in.chunks, chunkRow{
+		ID: id, Event: event, Position: position, Hash: a.chunkHash(position), Bank: a.Bank, Text: text, Terms: terms.Words(a.Bank, text),
+	})
+	if text == "" {
+		in.blank = append(in.blank, id)
+	} else {
+		in.tasks.Add(in.t, policy.Extract, a.Bank, id)
+	}
 }
 
 func (in *intake) writeEvents() {
@@ -164,10 +194,11 @@ func (in *intake) writeEvents() {
 		in.t.Exec(`DELETE FROM events WHERE id = ANY($1)`, in.revived)
 	}
 	pg.Write(in.t.Tx, in.events, `INSERT INTO events (id, published, last_seen, bank, key, state, duplicate_of, role, name, context, document,
-			traceparent, replaced, time, utc_offset, tags, metadata, content_hash, fingerprint)
+			traceparent, replaced, time, utc_offset, tags, metadata, content_hash, fingerprint, original)
 		SELECT id, published, published, bank, key, state, nullif(duplicate_of, ''), role, name, context, document,
-			nullif(trace, ''), replaced, time, utc_offset, tags, metadata, content_hash, fingerprint FROM {rows}`)
-	pg.Write(in.t.Tx, in.chunks, `INSERT INTO chunks (id, event, position, hash, text) SELECT id, event, position, hash, text FROM {rows}`)
+			nullif(trace, ''), replaced, time, utc_offset, tags, metadata, content_hash, fingerprint, nullif(original, '') FROM {rows}`)
+	pg.Write(in.t.Tx, in.chunks, `INSERT INTO chunks (id, event, position, hash, event_bank, text, terms)
+		SELECT id, event, position, hash, bank, text, terms::tsvector FROM {rows}`)
 	in.tasks.Insert(in.t)
 	in.writeSightings()
 	in.events, in.chunks, in.tasks, in.revived = nil, nil, nil, nil

@@ -1,11 +1,7 @@
 package kinds
 
 import (
-	"encoding/json"
-	"slices"
-
 	"github.com/retaind/retaind/persistence/internal/ledger"
-	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/persistence/internal/queue"
 )
 
@@ -34,13 +30,4 @@ func (c *Commit) Exists(task *Task) bool {
 func (c *Commit) Current(task *Task) bool {
 	revision, ok := c.Revisions[task.TaskKey]
 	return ok && revision == task.Revision
-}
-
-// TagsJSON is a set of tags as it is stored: a sorted array, or null for none.
-func TagsJSON(tags []string) pg.JSONB {
-	if len(tags) == 0 {
-		return nil
-	}
-	encoded, _ := json.Marshal(slices.Compact(slices.Sorted(slices.Values(tags)))) // strings always encode
-	return encoded
 }

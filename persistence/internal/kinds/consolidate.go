@@ -12,7 +12,8 @@ import (
 
 // consolidate folds facts into observations.
 var consolidate = Kind{
-	Subject:           `SELECT text, speaker AS name, time, stated_at, tags, coalesce(traceparent, '') AS trace FROM facts WHERE id = t.id`,
+	Subject: `SELECT text, speaker AS name, time, stated_at, safe_tags(bank, id, tags, terms) AS tags,
+			coalesce(traceparent, '') AS trace FROM facts WHERE id = t.id`,
 	ShowsObservations: true,
 	NewSaver:          func(c *Commit) Saver { return &consolidation{Commit: c} },
 }
@@ -54,7 +55,7 @@ type observationRow struct {
 // A support is what an observation takes from the facts and observations behind it.
 type support struct {
 	time, statedAt time.Time
-	tags           []string
+	tags           sharedTags
 }
 
 func (s *support) add(at, statedAt time.Time, tags []string) {
@@ -64,7 +65,7 @@ func (s *support) add(at, statedAt time.Time, tags []string) {
 	if statedAt.After(s.statedAt) {
 		s.statedAt = statedAt
 	}
-	s.tags = append(s.tags, tags...)
+	s.tags.add(tags)
 }
 
 // An answer is a consolidation's answer, with what its ids stand for.
@@ -74,10 +75,20 @@ type answer struct {
 	shown map[int64]memory.Observation
 	// home is the observation that each fact ends up supporting.
 	home map[int64]int64
+	// outdated are the facts that each observation makes history of.
+	outdated map[int64][]int64
+}
+
+// successor is the observation that outdates what a change archives.
+func (a answer) successor(archive memory.Change) int64 {
+	if len(archive.Observations) > 0 {
+		return archive.Observations[0]
+	}
+	return a.home[archive.OutdatedBy]
 }
 
 func (c *consolidation) Save(bank string, call *Call) {
-	a := answer{bank: bank, facts: map[int64]*Task{}, shown: map[int64]memory.Observation{}, home: map[int64]int64{}}
+	a := answer{bank: bank, facts: map[int64]*Task{}, shown: map[int64]memory.Observation{}, home: map[int64]int64{}, outdated: map[int64][]int64{}}
 	for _, task := range call.Tasks {
 		a.facts[task.ID] = task
 	}
@@ -95,6 +106,11 @@ func (c *consolidation) Save(bank string, call *Call) {
 			if change.Action != memory.Archive {
 				a.home[fact] = ids[i]
 			}
+		}
+	}
+	for _, change := range changes {
+		if change.Action == memory.Archive {
+			a.outdated[a.successor(change)] = append(a.outdated[a.successor(change)], change.Facts...)
 		}
 	}
 	counts := map[memory.Action]int{}
@@ -140,13 +156,15 @@ func (c *consolidation) apply(a answer, id int64, change memory.Change) {
 	case memory.Supersede:
 		for _, o := range change.Observations {
 			c.retired.add(o, id)
+			s.tags.add(c.Tags[o])
 		}
 	case memory.Archive:
-		if row.SupersededBy = a.home[change.OutdatedBy]; len(change.Observations) > 0 {
-			row.SupersededBy = change.Observations[0]
-		}
+		row.SupersededBy = a.successor(change)
 	}
-	row.Time, row.StatedAt, row.Tags = s.time, s.statedAt, TagsJSON(s.tags)
+	for _, fact := range a.outdated[id] {
+		s.tags.add(a.facts[fact].Tags)
+	}
+	row.Time, row.StatedAt, row.Tags = s.time, s.statedAt, s.tags.json()
 	if row.SupersededBy == 0 {
 		row.Terms = terms.Vector(a.bank, row.Text)
 		if reworded && c.Rules.Embeddings {

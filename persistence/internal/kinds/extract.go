@@ -14,7 +14,7 @@ import (
 
 // extract turns chunks into facts.
 var extract = Kind{
-	Subject: `SELECT c.text, e.* FROM chunks c, LATERAL (
+	Subject: `SELECT c.text, c.terms IS NULL AS unindexed, e.* FROM chunks c, LATERAL (
 			SELECT role, name, context, time, utc_offset, tags, document <> '' AS in_document, coalesce(traceparent, '') AS trace
 			FROM events WHERE id = c.event LIMIT 1) e
 		WHERE c.id = t.id`,
@@ -78,13 +78,13 @@ func (e *extraction) addFact(bank string, fact memory.Fact, chunks map[int64]*Ta
 		ID: e.NextID(), Bank: bank, Text: fact.Text, Speaker: fact.Speaker, Sources: arrayLiteral(fact.Sources),
 		Terms: terms.Vector(bank, fact.Text), Time: fact.Time, StatedAt: fact.StatedAt,
 	}
-	var tags []string
+	var tags sharedTags
 	for _, id := range fact.Sources {
-		tags = append(tags, chunks[id].Tags...)
+		tags.add(chunks[id].Tags)
 		row.InDocument = row.InDocument || chunks[id].InDocument
 		row.Trace = chunks[id].Trace
 	}
-	row.Tags = TagsJSON(tags)
+	row.Tags = tags.json()
 	e.facts = append(e.facts, row)
 	e.Added.Add(e.Tx, policy.Consolidate, bank, row.ID)
 	if e.Rules.Embeddings {
@@ -100,9 +100,10 @@ func (e *extraction) Split(bank string, task *Task) bool {
 	}
 	id, state := e.NextID(), task.RetryState
 	state.MaxBatch = 1
-	e.Exec(`WITH head AS (UPDATE chunks SET text = $2 WHERE id = $1 RETURNING event, position, start, hash)
-		INSERT INTO chunks (id, event, position, start, hash, text) SELECT $3, event, position, start + $4, hash, $5 FROM head`,
-		task.ID, head, id, len(head), tail)
+	e.Exec(`WITH head AS (UPDATE chunks SET text = $2, terms = $6::text::tsvector WHERE id = $1 RETURNING *)
+		INSERT INTO chunks (id, event, position, start, hash, event_bank, text, terms)
+		SELECT $3, event, position, start + $4, hash, event_bank, $5, $7::text::tsvector FROM head`,
+		task.ID, head, id, len(head), tail, terms.Words(bank, head), terms.Words(bank, tail))
 	e.Added.Add(e.Tx, task.Kind, bank, id)
 	e.States = append(e.States,
 		queue.TaskState{TaskKey: task.TaskKey, RetryState: state},

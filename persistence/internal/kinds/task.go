@@ -29,6 +29,8 @@ type Subject struct {
 	// Name is that of a speaker, or of a mental model.
 	Role, Name, Context string
 	InDocument          bool
+	// Unindexed marks a chunk that an older worker stored, whose text may not be readable.
+	Unindexed bool
 	// EvidenceHash tells which observations a mental model was last answered from.
 	EvidenceHash []byte
 	// IsFact tells a fact to embed from an observation.

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/policy"
 )
@@ -21,7 +22,11 @@ type Rules struct {
 	Webhooks    bool
 	Embeddings  bool
 	FailLoudly  bool
+	KeepSecrets bool
 }
+
+// Readable is what a model and the search may see of a text.
+func (r *Rules) Readable(text string) string { return memory.Readable(text, !r.KeepSecrets) }
 
 // A DB is a database, and the rules by which it is changed.
 type DB struct {

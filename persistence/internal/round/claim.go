@@ -105,7 +105,7 @@ func loadTasks(t *queue.Tx, kind policy.Kind, claims []*claim) {
 		LATERAL (`+kinds.Of(kind).Subject+` LIMIT 1) s`, string(kind), t.Now)
 	pg.Each(t.Tx, func(r row) {
 		round, task := claims[r.Ordinality-1].round, &r.Task
-		task.Kind = kind
+		task.Kind, task.Context = kind, t.Rules.Readable(task.Context)
 		var decided bool
 		switch task.RetryState, decided = t.Rules.Policy.Review(kind, task.RetryState, round.Fleet); {
 		case task.GaveUp:

@@ -144,7 +144,8 @@ func newSaving(t *queue.Tx, commits []*commit) *saving {
 	tasks, observations := promptIDs(calls)
 	pg.Each(t.Tx, func(r task) { s.Revisions[r.TaskKey] = r.Revision }, `SELECT id, kind, revision FROM tasks WHERE id = ANY($1)`, append(tasks, spent...))
 	if len(observations) > 0 {
-		pg.Each(t.Tx, func(r observation) { s.Tags[r.ID] = r.Tags }, `SELECT id, tags FROM observations WHERE id = ANY($1)`, observations)
+		pg.Each(t.Tx, func(r observation) { s.Tags[r.ID] = r.Tags },
+			`SELECT id, safe_tags(bank, id, tags, terms) AS tags FROM observations WHERE id = ANY($1)`, observations)
 	}
 	return s
 }

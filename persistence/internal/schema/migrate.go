@@ -62,11 +62,12 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool) (applied int, err error) {
 // connections and leave none for the process that migrates.
 func lockSchema(ctx context.Context, conn *pgx.Conn) error {
 	for {
-		if _, err := conn.Exec(ctx, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
+		if _, err := conn.Exec(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
 			return err
 		}
 		var locked bool
-		err := conn.QueryRow(ctx, "SELECT pg_try_advisory_xact_lock(hashtext($1))", pgx.QueryExecModeExec, versionTable).Scan(&locked)
+		// Any other protocol would keep its snapshot, which an index that is built concurrently waits for.
+		err := conn.QueryRow(ctx, "SELECT pg_try_advisory_xact_lock(hashtext('"+versionTable+"'))", pgx.QueryExecModeSimpleProtocol).Scan(&locked)
 		if err != nil || locked {
 			return err
 		}

@@ -27,7 +27,6 @@ type candidate struct {
 	speaker  string
 	time     time.Time
 	statedAt time.Time
-	tags     []string
 	// terms find it. They are sorted, and at first are those written in its text.
 	terms, written []string
 
@@ -306,7 +305,7 @@ func (s *lookup) read(batch *pgx.Batch, ids string, args pgx.NamedArgs) {
 func (s *lookup) scan(rows pgx.Rows, more ...any) (*candidate, error) {
 	c := &candidate{is: s.table.holds}
 	var joined string
-	into := []any{&c.id, &c.text, &c.speaker, &c.time, &c.statedAt, &c.tags, &c.sources, &joined}
+	into := []any{&c.id, &c.text, &c.speaker, &c.time, &c.statedAt, &c.sources, &joined}
 	if c.is == memory.TypeEvent {
 		into = append(into, &c.event, &c.key, &c.document, &c.published, &c.utcOffset, &c.extracted)
 	}

@@ -36,11 +36,8 @@ func Recall(ctx context.Context, pool *pgxpool.Pool, bank string, q memory.Query
 	if err != nil {
 		return nil, fmt.Errorf("recall: %w", err)
 	}
-	results := make([]memory.Recalled, len(matches))
-	for i, m := range matches {
-		results[i] = m.recalled()
-	}
-	if err := citeSources(ctx, pool, results); err != nil {
+	results, err := describe(ctx, pool, matches)
+	if err != nil {
 		return nil, fmt.Errorf("recall: read sources: %w", err)
 	}
 	return results, nil
@@ -220,17 +217,6 @@ func (r *recall) choose(matches []match) []match {
 		}
 	}
 	return append(current, outdated...)
-}
-
-func (m match) recalled() memory.Recalled {
-	r := memory.Recalled{
-		ID: m.id, Type: m.is, Text: m.text, Time: m.time, Speaker: m.speaker, Tags: m.tags,
-		Outdated: m.outdated, Score: math.Round(m.score*1e4) / 1e4, Sources: []memory.Source{},
-	}
-	if m.is == memory.TypeEvent {
-		r.Sources, r.SourceCount = []memory.Source{{EventID: m.key, DocumentID: m.document, Time: m.time}}, 1
-	}
-	return r
 }
 
 // estimateTokens estimates a text's size for any model: a token for four ASCII

@@ -2,6 +2,7 @@ package search
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strconv"
 
@@ -64,18 +65,50 @@ func (r *recall) readLinks(ctx context.Context, derived []match) error {
 	return send(ctx, r.pool, batch)
 }
 
-// citeSources fills in the events behind each result that has none yet.
-func citeSources(ctx context.Context, pool *pgxpool.Pool, results []memory.Recalled) error {
-	if !slices.ContainsFunc(results, func(r memory.Recalled) bool { return r.SourceCount == 0 }) {
-		return nil
+// describe turns matches into results, with their tags and the events behind them.
+func describe(ctx context.Context, pool *pgxpool.Pool, matches []match) ([]memory.Recalled, error) {
+	results, ids := make([]memory.Recalled, len(matches)), make([]int64, len(matches))
+	for i, m := range matches {
+		results[i], ids[i] = m.recalled(), m.id
 	}
-	ids := make([]int64, len(results))
-	for i, r := range results {
-		ids[i] = r.ID
+	batch := newBatch()
+	if len(ids) > 0 {
+		readTags(batch, ids, results)
+		citeSources(batch, ids, results)
 	}
+	return results, send(ctx, pool, batch)
+}
+
+func (m match) recalled() memory.Recalled {
+	r := memory.Recalled{
+		ID: m.id, Type: m.is, Text: m.text, Time: m.time, Speaker: m.speaker,
+		Outdated: m.outdated, Score: math.Round(m.score*1e4) / 1e4, Sources: []memory.Source{},
+	}
+	if m.is == memory.TypeEvent {
+		r.Sources, r.SourceCount = []memory.Source{{EventID: m.key, DocumentID: m.document, Time: m.time}}, 1
+	}
+	return r
+}
+
+func readTags(batch *pgx.Batch, ids []int64, results []memory.Recalled) {
+	batch.Queue(`
+		SELECT id, safe_tags(bank, id, tags, terms) FROM facts WHERE id = ANY ($1) UNION ALL
+		SELECT id, safe_tags(bank, id, tags, terms) FROM observations WHERE id = ANY ($1) UNION ALL
+		SELECT id, (SELECT tags FROM events WHERE id = event) FROM chunks WHERE id = ANY ($1)`, ids,
+	).Query(func(rows pgx.Rows) error {
+		var id int64
+		var tags []string
+		_, err := pgx.ForEachRow(rows, []any{&id, &tags}, func() error {
+			results[slices.Index(ids, id)].Tags, tags = tags, nil
+			return nil
+		})
+		return err
+	})
+}
+
+func citeSources(batch *pgx.Batch, ids []int64, results []memory.Recalled) {
 	// No two rows share an id, so each id is tried as both a fact and an observation.
 	// The nested arrays leave the planner nothing but lookups by key.
-	batch := newBatch()
 	batch.Queue(`
 		SELECT n, key, document, time, traced + untraced
 		FROM unnest($1::bigint[]) WITH ORDINALITY result (id, n),
@@ -98,5 +131,4 @@ func citeSources(ctx context.Context, pool *pgxpool.Pool, results []memory.Recal
 		})
 		return err
 	})
-	return pool.SendBatch(ctx, batch).Close()
 }

@@ -10,6 +10,7 @@ import (
 type table struct {
 	holds   string // the Type of its rows
 	name    string
+	bank    string // the column that names it
 	current string // the condition on rows that can be found
 	size    string // their number, from a row of banks
 	// columns are what [lookup.scan] reads, from t and from what join adds to it.
@@ -27,6 +28,8 @@ const (
 	// tagsAndTime names no table, so that it fits events too.
 	tagsAndTime = `(@tags::text[] IS NULL OR (tags ?& @tags) IS TRUE)
 		AND time BETWEEN coalesce(@since::timestamptz, '-infinity') AND coalesce(@until::timestamptz, 'infinity')`
+	// The stored tags are checked first, which spares most rows of older workers the slower test.
+	derivedMatches = tagsAndTime + ` AND (@tags::text[] IS NULL OR (safe_tags(t.bank, t.id, t.tags, t.terms) ?& @tags) IS TRUE)`
 	// Only the index on (bank, id) gives this order without a sort. With a plain
 	// "bank =", the primary key would too, by way of every other bank's rows.
 	lastWritten = `{table} t WHERE t.bank = ANY (ARRAY[@bank::text]) AND {current} ORDER BY t.bank DESC, t.id DESC`
@@ -37,19 +40,19 @@ const (
 
 var (
 	factTable = table{
-		holds: memory.TypeFact, name: "facts", current: "true", size: "facts",
-		columns: `t.id, t.text, t.speaker, t.time, t.stated_at, t.tags, t.sources, ` + termsColumn,
-		matches: tagsAndTime, newest: lastWritten, latest: latestRows,
+		holds: memory.TypeFact, name: "facts", bank: "bank", current: "true", size: "facts",
+		columns: `t.id, t.text, t.speaker, t.time, t.stated_at, t.sources, ` + termsColumn,
+		matches: derivedMatches, newest: lastWritten, latest: latestRows,
 	}
 	observationTable = table{
-		holds: memory.TypeObservation, name: "observations", current: "t.superseded_by IS NULL", size: "observations",
-		columns: `t.id, t.text, '', t.time, t.stated_at, t.tags, NULL::bigint[], ` + termsColumn,
-		matches: tagsAndTime, newest: lastWritten, latest: latestRows,
+		holds: memory.TypeObservation, name: "observations", bank: "bank", current: "t.superseded_by IS NULL", size: "observations",
+		columns: `t.id, t.text, '', t.time, t.stated_at, NULL::bigint[], ` + termsColumn,
+		matches: derivedMatches, newest: lastWritten, latest: latestRows,
 	}
 	// Events are searched by their chunks. One that is not yet indexed has no bank, and so passes no filter.
 	eventTable = table{
-		holds: memory.TypeEvent, name: "chunks", current: "t.text <> ''", size: "pending + ingested",
-		columns: `t.id, t.text, coalesce(nullif(e.name, ''), e.role), e.time, e.time, e.tags, NULL::bigint[], ` + termsColumn + `,
+		holds: memory.TypeEvent, name: "chunks", bank: "event_bank", current: "t.text <> ''", size: "pending + ingested",
+		columns: `t.id, t.text, coalesce(nullif(e.name, ''), e.role), e.time, e.time, NULL::bigint[], ` + termsColumn + `,
 			e.id, e.key, e.document, e.published, e.utc_offset, e.state = 'ok'`,
 		join: `, LATERAL (SELECT * FROM events WHERE id = t.event LIMIT 1) e`,
 		matches: `(@tags::text[] IS NULL AND @since::timestamptz IS NULL AND @until::timestamptz IS NULL
@@ -72,7 +75,7 @@ func (t table) expand(sql string) string {
 		{"{newest}", t.newest},
 		{"{latest}", t.latest},
 		{"{join}", t.join},
-		{"{filters}", `{current} AND (t.bank = @bank) IS TRUE AND ` + t.matches},
+		{"{filters}", `{current} AND (t.` + t.bank + ` = @bank) IS TRUE AND ` + t.matches},
 		{"{table}", t.name},
 		{"{current}", t.current},
 		{"{columns}", t.columns},
