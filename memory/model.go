@@ -124,7 +124,9 @@ type Model interface {
 }
 
 // An Embedder turns texts into vectors, one each and in order. Its errors are
-// like those of [Model.Ask].
+// like those of [Model.Ask]. To report what a call used, it may also have the method
+//
+//	EmbedUsage(ctx context.Context, texts []string) ([][]float32, Usage, error)
 type Embedder interface {
 	Embed(ctx context.Context, texts []string) ([][]float32, error)
 }

@@ -10,9 +10,6 @@ type Usage struct {
 	CacheWrite  int64
 	// Reasoning is the part of Output that the model spent on thinking.
 	Reasoning int64
-	// Model names the model that took the call, where a [Model] stands for several.
-	// If it is empty, that is the Model of its [Identity].
-	Model string
 }
 
 // Total is what counts against a budget.
@@ -30,10 +27,10 @@ func (u Usage) Clamp() Usage {
 // A Price is what a model charges for a million tokens of each kind. Reasoning is
 // charged as output.
 type Price struct {
-	Input       float64 `json:"input"`
-	CachedInput float64 `json:"cached_input"`
-	CacheWrite  float64 `json:"cache_write"`
-	Output      float64 `json:"output"`
+	Input       float64
+	CachedInput float64
+	CacheWrite  float64
+	Output      float64
 }
 
 // Cost returns what u costs.

@@ -75,14 +75,21 @@ func (c *Config) check() error {
 	need(isWebURL(c.LLMBaseURL), "LLM_BASE_URL", webURL)
 	need(isWebURL(c.EmbedBaseURL), "EMBED_BASE_URL", webURL)
 	need(isWebURL(c.WebhookURL), "WEBHOOK_URL", webURL)
-	need(c.WebhookURL == "" || c.WebhookSecret != "", "WEBHOOK_SECRET", "set, since RETAIND_WEBHOOK_URL is")
+	need(c.WebhookURL == "" || c.webhookSecret().IsSet(), "WEBHOOK_SECRET", "set, since RETAIND_WEBHOOK_URL is")
 	need(c.EmbedBaseURL == "" || c.EmbedModel != "", "EMBED_MODEL", "set, since RETAIND_EMBED_BASE_URL is")
 	need(c.Embedder == nil || c.EmbedModel != "", "EMBED_MODEL", "set, to name the vectors of Config.Embedder")
 	need(c.LLMBaseURL == "" || c.LLMModel != "" || c.EmbedModel != "", "LLM_MODEL", "set, since RETAIND_LLM_BASE_URL is")
-	const header = "one line, with no control character, and no space or line break at either end"
-	need(fitsHeader(c.LLMAPIKey), "LLM_API_KEY", header)
-	need(fitsHeader(c.EmbedAPIKey), "EMBED_API_KEY", header)
-	need(fitsHeader(c.APIToken), "API_TOKEN", header)
+	need(isWebURL(c.LLMFallbackBaseURL), "LLM_FALLBACK_BASE_URL", webURL)
+	need(c.LLMFallbackModel != "" || c.LLMFallbackBaseURL+c.LLMFallbackExtraBody == "" && !c.fallbackKey().IsSet(),
+		"LLM_FALLBACK_MODEL", "set, since other settings of the fallback are")
+	if _, err := parseExtraBody(c.LLMExtraBody); err != nil {
+		problems = append(problems, fmt.Errorf("RETAIND_LLM_EXTRA_BODY: %w", err))
+	}
+	if _, err := parseExtraBody(c.LLMFallbackExtraBody); err != nil {
+		problems = append(problems, fmt.Errorf("RETAIND_LLM_FALLBACK_EXTRA_BODY: %w", err))
+	}
+	_, pricesErr := parsePrices(c.LLMPrices)
+	problems = append(problems, pricesErr, checkSecrets(c.llmKey(), c.fallbackKey(), c.embedKey(), c.apiToken(), c.webhookSecret(), c.databaseURL()))
 	need(streamName.MatchString(c.SourceStream), "SOURCE_STREAM", "the name of a stream")
 	need(c.NATS.SourcePrefix == "" || c.SourceStream != "", "SOURCE_STREAM", "set, since RETAIND_SOURCE_PREFIX is")
 	need(slices.Contains([]string{"debug", "info", "warn", "error"}, strings.ToLower(c.LogLevel)), "LOG_LEVEL", "debug, info, warn or error")
@@ -94,9 +101,4 @@ func (c *Config) check() error {
 func isWebURL(s string) bool {
 	u, err := url.Parse(s)
 	return s == "" || err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && !strings.ContainsFunc(s, unicode.IsSpace)
-}
-
-// fitsHeader reports whether HTTP would carry s unchanged.
-func fitsHeader(s string) bool {
-	return s == strings.TrimSpace(s) && !strings.ContainsFunc(s, unicode.IsControl)
 }

@@ -18,10 +18,14 @@ import (
 // budget with no limit, and a later release may add more of them.
 //
 // Each setting's tag names its environment variable. Errors use that name, and
-// docs/settings.md explains the setting under it.
+// docs/settings.md explains the setting under it. A field that ends in File names a
+// file that holds the secret of the same name, so that it can be rotated.
 type Config struct {
 	// Model replaces the model that LLMModel names. LLMTimeout still limits its calls.
 	Model memory.Model
+	// Consolidator and Fallback replace the models that LLMConsolidateModel and
+	// LLMFallbackModel name.
+	Consolidator, Fallback memory.Model
 	// Embedder replaces the endpoint at EmbedBaseURL. EmbedModel must still be set:
 	// it is stored, so that the vectors of two models are never compared.
 	Embedder memory.Embedder
@@ -36,9 +40,10 @@ type Config struct {
 	Tracing trace.TracerProvider
 
 	// The servers.
-	NATS        NATSConfig
-	DatabaseURL string `envconfig:"DATABASE_URL"`
-	Migrate     bool   `envconfig:"RETAIND_MIGRATE"` // if false, the schema is only checked
+	NATS            NATSConfig
+	DatabaseURL     string `envconfig:"DATABASE_URL"`
+	DatabaseURLFile string `envconfig:"DATABASE_URL_FILE"`
+	Migrate         bool   `envconfig:"RETAIND_MIGRATE"` // if false, the schema is only checked
 
 	// The streams.
 	CreateStreams    bool   `envconfig:"RETAIND_CREATE_STREAMS"` // if false, they are only checked
@@ -51,15 +56,27 @@ type Config struct {
 	LLMModel           string        `envconfig:"RETAIND_LLM_MODEL"` // the provider's name for it, or "builtin"
 	LLMBaseURL         string        `envconfig:"RETAIND_LLM_BASE_URL"`
 	LLMAPIKey          string        `envconfig:"RETAIND_LLM_API_KEY"`
+	LLMAPIKeyFile      string        `envconfig:"RETAIND_LLM_API_KEY_FILE"`
+	LLMExtraBody       string        `envconfig:"RETAIND_LLM_EXTRA_BODY"` // a JSON object, merged into each request
 	LLMTimeout         time.Duration `envconfig:"RETAIND_LLM_TIMEOUT"`
 	LLMContextTokens   int           `envconfig:"RETAIND_LLM_CONTEXT_TOKENS"`
 	LLMMaxOutputTokens int           `envconfig:"RETAIND_LLM_MAX_OUTPUT_TOKENS"`
 	LLMBatch           int           `envconfig:"RETAIND_LLM_BATCH"` // the most chunks or facts in one call
 
+	// Further models. What is not set here is as for the main one, except its extra body,
+	// which the fallback does not get.
+	LLMConsolidateModel   string `envconfig:"RETAIND_LLM_CONSOLIDATE_MODEL"` // also refreshes
+	LLMFallbackModel      string `envconfig:"RETAIND_LLM_FALLBACK_MODEL"`
+	LLMFallbackBaseURL    string `envconfig:"RETAIND_LLM_FALLBACK_BASE_URL"`
+	LLMFallbackAPIKey     string `envconfig:"RETAIND_LLM_FALLBACK_API_KEY"`
+	LLMFallbackAPIKeyFile string `envconfig:"RETAIND_LLM_FALLBACK_API_KEY_FILE"`
+	LLMFallbackExtraBody  string `envconfig:"RETAIND_LLM_FALLBACK_EXTRA_BODY"`
+
 	// Search by meaning, which is off unless EmbedModel is set.
 	EmbedModel      string `envconfig:"RETAIND_EMBED_MODEL"`
 	EmbedBaseURL    string `envconfig:"RETAIND_EMBED_BASE_URL"`
 	EmbedAPIKey     string `envconfig:"RETAIND_EMBED_API_KEY"`
+	EmbedAPIKeyFile string `envconfig:"RETAIND_EMBED_API_KEY_FILE"`
 	EmbedDimensions int    `envconfig:"RETAIND_EMBED_DIMENSIONS"`
 
 	// Spending. The three limits become the whole fleet's when Run starts, and 0
@@ -69,6 +86,7 @@ type Config struct {
 	LLMMaxInFlight  int     `envconfig:"RETAIND_LLM_MAX_IN_FLIGHT"`
 	LLMInputPrice   float64 `envconfig:"RETAIND_LLM_INPUT_PRICE"`
 	LLMOutputPrice  float64 `envconfig:"RETAIND_LLM_OUTPUT_PRICE"`
+	LLMPrices       string  `envconfig:"RETAIND_LLM_PRICES"` // a JSON object, with the prices of each model
 
 	// Retries; see [policy.Policy]. Give every worker of a fleet the same values.
 	BackoffBase     time.Duration `envconfig:"RETAIND_BACKOFF_BASE"`
@@ -92,14 +110,16 @@ type Config struct {
 	KeepLedger   time.Duration `envconfig:"RETAIND_KEEP_LEDGER"`
 
 	// This worker.
-	Workers       int           `envconfig:"RETAIND_WORKERS"` // model calls at once
-	DrainTimeout  time.Duration `envconfig:"RETAIND_DRAIN_TIMEOUT"`
-	HTTPAddr      string        `envconfig:"RETAIND_HTTP_ADDR"` // if empty, no port is opened
-	APIToken      string        `envconfig:"RETAIND_API_TOKEN"` // if empty, only this machine is served
-	WebhookURL    string        `envconfig:"RETAIND_WEBHOOK_URL"`
-	WebhookSecret string        `envconfig:"RETAIND_WEBHOOK_SECRET"`
-	LogLevel      string        `envconfig:"RETAIND_LOG_LEVEL"`
-	LogFormat     string        `envconfig:"RETAIND_LOG_FORMAT"`
+	Workers           int           `envconfig:"RETAIND_WORKERS"` // model calls at once
+	DrainTimeout      time.Duration `envconfig:"RETAIND_DRAIN_TIMEOUT"`
+	HTTPAddr          string        `envconfig:"RETAIND_HTTP_ADDR"` // if empty, no port is opened
+	APIToken          string        `envconfig:"RETAIND_API_TOKEN"` // if empty, only this machine is served
+	APITokenFile      string        `envconfig:"RETAIND_API_TOKEN_FILE"`
+	WebhookURL        string        `envconfig:"RETAIND_WEBHOOK_URL"`
+	WebhookSecret     string        `envconfig:"RETAIND_WEBHOOK_SECRET"`
+	WebhookSecretFile string        `envconfig:"RETAIND_WEBHOOK_SECRET_FILE"`
+	LogLevel          string        `envconfig:"RETAIND_LOG_LEVEL"`
+	LogFormat         string        `envconfig:"RETAIND_LOG_FORMAT"`
 
 	hasDefaults bool
 }

@@ -56,7 +56,12 @@ func (c Config) createStreams(ctx context.Context, store *persistence.Store, ope
 	c.Log, c.CreateStreams = new(zerolog.Nop()), true
 	config := c.workerConfig()
 	config.Store, config.JetStream = store, js
-	c.addModels(&config, opened) // An embedder has a consumer of its own.
+	if err := c.addModels(&config, opened); err != nil { // An embedder has a consumer of its own.
+		return err
+	}
+	if config.Webhook.Secret, err = c.webhookSecret().Read(); err != nil {
+		return err
+	}
 	worker, err := consumer.New(config)
 	if err != nil {
 		return err

@@ -18,15 +18,17 @@ import (
 // NATSConfig says how to reach NATS, in the variables that the NATS CLI reads, and
 // which subjects to use there. The zero value is a server on this machine.
 type NATSConfig struct {
-	URL      string `envconfig:"NATS_URL"`   // one or more, with commas between
-	Creds    string `envconfig:"NATS_CREDS"` // a file, as are NKey, Cert, Key and CA
-	Token    string `envconfig:"NATS_TOKEN"`
-	User     string `envconfig:"NATS_USER"` // a token, if there is no password
-	Password string `envconfig:"NATS_PASSWORD"`
-	NKey     string `envconfig:"NATS_NKEY"`
-	Cert     string `envconfig:"NATS_CERT"`
-	Key      string `envconfig:"NATS_KEY"`
-	CA       string `envconfig:"NATS_CA"`
+	URL          string `envconfig:"NATS_URL"`   // one or more, with commas between
+	Creds        string `envconfig:"NATS_CREDS"` // a file, as are NKey, Cert, Key and CA
+	Token        string `envconfig:"NATS_TOKEN"`
+	TokenFile    string `envconfig:"NATS_TOKEN_FILE"` // read for each connection, as is PasswordFile
+	User         string `envconfig:"NATS_USER"`       // a token, if there is no password
+	Password     string `envconfig:"NATS_PASSWORD"`
+	PasswordFile string `envconfig:"NATS_PASSWORD_FILE"`
+	NKey         string `envconfig:"NATS_NKEY"`
+	Cert         string `envconfig:"NATS_CERT"`
+	Key          string `envconfig:"NATS_KEY"`
+	CA           string `envconfig:"NATS_CA"`
 
 	// The remaining fields also apply to [Config.Conn].
 	Domain       string           `envconfig:"NATS_JS_DOMAIN"`
@@ -133,10 +135,20 @@ func (s NATSConfig) options() ([]nats.Option, error) {
 		// Otherwise two refusals in a row, as while credentials rotate, close the connection for good.
 		nats.IgnoreAuthErrorAbort(),
 	}
-	if s.Password != "" {
+	password, passwordErr := s.password().Watch(zerolog.Nop())
+	token, tokenErr := s.token().Watch(zerolog.Nop())
+	if err := errors.Join(passwordErr, tokenErr); err != nil {
+		return nil, err
+	}
+	switch {
+	case s.PasswordFile != "":
+		opts = append(opts, nats.UserInfoHandler(func() (string, string) { return s.User, password() }))
+	case s.TokenFile != "":
+		opts = append(opts, nats.TokenHandler(token))
+	case s.Password != "":
 		opts = append(opts, nats.UserInfo(s.User, s.Password))
-	} else if token := cmp.Or(s.Token, s.User); token != "" {
-		opts = append(opts, nats.Token(token))
+	case s.Token != "" || s.User != "":
+		opts = append(opts, nats.Token(cmp.Or(s.Token, s.User)))
 	}
 	if s.Creds != "" {
 		opts = append(opts, nats.UserCredentials(s.Creds))

@@ -23,16 +23,16 @@ func (s NATSConfig) checkConnection() error {
 		broken bool
 		text   string
 	}{
-		{s.Password != "" && s.User == "", "NATS_PASSWORD needs NATS_USER"},
+		{s.password().IsSet() && s.User == "", "NATS_PASSWORD needs NATS_USER"},
 		{s.Creds != "" && s.NKey != "", "set NATS_CREDS or NATS_NKEY, not both"},
-		{s.Token != "" && s.User != "", "set NATS_TOKEN or NATS_USER, not both"},
+		{s.token().IsSet() && s.User != "", "set NATS_TOKEN or NATS_USER, not both"},
 		{(s.Cert == "") != (s.Key == ""), "NATS_CERT and NATS_KEY go together"},
 	} {
 		if rule.broken {
 			return errors.New(rule.text)
 		}
 	}
-	return s.checkFiles()
+	return errors.Join(s.checkFiles(), checkSecrets(s.token(), s.password()))
 }
 
 // checkFiles reads the files now. The NATS client would read them only while it

@@ -57,7 +57,12 @@ func New(ctx context.Context, c Config) (_ *Server, err error) {
 	}()
 
 	config := c.workerConfig()
-	c.addModels(&config, &s.opened)
+	if err := c.addModels(&config, &s.opened); err != nil {
+		return nil, err
+	}
+	if config.Webhook.Secret, err = c.webhookSecret().Read(); err != nil {
+		return nil, err
+	}
 	if config.Store, err = c.openStore(ctx, &s.opened); err != nil {
 		return nil, err
 	}
@@ -76,15 +81,21 @@ func New(ctx context.Context, c Config) (_ *Server, err error) {
 		telemetry.Fleet{Store: config.Store, Worker: s.worker},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
-	s.handler = api.New(api.Config{
-		Store: config.Store, Worker: s.worker, JetStream: config.JetStream, Namespace: c.NATS.Namespace, RetainPrefix: c.NATS.SourcePrefix,
-		Token: c.APIToken, Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), Log: s.log,
+	token, err := c.apiToken().Watch(s.log)
+	if err != nil {
+		return nil, err
+	}
+	s.handler = followToken(token, func(token string) http.Handler {
+		return api.New(api.Config{
+			Store: config.Store, Worker: s.worker, JetStream: config.JetStream, Namespace: c.NATS.Namespace, RetainPrefix: c.NATS.SourcePrefix,
+			Token: token, Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), Log: s.log,
+		})
 	})
-	if s.client, err = c.newClient(config.JetStream, s.handler); err != nil {
+	if s.client, err = c.newClient(config.JetStream, s.handler, token); err != nil {
 		return nil, err
 	}
 	if c.HTTPAddr != "" {
-		if s.listener, err = api.Listen(c.HTTPAddr, c.APIToken); err != nil {
+		if s.listener, err = api.Listen(c.HTTPAddr, token()); err != nil {
 			return nil, err
 		}
 		s.opened.add(func() { _ = s.listener.Close() }) // Run closes it too, if it is called.

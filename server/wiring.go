@@ -2,8 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -50,21 +48,6 @@ func (c Config) workerConfig() consumer.Config {
 		Retention: persistence.Retention{Rejections: c.KeepRejected, Outcomes: c.KeepOutcomes, Ledger: c.KeepLedger},
 		Log:       c.Logger(),
 	}
-}
-
-func (c Config) openStore(ctx context.Context, opened *closers) (*persistence.Store, error) {
-	if c.Pool != nil {
-		return persistence.New(c.Pool), nil
-	}
-	if c.DatabaseURL == "" {
-		return nil, errors.New("DATABASE_URL must be set, as in postgres://user:password@host:5432/database; `retaind dev` needs none")
-	}
-	store, err := persistence.Open(ctx, c.DatabaseURL)
-	if err != nil {
-		return nil, fmt.Errorf("DATABASE_URL: %w", err)
-	}
-	opened.add(store.Close)
-	return store, nil
 }
 
 // openJetStream calls connect only if the caller supplied no connection.

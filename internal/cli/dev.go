@@ -62,7 +62,7 @@ func withLocalServers(ctx context.Context, dir string, natsPort int, config serv
 	defer func() { err = errors.Join(err, database.Stop()) }()
 
 	config.NATS = server.NATSConfig{URL: broker.URL(), Namespace: config.NATS.Namespace, SourcePrefix: config.NATS.SourcePrefix}
-	config.DatabaseURL = database.URL()
+	config.DatabaseURL, config.DatabaseURLFile = database.URL(), ""
 	return use(config)
 }
 

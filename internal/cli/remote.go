@@ -21,8 +21,9 @@ const remoteTimeout = 6 * time.Minute
 
 // A remote is the HTTP API of a running worker.
 type remote struct {
-	URL   string `envconfig:"RETAIND_URL"`
-	Token string `envconfig:"RETAIND_API_TOKEN"`
+	URL       string `envconfig:"RETAIND_URL"`
+	Token     string `envconfig:"RETAIND_API_TOKEN"`
+	TokenFile string `envconfig:"RETAIND_API_TOKEN_FILE"`
 }
 
 func loadRemote() (remote, error) {
@@ -35,7 +36,8 @@ func loadRemote() (remote, error) {
 		return remote{}, errors.New("RETAIND_URL must look like http://127.0.0.1:8377, with no password or query")
 	}
 	r.URL = strings.TrimRight(r.URL, "/")
-	return r, nil
+	r.Token, err = env.Secret{Variable: "RETAIND_API_TOKEN", Value: r.Token, File: r.TokenFile}.Read()
+	return r, err
 }
 
 // A remoteError is a refusal by the API.

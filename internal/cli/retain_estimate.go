@@ -63,7 +63,7 @@ func (r *retainRun) estimate(ctx context.Context) error {
 	}
 	e.flush()
 
-	e.Cost = (float64(e.InputTokens)*s.LLMInputPrice + float64(e.OutputTokens)*s.LLMOutputPrice) / 1e6
+	e.Cost = s.Price(s.LLMModel).Cost(memory.Usage{Input: e.InputTokens, Output: e.OutputTokens})
 	e.DailyTokens, e.BankDailyTokens = s.DailyTokens, s.BankDailyTokens
 	if s.DailyTokens > 0 {
 		e.Days = float64(e.InputTokens+e.OutputTokens) / float64(s.DailyTokens)

@@ -3,8 +3,10 @@ package cli
 import (
 	"context"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -23,6 +25,8 @@ func newServeCommand() *cobra.Command {
 Run as many as you like. SIGTERM drains. docs/settings.md lists the settings.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Tools send SIGHUP after they rotate a secret. Its file is read again anyway.
+			signal.Ignore(syscall.SIGHUP)
 			config, err := server.ConfigFromEnv()
 			if err != nil {
 				return err

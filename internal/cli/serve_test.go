@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -200,4 +201,12 @@ func TestTracesReachTheCollector(t *testing.T) {
 	if !continued.Load() {
 		t.Error("the collector got no consolidation in the publisher's trace")
 	}
+}
+
+func TestAWorkerOutlivesSIGHUP(t *testing.T) {
+	t.Parallel()
+	p := spawn(t, workerVariables(t), "serve").ready()
+	mustNotFail(t, p.cmd.Process.Signal(syscall.SIGHUP))
+	p.remembers("ana", "Porto")
+	p.terminate()
 }

@@ -341,3 +341,14 @@ func TestEmbeddingFailuresHaveClasses(t *testing.T) {
 		}
 	}
 }
+
+func TestEmbeddingTokensAreReportedOrEstimated(t *testing.T) {
+	t.Parallel()
+	const vector = `{"data":[{"embedding":[1]}]}`
+	for body, want := range map[string]int64{withUsage(vector, `"prompt_tokens":9`): 9, vector: 2, `{"data":[]}`: 2, `{"error":{"code":503}}`: 0} {
+		_, used, _ := openai.NewEmbedder(newProvider(t, always(200, body)).config).EmbedUsage(t.Context(), []string{"hot tea"})
+		if used != (memory.Usage{Input: want}) {
+			t.Errorf("%s: got %v, want %d", body, used, want)
+		}
+	}
+}
