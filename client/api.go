@@ -27,18 +27,30 @@ func (e *APIError) Error() string {
 // Recall returns what bank remembers about a query, best first. An unknown bank
 // remembers nothing.
 func (c *Client) Recall(ctx context.Context, bank string, query memory.Query) ([]memory.Recalled, error) {
-	if err := memory.CheckBank(bank); err != nil {
-		return nil, err
-	}
-	body, err := json.Marshal(query)
-	if err != nil {
-		return nil, fmt.Errorf("encode the query: %w", err)
-	}
 	var answer struct {
 		Items []memory.Recalled `json:"items"`
 	}
-	err = c.call(ctx, http.MethodPost, bankPath(bank)+"/recall", body, &answer)
+	err := c.search(ctx, bank, "/recall", query, &answer)
 	return answer.Items, err
+}
+
+// Context returns what bank remembers as a block for a system prompt. Its text is
+// empty if the bank remembers nothing.
+func (c *Client) Context(ctx context.Context, bank string, query memory.ContextQuery) (memory.Context, error) {
+	var answer memory.Context
+	err := c.search(ctx, bank, "/context", query, &answer)
+	return answer, err
+}
+
+func (c *Client) search(ctx context.Context, bank, route string, query, answer any) error {
+	if err := memory.CheckBank(bank); err != nil {
+		return err
+	}
+	body, err := json.Marshal(query)
+	if err != nil {
+		return fmt.Errorf("encode the query: %w", err)
+	}
+	return c.call(ctx, http.MethodPost, bankPath(bank)+route, body, answer)
 }
 
 func (c *Client) call(ctx context.Context, method, path string, body []byte, answer any) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -58,20 +57,6 @@ func (w *Worker) Backlog(ctx context.Context) (waiting, storedThrough uint64, er
 // node, or in an election, is never answered.
 func (b *broker) briefly(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, b.js.Options().DefaultTimeout)
-}
-
-// Recall searches a bank's memory, by meaning too if there is an embedder.
-func (w *Worker) Recall(ctx context.Context, bank string, q memory.Query) ([]memory.Recalled, error) {
-	var vector []float32
-	if strings.TrimSpace(q.Text) != "" {
-		vectors, err := w.searchVectors(ctx, []string{q.Text})
-		if err != nil {
-			w.log.Error().Err(err).Msg("can't embed a search; going by text alone")
-		} else if vectors != nil {
-			vector = vectors[0]
-		}
-	}
-	return w.store.Recall(ctx, bank, q, vector)
 }
 
 // Consolidate requests a bank's consolidation. Like any request, it does not

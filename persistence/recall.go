@@ -7,11 +7,17 @@ import (
 	"github.com/retaind/retaind/persistence/internal/search"
 )
 
-// Recall returns the current observations and the facts that best answer q,
-// best first. If vector is that of q.Text, meaning counts as well as words;
+// Recall returns the memories that best answer q, best first.
+// If vector is that of q.Text, meaning counts as well as words;
 // if it is nil, pgvector is not needed. An unknown bank has no results.
 func (s *Store) Recall(ctx context.Context, bank string, q memory.Query, vector []float32) ([]memory.Recalled, error) {
 	return search.Recall(ctx, s.pool, bank, q, vector)
+}
+
+// Context returns what a bank remembers as a block for a system prompt. vector is
+// as for [Store.Recall]. With mask, credentials that were stored unmasked are masked now.
+func (s *Store) Context(ctx context.Context, bank string, q memory.ContextQuery, vector []float32, mask bool) (memory.Context, error) {
+	return search.Context(ctx, s.pool, bank, q, vector, mask)
 }
 
 // Related returns up to limit of a bank's current observations: each text's

@@ -188,6 +188,9 @@ func TestEveryRouteAnswersAsTheContractSays(t *testing.T) {
 		}
 	}
 	c.expect(200, "Lisbon", "POST "+ana+"/recall", `{"q": "lisbon", "tags": ["profile"]}`)
+	c.expect(200, `"type":"event"`, "GET "+ana+"/recall?q=cat&types=fact,event&types=observation", "")
+	c.expect(200, `"type":"event"`, "POST "+ana+"/recall", `{"q": "cat", "types": ["event"]}`)
+	c.expect(200, `"type":"mental_model"`, "POST "+ana+"/context", `{"q": "Do I have a cat?", "max_tokens": 500}`)
 	c.expect(202, "requested", "POST "+ana+"/consolidate", "")
 	for _, scope := range []string{ana, "/v1"} {
 		c.expect(200, "woken", "POST "+scope+"/wake", "")

@@ -168,6 +168,10 @@ paths:
         - {name: query, in: query, description: Another name for q., schema: {type: string}}
         - {name: limit, in: query, description: More than 100 means 100., schema: {type: integer, minimum: 0, default: 10}}
         - {name: max_tokens, in: query, schema: {type: integer, minimum: 0}}
+        - name: types
+          in: query
+          description: Repeated or separated by commas. Without it, observations and facts are searched.
+          schema: {type: array, items: {type: string, enum: [observation, fact, event]}}
         - {name: tags, in: query, description: Repeated or separated by commas. All must match., schema: {type: array, items: {type: string}}}
         - $ref: '#/components/parameters/since'
         - $ref: '#/components/parameters/until'
@@ -182,6 +186,28 @@ paths:
           application/json: {schema: {$ref: '#/components/schemas/Query'}}
       responses:
         '200': {$ref: '#/components/responses/RecalledList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/context:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: context
+      summary: What a bank remembers, as a block for a system prompt
+      parameters:
+        - {name: q, in: query, description: What the user has just said. It may be empty., schema: {type: string}}
+        - {name: query, in: query, description: Another name for q., schema: {type: string}}
+        - {name: max_tokens, in: query, description: The most that the whole block may take., schema: {type: integer, minimum: 0, default: 1000}}
+        - {name: tags, in: query, description: Repeated or separated by commas. All must match. Mental models are then left out., schema: {type: array, items: {type: string}}}
+      responses:
+        '200': {$ref: '#/components/responses/Context'}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      operationId: contextByBody
+      summary: The same, keeping the query out of the URL
+      requestBody:
+        content:
+          application/json: {schema: {$ref: '#/components/schemas/ContextQuery'}}
+      responses:
+        '200': {$ref: '#/components/responses/Context'}
         default: {$ref: '#/components/responses/Error'}
   /v1/banks/{bank}/events:
     parameters: [$ref: '#/components/parameters/bank']
@@ -420,6 +446,9 @@ components:
     RecalledList:
       description: One page.
       content: {application/json: {schema: {$ref: '#/components/schemas/RecalledList'}}}
+    Context:
+      description: The block.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Context'}}}
     EventList:
       description: One page.
       content: {application/json: {schema: {$ref: '#/components/schemas/EventList'}}}
@@ -630,12 +659,12 @@ components:
       required: [id, type, text, time, score, sources, source_count]
       properties:
         id: {type: integer, format: int64}
-        type: {type: string, enum: [observation, fact]}
+        type: {type: string, enum: [observation, fact, event, mental_model], description: "Only a context holds mental models."}
         text: {type: string}
         time: {type: string, format: date-time}
         speaker: {type: string}
         tags: {type: array, items: {type: string}}
-        outdated: {type: boolean, description: "A fact whose observations have all become history."}
+        outdated: {type: boolean, description: "A fact whose observations have all become history, or an event that matches only by such facts."}
         score: {type: number}
         sources: {type: array, items: {$ref: '#/components/schemas/Source'}}
         source_count: {type: integer, format: int64}
@@ -681,6 +710,19 @@ components:
       properties:
         question: {type: string, description: "1 to 2,000 bytes. Required, under this name or as query."}
         query: {type: string, description: "Another name for question."}
+    ContextQuery:
+      type: object
+      properties:
+        q: {type: string}
+        query: {type: string, description: "Another name for q."}
+        max_tokens: {type: integer, format: int64, default: 1000}
+        tags: {type: array, items: {type: string}}
+    Context:
+      type: object
+      required: [text, items]
+      properties:
+        text: {type: string, description: "Stands between <retaind-memory> tags. Empty if there is nothing to say, or no room to say it."}
+        items: {type: array, items: {$ref: '#/components/schemas/Recalled'}, description: "The memories in the text, in its order."}
     Query:
       type: object
       properties:
@@ -688,6 +730,7 @@ components:
         query: {type: string, description: "Another name for q."}
         limit: {type: integer, format: int64}
         max_tokens: {type: integer, format: int64}
+        types: {type: array, items: {type: string, enum: [observation, fact, event]}, description: "Without it, observations and facts."}
         tags: {type: array, items: {type: string}}
         since: {type: string, description: "RFC 3339, or a date, which means its start in UTC."}
         until: {type: string, description: "RFC 3339, or a date, which means its start in UTC."}

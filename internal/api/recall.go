@@ -2,7 +2,6 @@ package api
 
 import (
 	"encoding/json"
-	"strings"
 
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
@@ -13,7 +12,8 @@ func (s *server) recallByQuery(r *request) (any, error) {
 		Text:      r.either("q", r.query.Get("q"), r.query.Get("query")),
 		Limit:     r.number("limit"),
 		MaxTokens: r.number("max_tokens"),
-		Tags:      strings.FieldsFunc(strings.Join(r.query["tags"], ","), func(c rune) bool { return c == ',' }),
+		Tags:      r.values("tags"),
+		Types:     r.values("types"),
 		Since:     r.time("since"),
 		Until:     r.time("until"),
 	})
@@ -25,13 +25,14 @@ func (s *server) recallByBody(r *request) (any, error) {
 		Query     string          `json:"query"`
 		Limit     int             `json:"limit"`
 		MaxTokens int             `json:"max_tokens"`
+		Types     []string        `json:"types"`
 		Tags      []string        `json:"tags"`
 		Since     json.RawMessage `json:"since"`
 		Until     json.RawMessage `json:"until"`
 	}
-	r.decode(&body, "q, limit, max_tokens, tags, since and until")
+	r.decode(&body, "q, limit, max_tokens, types, tags, since and until")
 	q := memory.Query{
-		Text: r.either("q", body.Text, body.Query), Limit: body.Limit, MaxTokens: body.MaxTokens, Tags: body.Tags,
+		Text: r.either("q", body.Text, body.Query), Limit: body.Limit, MaxTokens: body.MaxTokens, Types: body.Types, Tags: body.Tags,
 		Since: r.bodyTime("since", body.Since), Until: r.bodyTime("until", body.Until),
 	}
 	r.checkText("q", q.Text)
@@ -43,9 +44,41 @@ func (s *server) recallByBody(r *request) (any, error) {
 }
 
 func (s *server) recall(r *request, q memory.Query) (any, error) {
+	if err := memory.CheckTypes(q.Types); err != nil {
+		r.fail("%v", err)
+	}
 	if r.checkPeriod(q.Since, q.Until); r.err != nil {
 		return nil, r.err
 	}
 	items, err := s.Worker.Recall(r.Context(), r.bank, q)
 	return view.List[memory.Recalled]{Items: append([]memory.Recalled{}, items...)}, err
+}
+
+func (s *server) contextByQuery(r *request) (any, error) {
+	return s.context(r, memory.ContextQuery{
+		Text: r.either("q", r.query.Get("q"), r.query.Get("query")), MaxTokens: r.number("max_tokens"), Tags: r.values("tags"),
+	})
+}
+
+func (s *server) contextByBody(r *request) (any, error) {
+	var body struct {
+		memory.ContextQuery
+		Query string `json:"query"`
+	}
+	r.decode(&body, "q, max_tokens and tags")
+	q := body.ContextQuery
+	q.Text = r.either("q", q.Text, body.Query)
+	r.checkText("q", q.Text)
+	r.checkText("tags", q.Tags...)
+	if q.MaxTokens < 0 {
+		r.fail("max_tokens must be 0 or more")
+	}
+	return s.context(r, q)
+}
+
+func (s *server) context(r *request, q memory.ContextQuery) (any, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
+	return s.Worker.Context(r.Context(), r.bank, q)
 }

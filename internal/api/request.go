@@ -45,7 +45,7 @@ func newRequest(r *http.Request, known []string) (*request, error) {
 		switch {
 		case !slices.Contains(known, name):
 			req.fail("unknown parameter %.40q: this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none in its query"))
-		case len(values) > 1 && name != "tags":
+		case len(values) > 1 && name != "tags" && name != "types":
 			req.fail("give %s only once", name)
 		}
 		req.checkText(name, values...)
@@ -100,6 +100,11 @@ func (r *request) number(name string) int {
 		r.fail("%s must be a whole number, 0 or more", name)
 	}
 	return n
+}
+
+// values reads a parameter that may be repeated, or separated by commas.
+func (r *request) values(name string) []string {
+	return strings.FieldsFunc(strings.Join(r.query[name], ","), func(c rune) bool { return c == ',' })
 }
 
 func (r *request) time(name string) time.Time {

@@ -45,7 +45,7 @@ func writeJSON(w http.ResponseWriter, status int, answer any) {
 func (s *server) serve(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		timeout := changeTimeout
-		if strings.HasPrefix(route.pattern, http.MethodGet) || strings.HasSuffix(route.pattern, "/recall") {
+		if strings.HasPrefix(route.pattern, http.MethodGet) || strings.HasSuffix(route.pattern, "/recall") || strings.HasSuffix(route.pattern, "/context") {
 			timeout = readTimeout
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), timeout)

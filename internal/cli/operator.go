@@ -19,7 +19,7 @@ const remoteHelp = "\n\nIt talks to the worker at RETAIND_URL (default http://12
 
 func newOperatorCommands() []*cobra.Command {
 	commands := []*cobra.Command{
-		newStatusCommand(), newRecallCommand(), newWakeCommand(), newReplayCommand(), newForgetCommand(),
+		newStatusCommand(), newRecallCommand(), newContextCommand(), newWakeCommand(), newReplayCommand(), newForgetCommand(),
 		newSwitchCommand("pause", "Stop calling the model, in the whole fleet",
 			"Paused. Events are still stored; `retaind resume` lets the model be called again."),
 		newSwitchCommand("resume", "Call the model again after a pause", "Resumed."),

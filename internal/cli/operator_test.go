@@ -62,6 +62,9 @@ func TestOperatorClearsABankFromTheTerminal(t *testing.T) {
 	operate(t, "Reopened 1 task", "replay", "a/b")
 	rig.Settle()
 	operate(t, "forbidden word", "recall", "--bank", "a/b", "which", "word")
+	operate(t, "event · ", "recall", "--bank", "a/b", "--types", "event", "word")
+	operate(t, "unknown type", "recall", "--bank", "a/b", "--types", "events")
+	operate(t, "<retaind-memory>\nRelevant:\n", "context", "--bank", "a/b", "which", "word")
 	operate(t, "say which bank", "recall", "where", "is", "it")
 	operate(t, "not both", "wake", "--all", "a/b")
 	operate(t, "stubborn donkey", "recall", "--bank", "a/b", "donkey")
@@ -95,6 +98,7 @@ func TestEscapesInBanksAndContentStayText(t *testing.T) {
 		raw,
 		operate(t, `a\x1b[2J\u009b\u202e\x7f\nb`, "status", "--bank", name),
 		operate(t, "motto", "recall", "--bank", name, "motto"),
+		operate(t, "motto", "context", "--bank", name, "motto"),
 		operate(t, "motto", "recall", "--bank", name, "motto", "--json"),
 		operate(t, "Forgot", "forget", name),
 	} {

@@ -36,6 +36,7 @@ func newRecallCommand() *cobra.Command {
 	flags.String("bank", "", "the bank to search")
 	flags.IntVar(&query.Limit, "limit", 10, "the most results, up to 100")
 	flags.IntVar(&query.MaxTokens, "max-tokens", 0, "the most tokens in all results together")
+	flags.StringSliceVar(&query.Types, "types", memory.AllTypes(), "what to search, separated by commas")
 	flags.StringArrayVar(&query.Tags, "tag", nil, "only results with this tag; may be repeated")
 	flags.Var((*timeFlag)(&query.Since), "since", "only what happened since this time, or this long ago (48h)")
 	flags.Var((*timeFlag)(&query.Until), "until", "only what happened until this time, or this long ago")
@@ -49,6 +50,9 @@ func showRecalled(w io.Writer, answer view.List[memory.Recalled]) {
 	}
 	for i, item := range answer.Items {
 		about := []string{item.Type, item.Time.UTC().Format(time.DateOnly)}
+		if item.Type == memory.TypeEvent && item.Speaker != "" {
+			item.Text = item.Speaker + ": " + item.Text
+		}
 		if item.Outdated {
 			about = append(about, "outdated")
 		}

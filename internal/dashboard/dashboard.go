@@ -62,6 +62,7 @@ func New(c Config) http.Handler {
 	pages.Handle("GET /operations", d.show("operations", d.operations))
 	pages.Handle("GET /replay", d.show("replay", d.confirmReplay))
 	pages.Handle("GET /bank/{bank}", d.show("bank", d.bank))
+	pages.Handle("GET /bank/{bank}/context", d.show("context", d.contextBlock))
 	pages.Handle("GET /bank/{bank}/events", d.show("events", d.events))
 	pages.Handle("GET /bank/{bank}/event", d.show("event", d.event))
 	pages.HandleFunc("GET /open", openBank)

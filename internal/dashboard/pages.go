@@ -81,13 +81,17 @@ func (d *dashboard) bank(ctx context.Context, p *page) (any, error) {
 	})
 	group.Go(func() (err error) {
 		if q := p.Param("q"); q != "" {
-			data.Recalled, err = d.Worker.Recall(ctx, p.Bank, memory.Query{Text: q, Limit: 20})
+			data.Recalled, err = d.Worker.Recall(ctx, p.Bank, memory.Query{Text: q, Types: memory.AllTypes(), Limit: 20})
 		} else {
 			data.Observations, err = paged(ctx, p, d.read.ListObservations)
 		}
 		return err
 	})
 	return &data, group.Wait()
+}
+
+func (d *dashboard) contextBlock(ctx context.Context, p *page) (any, error) {
+	return d.Worker.Context(ctx, p.Bank, memory.ContextQuery{Text: p.Param("q")})
 }
 
 func (d *dashboard) banks(ctx context.Context, p *page) (any, error) {

@@ -101,7 +101,7 @@ func (d date) period(t time.Time) (start, end time.Time) {
 func dateBoost(dates []date, c *candidate) float64 {
 	boost := 1.0
 	for _, d := range dates {
-		for _, t := range []time.Time{c.time.Add(time.Duration(c.utcOffset) * time.Second), c.statedAt.Add(time.Duration(c.utcOffset) * time.Second)} {
+		for _, t := range []time.Time{c.local(c.time), c.local(c.statedAt)} {
 			switch start, end := d.period(t); {
 			case t.Before(start):
 			case t.Before(end):
@@ -112,6 +112,11 @@ func dateBoost(dates []date, c *candidate) float64 {
 		}
 	}
 	return boost
+}
+
+// local returns what the candidate's own calendar and clock read at t, as a time in UTC.
+func (c *candidate) local(t time.Time) time.Time {
+	return t.Add(time.Duration(c.utcOffset) * time.Second)
 }
 
 // span returns the times between which the dates lie, in any zone. One with no

@@ -25,6 +25,7 @@ type candidate struct {
 	is       string // its Type
 	text     string
 	speaker  string
+	answers  string // the question of a mental model
 	time     time.Time
 	statedAt time.Time
 	// terms find it. They are sorted, and at first are those written in its text.

@@ -57,8 +57,11 @@ func termsOf(bank, text string) []string {
 	return texts
 }
 
-// genericSpeakers are roles that name nobody: "user name" asks for no speaker.
-var genericSpeakers = []string{"user", "assistant", "system", "developer", "tool", "function", "human", "ai", "model"}
+// isGeneric reports whether a speaker is a role that names nobody: "user name" asks for no speaker.
+func isGeneric(speaker string) bool {
+	roles := []string{"", "user", "assistant", "system", "developer", "tool", "function", "human", "ai", "model"}
+	return slices.Contains(roles, strings.ToLower(speaker))
+}
 
 // findSpeakers notes which of the candidates' speakers the question names. Their
 // names stop being search terms, unless nothing else is asked: people are called
@@ -67,7 +70,7 @@ func (q *question) findSpeakers(lookups []*lookup) {
 	checked := map[string]bool{}
 	for _, s := range lookups {
 		for _, c := range s.candidates {
-			if !checked[c.speaker] && !slices.Contains(genericSpeakers, strings.ToLower(c.speaker)) && terms.Names(q.text, c.speaker) {
+			if !checked[c.speaker] && !isGeneric(c.speaker) && terms.Names(q.text, c.speaker) {
 				q.speakers, q.nameTerms = append(q.speakers, c.speaker), append(q.nameTerms, termsOf(q.bank, c.speaker)...)
 			}
 			checked[c.speaker] = true
@@ -108,4 +111,21 @@ func (q *question) termsIn(stored []string) []string {
 		wanted[term.Text] = true
 	}
 	return slices.Collect(held(stored, wanted))
+}
+
+// smallTalk is the words of greetings and thanks, which ask about nothing.
+const smallTalk = "hi hello hey good morning afternoon evening night thanks thank ok okay bye goodbye again today doing 你好 您好 嗨 早上好 晚上好 谢谢 再见"
+
+// isSmallTalk reports whether the question gives nothing to search for.
+func (q *question) isSmallTalk() bool {
+	empty := termsOf(q.bank, smallTalk)
+	return terms.Vague(slices.DeleteFunc(slices.Clone(q.terms), func(t terms.Term) bool { return slices.Contains(empty, t.Text) }))
+}
+
+// statementOf is the same for candidates that say the same. Who said it counts only for events.
+func (q *question) statementOf(c *candidate) string {
+	if c.is == memory.TypeEvent && !isGeneric(c.speaker) {
+		return terms.Statement(q.bank, c.speaker+": "+c.text)
+	}
+	return terms.Statement(q.bank, c.text)
 }

@@ -30,9 +30,12 @@ const (
 // needed. An unknown bank has no results.
 func Recall(ctx context.Context, pool *pgxpool.Pool, bank string, q memory.Query, vector []float32) ([]memory.Recalled, error) {
 	if err := memory.CheckTypes(q.Types); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("recall: %w", err)
 	}
-	matches, err := find(ctx, pool, bank, q, vector)
+	if unstorable(bank) || slices.ContainsFunc(q.Tags, unstorable) {
+		return []memory.Recalled{}, nil
+	}
+	matches, err := newRecall(pool, bank, q, vector).find(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("recall: %w", err)
 	}
@@ -54,12 +57,8 @@ type recall struct {
 	derived, lookups            []*lookup
 }
 
-// find returns the matches that answer q, in the order of the answer.
-func find(ctx context.Context, pool *pgxpool.Pool, bank string, q memory.Query, vector []float32) ([]match, error) {
-	if unstorable(bank) || slices.ContainsFunc(q.Tags, unstorable) {
-		return nil, nil
-	}
-	r := newRecall(pool, bank, q, vector)
+// find returns the matches that answer the query, in the order of the answer.
+func (r *recall) find(ctx context.Context) ([]match, error) {
 	if err := r.gather(ctx); err != nil {
 		return nil, err
 	}
@@ -217,18 +216,4 @@ func (r *recall) choose(matches []match) []match {
 		}
 	}
 	return append(current, outdated...)
-}
-
-// estimateTokens estimates a text's size for any model: a token for four ASCII
-// characters, and one for each other character.
-func estimateTokens(text string) int {
-	quarters := 0
-	for _, r := range text {
-		if r < utf8.RuneSelf {
-			quarters++
-		} else {
-			quarters += 4
-		}
-	}
-	return (quarters + 3) / 4
 }
