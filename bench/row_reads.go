@@ -42,6 +42,7 @@ func (b *bench) reads(ctx context.Context, r *result) error {
 		w := newWriter(0)
 		bank := func(l load) string { return "/v1/banks/" + l.bank(w.IntN(l.banks)) }
 		question := func() string { return "/recall?q=" + url.QueryEscape(w.question()) }
+		const allTypes = "&types=observation,fact,event"
 		for range b.runs {
 			for _, kind := range []struct {
 				name   string
@@ -53,6 +54,8 @@ func (b *bench) reads(ctx context.Context, r *result) error {
 				{"status of the large bank", false, func() string { return bank(large) }},
 				{"recall in a bank", true, func() string { return bank(fleet) + question() }},
 				{"recall in the large bank", true, func() string { return bank(large) + question() }},
+				{"recall of all types in a bank", true, func() string { return bank(fleet) + question() + allTypes }},
+				{"recall of all types in the large bank", true, func() string { return bank(large) + question() + allTypes }},
 			} {
 				times, answered := make([]time.Duration, requests), 0
 				for i := range times {

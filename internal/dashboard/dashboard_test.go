@@ -98,7 +98,7 @@ func TestEveryLinkLeadsToAPageOnWhichTextStaysText(t *testing.T) {
 			}
 		}
 	}
-	for _, name := range []string{"overview", "banks", "operations", "failures", "replay", "bank", "events", "event"} {
+	for _, name := range []string{"overview", "banks", "operations", "failures", "replay", "bank", "context", "events", "event"} {
 		if !pages[name] {
 			t.Errorf("no link leads to the %s page", name)
 		}

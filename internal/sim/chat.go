@@ -36,6 +36,11 @@ var estimator = openai.New(openai.Config{})
 
 func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 	req, p, err := readChat(r)
+	if errors.Is(err, errNotAPrompt) && req.ResponseFormat.JSONSchema.Name == "" {
+		// An agent's own chat is answered with its first message, which shows what its model was told.
+		respond(w, http.StatusOK, completion(req.Model, req.Messages[0].Content, "stop", memory.Usage{}))
+		return
+	}
 	if err != nil {
 		respond(w, http.StatusBadRequest, errorBody("invalid_request_error", err.Error()))
 		return
@@ -54,12 +59,16 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request) {
 		// The builtin model is wordier than a real one, so its answer is billed
 		// up to the limit, but not cut there.
 		usage := memory.Usage{Input: input, Output: min(tokens(content), limit)}
-		return object{
-			"id": "chatcmpl-sim", "object": "chat.completion", "created": time.Now().Unix(), "model": req.Model,
-			"choices": []object{{"index": 0, "finish_reason": finish, "message": object{"role": "assistant", "content": content}}},
-			"usage":   object{"prompt_tokens": usage.Input, "completion_tokens": usage.Output, "total_tokens": usage.Total()},
-		}, usage
+		return completion(req.Model, content, finish, usage), usage
 	})
+}
+
+func completion(model, content, finish string, usage memory.Usage) object {
+	return object{
+		"id": "chatcmpl-sim", "object": "chat.completion", "created": time.Now().Unix(), "model": model,
+		"choices": []object{{"index": 0, "finish_reason": finish, "message": object{"role": "assistant", "content": content}}},
+		"usage":   object{"prompt_tokens": usage.Input, "completion_tokens": usage.Output, "total_tokens": usage.Total()},
+	}
 }
 
 func readChat(r *http.Request) (req chatRequest, p memory.Prompt, err error) {

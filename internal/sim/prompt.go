@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,6 +28,8 @@ type conversation struct {
 
 type statement struct{ Said, Text string }
 
+var errNotAPrompt = errors.New("the user message is not a retaind prompt")
+
 // ReadPrompt reads the user message of a chat request. A provider sees none of
 // retaind's ids, so those in the result are positions, counted from 1, and the
 // documents are named d1, d2 and so on. The times of chunks are whole minutes.
@@ -38,7 +41,7 @@ func ReadPrompt(purpose memory.Purpose, message string) (memory.Prompt, error) {
 		Observations, Facts []statement
 	}
 	if err := json.Unmarshal([]byte(message), &in); err != nil {
-		return memory.Prompt{}, fmt.Errorf("the user message is not a retaind prompt: %w", err)
+		return memory.Prompt{}, fmt.Errorf("%w: %w", errNotAPrompt, err)
 	}
 	p := memory.Prompt{Task: purpose, Question: in.Question}
 	for i, c := range in.Conversations {

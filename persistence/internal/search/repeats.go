@@ -56,7 +56,8 @@ func (c *candidate) covers(other *candidate) bool {
 // preferEvents settles, for each fact or observation that came from just one of
 // the matching turns, which of the two is shown. That is the turn, which says it
 // all, unless the other holds more of the question's terms: "Ana moved to Rome"
-// answers better than "We moved there". For the newest, it is never the turn.
+// answers better than "We moved there". Nor is it the turn if the other has all its
+// words, or if the newest are asked for.
 func (q *question) preferEvents(matches []match) []match {
 	turns := map[int64]*match{}
 	for i, m := range matches {
@@ -72,7 +73,7 @@ func (q *question) preferEvents(matches []match) []match {
 		t := turns[m.sources[0]]
 		own, said := q.termsIn(m.terms), q.termsIn(t.written)
 		switch {
-		case containsAll(said, own) && (len(said) > 0 || !q.vague):
+		case containsAll(said, own) && (len(said) > 0 || !q.vague) && !containsAll(m.terms, t.written):
 			t.score, dropped[m.id] = max(t.score, m.score), true
 		case containsAll(own, said):
 			matches[i].score, dropped[t.id] = max(t.score, m.score), true

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -118,15 +119,15 @@ func (c conversation) score(derived []match) map[*candidate]float64 {
 	return scores
 }
 
-// A documentKey names a document, or an event that has none and so stands for its own.
+// A documentKey names a document. The events of one day that have none count as one.
 type documentKey struct {
 	document string
-	event    int64
+	day      time.Time
 }
 
 func documentOf(t *candidate) documentKey {
 	if t.document == "" {
-		return documentKey{event: t.event}
+		return documentKey{day: t.local(t.time).Truncate(24 * time.Hour)}
 	}
 	return documentKey{document: t.document}
 }
