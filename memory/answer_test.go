@@ -256,7 +256,7 @@ func TestOnlyAFactWithADateOfItsOwnHasATimeApartFromItsStatement(t *testing.T) {
 	p := memory.Prompt{Task: memory.Extract, Chunks: []memory.Chunk{{ID: 1, Time: said}, {ID: 2, Time: inMonth(2)}}}
 	for given, dated := range map[time.Time]bool{{}: false, said.UTC(): false, inMonth(4): true} {
 		a, err := p.Check(memory.Answer{Facts: []memory.Fact{{Text: "a", Time: given, Sources: []int64{1, 2}}}})
-		if err != nil || (a.Facts[0].Time != a.Facts[0].StatedAt) != dated { //nolint:staticcheck // The zones must match too.
+		if err != nil || (a.Facts[0].Time != a.Facts[0].StatedAt) != dated { // The zones must match too.
 			t.Errorf("given %v: got %+v, %v", given, a.Facts, err)
 		}
 	}
