@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/model/builtin"
 	"github.com/retaind/retaind/persistence"
 	"github.com/retaind/retaind/policy"
 )
@@ -31,14 +32,17 @@ type Config struct {
 	ModelTimeout time.Duration
 	// Batch is the most chunks or facts in one call. Default 40.
 	Batch int
+	// BatchWait is how long new work may wait for more, to share a call. The builtin
+	// model is free, and never waits.
+	BatchWait time.Duration
 	// Slots is how many rounds, and so model calls, may run at once. Default 16.
 	Slots int
 	// Limits become those of the whole fleet when the worker starts. Nil leaves
 	// them as they are, which at first is 20,000,000 tokens a day.
 	Limits *policy.Limits
 	// Rules default to [policy.Default] and a dedup window of a day. A Policy
-	// that is not zero is taken as it is. Webhooks and Embeddings are overwritten,
-	// to follow from Webhook and Embedding.
+	// that is not zero is taken as it is. Webhooks, Embeddings and Batching are
+	// overwritten, to follow from the other fields.
 	Rules persistence.Rules
 
 	Embedding Embedding
@@ -62,6 +66,10 @@ func (c *Config) complete() (err error) {
 	c.Batch, c.Slots = cmp.Or(c.Batch, 40), cmp.Or(c.Slots, 16)
 	c.Rules.Policy, c.Rules.DedupWindow = cmp.Or(c.Rules.Policy, policy.Default()), cmp.Or(c.Rules.DedupWindow, day)
 	c.Rules.Webhooks, c.Rules.Embeddings = c.Webhook.URL != "", c.Embedding.Embedder != nil
+	c.Rules.Batching = policy.Batching{Wait: c.BatchWait, Size: c.Batch}
+	if _, free := c.Model.(builtin.Model); free {
+		c.Rules.Batching = policy.Batching{}
+	}
 	c.Retention = persistence.Retention{
 		Rejections: cmp.Or(c.Retention.Rejections, 30*day),
 		Outcomes:   cmp.Or(c.Retention.Outcomes, 7*day),
@@ -79,8 +87,8 @@ func (c *Config) complete() (err error) {
 		return errors.New("a worker needs a store, a JetStream and a model")
 	case min(c.Batch, c.Slots, c.Embedding.Dimensions) < 0:
 		return errors.New("none of Batch, Slots and Dimensions may be negative")
-	case min(c.ModelTimeout, c.DrainTimeout, c.Rules.DedupWindow, c.Retention.Rejections, c.Retention.Outcomes, c.Retention.Ledger) < 0:
-		return errors.New("no timeout, dedup window or retention may be negative")
+	case min(c.ModelTimeout, c.BatchWait, c.DrainTimeout, c.Rules.DedupWindow, c.Retention.Rejections, c.Retention.Outcomes, c.Retention.Ledger) < 0:
+		return errors.New("no timeout, batch wait, dedup window or retention may be negative")
 	case min(limits.DailyTokens, limits.BankDailyTokens, int64(limits.MaxInFlight)) < 0:
 		return errors.New("no limit may be negative; 0 is none")
 	}

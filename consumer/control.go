@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -59,6 +60,22 @@ func (b *broker) briefly(ctx context.Context) (context.Context, context.CancelFu
 	return context.WithTimeout(ctx, b.js.Options().DefaultTimeout)
 }
 
+// now is the time on the broker's clock, which messages bear. No message that has been
+// published is later.
+func (b *broker) now(ctx context.Context) (time.Time, error) {
+	ctx, cancel := b.briefly(ctx)
+	defer cancel()
+	stream, err := b.js.Stream(ctx, b.retainStream())
+	if err != nil {
+		return time.Time{}, fmt.Errorf("ask NATS what has been published: %w", err)
+	}
+	info := stream.CachedInfo()
+	if info.State.LastTime.After(info.TimeStamp) {
+		return info.State.LastTime, nil // stamped by an earlier leader, whose clock was ahead
+	}
+	return info.TimeStamp, nil
+}
+
 // Consolidate requests a bank's consolidation. Like any request, it does not
 // cut a backoff short.
 func (w *Worker) Consolidate(ctx context.Context, bank string) error {
@@ -66,6 +83,21 @@ func (w *Worker) Consolidate(ctx context.Context, bank string) error {
 		return err
 	}
 	return w.broker.request(ctx, persistence.Request{Kind: policy.Consolidate, Bank: bank})
+}
+
+// Flush ends the wait to batch for everything that a bank has been sent, through all
+// stages. It cuts no retry short, and does not wait for the work to be done.
+func (w *Worker) Flush(ctx context.Context, bank string) error {
+	if err := memory.CheckBank(bank); err != nil {
+		return err
+	}
+	published, err := w.broker.now(ctx)
+	if err != nil {
+		return err
+	}
+	requests, err := w.writer.Flush(ctx, bank, published)
+	w.request(ctx, requests)
+	return err
 }
 
 // Wake runs a bank's parked and failed operations now, or every bank's if none
@@ -126,16 +158,9 @@ func (w *Worker) forget(ctx context.Context, bank, document string) (persistence
 	if err := memory.CheckBank(bank); err != nil {
 		return persistence.Forgotten{}, err
 	}
-	// Messages bear the broker's time, so the cutoff must too.
-	ask, cancel := w.broker.briefly(ctx)
-	defer cancel()
-	stream, err := w.broker.js.Stream(ask, w.broker.retainStream())
+	cutoff, err := w.broker.now(ctx)
 	if err != nil {
-		return persistence.Forgotten{}, fmt.Errorf("ask NATS what has been published: %w", err)
-	}
-	cutoff := stream.CachedInfo().TimeStamp
-	if last := stream.CachedInfo().State.LastTime; last.After(cutoff) {
-		cutoff = last // stamped by an earlier leader, whose clock was ahead
+		return persistence.Forgotten{}, err
 	}
 	gone, requests, err := w.writer.Forget(ctx, bank, document, cutoff)
 	w.request(ctx, requests)

@@ -27,7 +27,7 @@ func newMetrics(registry prometheus.Registerer, model *slots) *metrics {
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "retaind_slots_busy", Help: "Slots in use."}, func() float64 { return float64(model.busy()) })
 	m := &metrics{
 		events:   counter("retaind_intake_events_total", "Events taken in, by result: stored, duplicate or rejected.", "result"),
-		requests: counter("retaind_requests_total", "Requests handled, by reply: done, collapse, yield, park, ignore or fail.", "kind", "reply"),
+		requests: counter("retaind_requests_total", "Requests handled, by reply: done, collapse, yield, wait, park, ignore or fail.", "kind", "reply"),
 		tasks:    counter("retaind_tasks_total", "Tries at tasks, by result: done, failed or gave_up.", "kind", "result"),
 		calls:    counter("retaind_model_calls_total", "Model calls, by result: ok or a failure class.", "kind", "result"),
 		tokens:   counter("retaind_model_tokens_total", "Tokens used, by direction: input or output.", "kind", "direction"),

@@ -80,7 +80,7 @@ func (w *Worker) reply(ctx context.Context, message jetstream.Msg, request persi
 		result.Reply = w.retryLater().Reply
 	}
 	switch result.Reply.Verb {
-	case policy.Done, policy.Collapse, policy.Yield:
+	case policy.Done, policy.Collapse, policy.Wait, policy.Yield:
 		w.answered(message.Ack())
 	case policy.Park:
 		w.answered(message.NakWithDelay(result.Reply.Delay))

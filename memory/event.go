@@ -23,6 +23,8 @@ type Parsed struct {
 	Bank       string
 	Events     []Event
 	Rejections []Rejection
+	// Flush is set if the message asks to end its bank's waits to batch.
+	Flush bool
 }
 
 // An Event is one thing to remember.

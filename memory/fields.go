@@ -11,7 +11,7 @@ import (
 // An object holds the members of an envelope, item or turn that retaind knows.
 type object struct {
 	id, bank, content, messages, items, role, name, context gjson.Result
-	document, timestamp, tags, metadata, updateMode         gjson.Result
+	document, timestamp, tags, metadata, updateMode, flush  gjson.Result
 
 	cloudEvent bool // it has a specversion
 	toolCall   bool // it has a member that explains a turn without content
@@ -53,6 +53,8 @@ func (o *object) read(v gjson.Result) {
 			o.metadata = value
 		case "update_mode":
 			o.updateMode = value
+		case "flush":
+			o.flush = value
 		case "specversion":
 			o.cloudEvent = true
 		case "tool_calls", "function_call", "call_id", "refusal":

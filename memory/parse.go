@@ -73,11 +73,14 @@ func (p *parser) event(d *draft, v gjson.Result, raw []byte, place string) *flaw
 		return f
 	}
 	p.name(d)
+	p.Flush = p.Flush || o.flush.Bool()
 	if v.IsArray() {
 		o.items = v
 	}
 	hasContent, hasMessages, hasItems := !absent(o.content), !absent(o.messages), !absent(o.items)
 	switch {
+	case o.flush.Bool() && !o.content.Exists() && !hasMessages && !hasItems && !d.replace:
+		return nil // only a flush
 	case hasContent && (hasMessages || hasItems) || hasMessages && hasItems:
 		return invalidField("send only one of content, messages and items")
 	case hasItems && place != "":
@@ -168,6 +171,7 @@ func (p *parser) conversation(envelope *draft, turns gjson.Result, place string)
 	return p.eachPart(envelope, turns, place+"messages", func(d *draft, turn gjson.Result, raw []byte, _ string) *flaw {
 		var o object
 		o.read(turn)
+		p.Flush = p.Flush || o.flush.Bool()
 		if isMachineRole(cmp.Or(o.role.Str, d.Role)) {
 			return nil
 		}

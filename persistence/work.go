@@ -23,6 +23,17 @@ func (w *Writer) Wake(ctx context.Context, bank string) (int, []Request, error) 
 	return woken, requests, err
 }
 
+// Flush ends a bank's waits to batch, through all stages. That includes what was
+// published by the given time, on the broker's clock, and is not stored yet.
+func (w *Writer) Flush(ctx context.Context, bank string, published time.Time) ([]Request, error) {
+	return toPublish(w.db.Flush(ctx, bank, published))
+}
+
+// ReleaseBatches wakes the operations that have waited long enough to batch.
+func (w *Writer) ReleaseBatches(ctx context.Context) ([]Request, error) {
+	return toPublish(w.db.ReleaseBatches(ctx))
+}
+
 // Sweep settles the calls of dead workers, and wakes the operations of the given
 // kinds whose messages are presumed lost.
 func (w *Writer) Sweep(ctx context.Context, kinds []policy.Kind) ([]Request, error) {

@@ -25,6 +25,8 @@ type Rules struct {
 	FailLoudly bool
 	// KeepSecrets turns off the masking of credentials by [memory.Readable].
 	KeepSecrets bool
+	// Batching makes new tasks wait for others.
+	Batching policy.Batching
 }
 
 // A Writer makes every change to a store's banks and fleet. It is safe for concurrent use.

@@ -27,6 +27,7 @@ func (p Policy) Claim(op *Operation, message string, fence int64, now time.Time)
 		return Reply{Park, op.NotBefore.Sub(now)}
 	}
 	op.Fence, op.LeaseUntil, op.NotBefore, op.Woken = fence, now.Add(p.Lease), time.Time{}, false
+	op.Batched, op.BatchUntil = 0, time.Time{}
 	return Reply{Verb: Run}
 }
 
@@ -34,6 +35,7 @@ func (p Policy) Claim(op *Operation, message string, fence int64, now time.Time)
 // new request wins and the parked message is collapsed when it returns. It reports
 // whether that request must be published; a running round publishes its own.
 func (op *Operation) Wake(now time.Time) bool {
+	op.Batched, op.BatchUntil = 0, time.Time{}
 	if op.running(now) {
 		op.Woken = true
 		return false
@@ -44,14 +46,12 @@ func (op *Operation) Wake(now time.Time) bool {
 
 // AddTask records that op has gained a task, and reports whether a request must
 // be published. Usually none is needed, as the owner will find the task.
-//
-// A parked operation is woken, so that a new event does not wait for another's
-// retry. An endless kind that is backing off stays parked, or a busy bank would
-// keep calling a provider that is down.
-func (op *Operation) AddTask(now time.Time) bool {
+func (op *Operation) AddTask(now time.Time) bool { return op.overlooksNewTasks(now) && op.Wake(now) }
+
+// overlooksNewTasks reports whether op must be woken for a new task. A parked one
+// is, so that a new event does not wait for another's retry. An endless kind that is
+// backing off stays parked, or a busy bank would keep calling a provider that is down.
+func (op *Operation) overlooksNewTasks(now time.Time) bool {
 	backingOff := op.Kind.traits().endless && (op.Retries > 0 || op.Cause == OverBudget)
-	if op.Failed || op.NotBefore.After(now) && !backingOff {
-		return op.Wake(now)
-	}
-	return false
+	return op.Failed || op.NotBefore.After(now) && !backingOff
 }

@@ -12,6 +12,7 @@
 //	breaker.go   when the fleet stops calling a provider that is down
 //	throttle.go  how the fleet obeys a rate limit
 //	budget.go    whether a call can be paid for
+//	batching.go  how long new work waits for more, to share a call
 //	sweep.go     when a request is presumed lost
 //
 // The rules work on three levels of state.
@@ -30,6 +31,9 @@
 //	  │ Wake         not due ▼                              │ Wake, AddTask
 //	  ├──────────────────── waiting                         │
 //	  └─────────────────────────────────────────────────────┘
+//
+// An operation whose new tasks wait to batch has no message, and is woken when
+// its wait ends.
 //
 // The [Fleet] is what all workers share about the model: budgets, a throttle
 // and a breaker.

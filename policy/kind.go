@@ -29,13 +29,16 @@ type traits struct {
 	autoReplay bool
 	// rewritesObservations kinds are shown fewer of them after a bad answer.
 	rewritesObservations bool
+	// batches kinds wait as [Batching] says. With callEach, each task needs a call of
+	// its own, so no batch is ever full, and the wait only spaces the calls out.
+	batches, callEach bool
 }
 
 // kinds lists each kind after those that give it work.
 var kinds = []traits{
-	{kind: Extract, usesModel: true, autoReplay: true},
-	{kind: Consolidate, usesModel: true, endless: true, rewritesObservations: true},
-	{kind: Refresh, usesModel: true, fixedDelay: true},
+	{kind: Extract, usesModel: true, autoReplay: true, batches: true},
+	{kind: Consolidate, usesModel: true, endless: true, rewritesObservations: true, batches: true},
+	{kind: Refresh, usesModel: true, fixedDelay: true, batches: true, callEach: true},
 	{kind: Embed, endless: true},
 	{kind: Webhook, fixedDelay: true},
 }
@@ -49,8 +52,11 @@ func Kinds() []Kind {
 	return all
 }
 
+// stage is k's place in the list, or -1 for a kind of a later release.
+func (k Kind) stage() int { return slices.IndexFunc(kinds, func(t traits) bool { return t.kind == k }) }
+
 func (k Kind) traits() traits {
-	if i := slices.IndexFunc(kinds, func(t traits) bool { return t.kind == k }); i >= 0 {
+	if i := k.stage(); i >= 0 {
 		return kinds[i]
 	}
 	return traits{}

@@ -24,6 +24,12 @@ type Operation struct {
 	LastError string
 	// Sweeps counts the requests sent for it since one last arrived.
 	Sweeps int
+
+	// BatchUntil is set while Batched new tasks wait for others; see [Batching].
+	// Flushed keeps them from waiting.
+	BatchUntil time.Time
+	Batched    int
+	Flushed    bool
 }
 
 func (op *Operation) running(now time.Time) bool { return op.LeaseUntil.After(now) }
@@ -38,6 +44,7 @@ const (
 	Collapse Verb = "collapse" // another message owns it, or it has failed: ack
 	Ignore   Verb = "ignore"   // another worker is running it: send nothing
 	Park     Verb = "park"     // nak with the delay
+	Wait     Verb = "wait"     // its tasks wait to batch, which needs no message: ack
 	Yield    Verb = "yield"    // publish a fresh request, then ack
 	Fail     Verb = "fail"     // terminate the message
 )
@@ -58,6 +65,11 @@ type Result struct {
 	OverBudget bool
 	// NextDue is the earliest time among the pending tasks, or zero if there is none.
 	NextDue time.Time
+	// Batch is the tasks that are due, and NextRetry the earliest time among the
+	// rest. They are needed only where Batching applies.
+	Batching  Batching
+	Batch     Batch
+	NextRetry time.Time
 }
 
 // Finish decides what follows a round, and updates op to match.
@@ -84,6 +96,11 @@ func (p Policy) Finish(op *Operation, r Result, now time.Time) Reply {
 		// That removes it from the stream if a wake has given op another owner.
 		op.Cause, op.LastError = OverBudget, "the bank has spent its tokens for today"
 		until = now.Add(min(midnight(now).Sub(now), p.BackoffCap))
+	case class == "" && !woken && r.Batching.hold(op, r.Batch, now):
+		if until = r.NextRetry; until.IsZero() {
+			op.Owner = ""
+			return Reply{Verb: Wait}
+		}
 	default:
 		until = p.backOff(op, class, r.NextDue, now)
 	}

@@ -15,6 +15,9 @@ func (p Policy) SweepAt(op Operation, now time.Time) time.Time {
 	if op.Failed {
 		return time.Time{}
 	}
+	if op.Owner == "" && op.BatchUntil.After(now) {
+		now = op.BatchUntil // it has no message until then
+	}
 	due := slices.MaxFunc([]time.Time{now, op.NotBefore, op.LeaseUntil}, time.Time.Compare)
 	return due.Add(2 * p.Lease << min(op.Sweeps, maxSweepDoublings))
 }

@@ -44,11 +44,11 @@ type documentKey struct{ bank, document string }
 
 func (k documentKey) hash() []byte { return erase.DocumentHash(k.document) }
 
-// A cutoff is a row of that table. Its first two times are Unix nanoseconds on the broker's clock.
+// A cutoff is a row of that table. Its integer times are Unix nanoseconds on the broker's clock.
 type cutoff struct {
-	Forgotten, Replaced int64
-	Stated              time.Time
-	Parts               []byte
+	Forgotten, Replaced, Flushed int64
+	Stated                       time.Time
+	Parts                        []byte
 }
 
 func (h *history) cutoff(bank, document string) cutoff { return h.cutoffs[documentKey{bank, document}] }
@@ -90,7 +90,7 @@ func (in *intake) loadCutoffs(deliveries []Delivery) {
 		wants[i] = wanted{Bank: key.bank, Document: key.hash()}
 	}
 	sql, args := pg.Rows(wants, `SELECT u.ordinality, c.* FROM {rows},
-		LATERAL (SELECT forgotten, replaced, stated, parts FROM cutoffs WHERE bank = u.bank AND document = u.document LIMIT 1) c`)
+		LATERAL (SELECT forgotten, replaced, flushed, stated, parts FROM cutoffs WHERE bank = u.bank AND document = u.document LIMIT 1) c`)
 	pg.Each(in.t.Tx, func(r row) { in.cutoffs[keys[r.Ordinality-1]] = r.cutoff }, sql, args...)
 }
 

@@ -141,6 +141,7 @@ func (in *intake) store(ctx context.Context, deliveries []Delivery) error {
 	if err := in.endBlankEvents(ctx); err != nil {
 		return err
 	}
+	in.flushBanks(deliveries)
 	in.writeDuplicates()
 	return in.writeRejections(ctx)
 }
@@ -156,6 +157,21 @@ func (in *intake) endBlankEvents(ctx context.Context) error {
 	}
 	ended.Emit(in.t)
 	return nil
+}
+
+// flushBanks ends the wait to batch where a message asks for that, or was published
+// before its bank's last flush.
+func (in *intake) flushBanks(deliveries []Delivery) {
+	latest := map[string]time.Time{}
+	for _, d := range deliveries {
+		flushed := d.Flush || d.Published.UnixNano() <= in.cutoff(d.Bank, "").Flushed
+		if flushed && d.Published.After(latest[d.Bank]) {
+			latest[d.Bank] = d.Published
+		}
+	}
+	for bank, published := range latest {
+		in.t.FlushBank(bank, published)
+	}
 }
 
 func (in *intake) append(arrivals []arrival) {

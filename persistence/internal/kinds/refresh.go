@@ -97,6 +97,7 @@ func DefineMentalModel(ctx context.Context, db *queue.DB, bank, name, question s
 		var tasks queue.NewTasks
 		tasks.Add(t, policy.Refresh, bank, id)
 		tasks.Upsert(t)
+		t.FlushOperation(queue.Request{Kind: policy.Refresh, Bank: bank}) // its first answer does not wait
 		return nil
 	})
 }

@@ -26,7 +26,7 @@ func (t *Tx) loadOperations(banks []string) {
 		op.stored = op.Operation
 		t.Operations[Request{op.Kind, op.Bank}] = &op
 	}, `SELECT bank, kind, owner, fence, lease_until, retries, not_before, woken, failed, cause, last_error, sweeps, sweep_at,
-			erased_in = fence AS erased
+			batch_until, batched, flushed, erased_in = fence AS erased
 		FROM operations WHERE bank = ANY($1)`, banks)
 }
 
@@ -37,17 +37,25 @@ func (t *Tx) Create(request Request) *Operation {
 	return op
 }
 
-// Schedule records that an operation has gained a task. It creates the operation
-// if need be, and asks for a request unless a message is already on its way.
+// Schedule records that an operation has gained a task. It creates the operation if
+// need be, and asks for a request unless one is on its way or the task waits to batch.
 func (t *Tx) Schedule(kind policy.Kind, bank string) {
 	request := Request{kind, bank}
-	switch op := t.Operations[request]; {
-	case op == nil || op.Done:
-		t.Create(request)
-	case !op.AddTask(t.Now):
-		return
+	op := t.Operations[request]
+	created := op == nil || op.Done
+	if created {
+		op = t.Create(request)
 	}
-	t.requests = append(t.requests, request)
+	if t.Rules.Batching.Applies(&op.Operation) {
+		for _, kind := range policy.Kinds() {
+			if other := t.Operations[Request{kind, bank}]; other != nil {
+				op.Follow(&other.Operation)
+			}
+		}
+	}
+	if t.Rules.Batching.Add(&op.Operation, created, t.Now) {
+		t.requests = append(t.requests, request)
+	}
 }
 
 // Wake makes an operation due now, if it exists.
@@ -81,11 +89,12 @@ func (t *Tx) saveOperations() {
 		t.Exec(`DELETE FROM operations WHERE bank = ANY($1)
 			AND ((bank, kind) IN (SELECT * FROM unnest($1::text[], $2::text[]))) IS TRUE`, doneBanks, doneKinds)
 	}
-	pg.Write(t.Tx, changed, `INSERT INTO operations
-			(bank, kind, owner, fence, retries, sweeps, lease_until, not_before, sweep_at, woken, failed, cause, last_error)
-		SELECT bank, kind, owner, fence, retries, sweeps, lease_until, not_before, sweep_at, woken, failed, cause, last_error FROM {rows}
+	const columns = `bank, kind, owner, fence, retries, sweeps, lease_until, not_before, sweep_at, woken, failed, cause, last_error,
+		batch_until, batched, flushed`
+	pg.Write(t.Tx, changed, `INSERT INTO operations (`+columns+`) SELECT `+columns+` FROM {rows}
 		ON CONFLICT (bank, kind) DO UPDATE SET owner = excluded.owner, fence = excluded.fence, retries = excluded.retries,
 			sweeps = excluded.sweeps, lease_until = excluded.lease_until, not_before = excluded.not_before,
 			sweep_at = excluded.sweep_at, woken = excluded.woken, failed = excluded.failed, cause = excluded.cause,
-			last_error = excluded.last_error, updated_at = now()`)
+			last_error = excluded.last_error, batch_until = excluded.batch_until, batched = excluded.batched,
+			flushed = excluded.flushed, updated_at = now()`)
 }

@@ -73,22 +73,6 @@ func (t *Tx) DeleteTasks(keys []TaskKey) {
 	pg.Write(t.Tx, keys, `DELETE FROM tasks t USING {rows}`+pg.ByKey("tasks", taskByKey))
 }
 
-// NextDue reports on the next flush, for each operation that has a pending task,
-// when the first is due.
-func (t *Tx) NextDue(requests []Request, found func(Request, time.Time)) {
-	if len(requests) == 0 {
-		return
-	}
-	type head struct {
-		Request
-		NotBefore time.Time
-	}
-	sql, args := pg.Rows(requests, `SELECT u.kind, u.bank, t.not_before FROM {rows},
-		LATERAL (SELECT not_before FROM tasks WHERE bank = u.bank AND kind = u.kind AND gave_up_at IS NULL
-			ORDER BY not_before LIMIT 1) t`)
-	pg.Each(t.Tx, func(h head) { found(h.Request, h.NotBefore) }, sql, args...)
-}
-
 // makeDue ends the delays of the operations' tasks.
 func (t *Tx) makeDue(requests []Request) {
 	pg.Write(t.Tx, requests, `UPDATE tasks t SET not_before = now() FROM {rows}

@@ -23,6 +23,7 @@ type Rules struct {
 	Embeddings  bool
 	FailLoudly  bool
 	KeepSecrets bool
+	Batching    policy.Batching
 }
 
 // Readable is what a model and the search may see of a text.

@@ -13,8 +13,9 @@ func (db *DB) WakeBank(ctx context.Context, bank string) (int, []Request, error)
 	woken := 0
 	requests, err := db.EachBank(ctx, func(t *Tx, _ []string) error {
 		var all []Request
-		for request := range t.Operations {
+		for request, op := range t.Operations {
 			t.Wake(request)
+			op.Flush(t.Now)
 			all = append(all, request)
 		}
 		t.makeDue(all)

@@ -2,7 +2,6 @@ package round
 
 import (
 	"context"
-	"time"
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence/internal/kinds"
@@ -79,7 +78,7 @@ func restoreOperations(ctx context.Context, t *queue.Tx, claims []*claim) error 
 			missing = append(missing, c.Request)
 		}
 	}
-	t.NextDue(missing, func(request queue.Request, _ time.Time) { t.Create(request) })
+	t.ReadPending(missing, func(p queue.Pending) { t.Create(p.Request) })
 	return t.Flush(ctx)
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"hash/crc32"
 	"slices"
-	"time"
 
 	"github.com/retaind/retaind/persistence/internal/kinds"
 	"github.com/retaind/retaind/persistence/internal/ledger"
@@ -69,8 +68,8 @@ func (r *Runner) commit(ctx context.Context, mode pg.Mode, commits []*commit) er
 			}
 		}
 		s.write()
-		due := map[queue.Request]time.Time{}
-		t.NextDue(live, func(request queue.Request, at time.Time) { due[request] = at })
+		pending := map[queue.Request]queue.Pending{}
+		t.ReadPending(live, func(p queue.Pending) { pending[p.Request] = p })
 		if err := t.Flush(ctx); err != nil {
 			return err
 		}
@@ -78,8 +77,10 @@ func (r *Runner) commit(ctx context.Context, mode pg.Mode, commits []*commit) er
 		s.eachSaver(kinds.Saver.Report)
 		for _, c := range commits {
 			if c.op != nil {
+				left := pending[c.Request]
 				c.result.Reply = t.Rules.Policy.Finish(&c.op.Operation, policy.Result{
-					Progress: c.result.Done > 0, Failure: c.result.Failure, OverBudget: c.overBudget, NextDue: due[c.Request],
+					Progress: c.result.Done > 0, Failure: c.result.Failure, OverBudget: c.overBudget,
+					NextDue: left.NextDue, Batching: t.Rules.Batching, Batch: left.Batch, NextRetry: left.NextRetry,
 				}, t.Now)
 				c.op.Done = c.result.Reply.Verb == policy.Done
 			}
