@@ -35,8 +35,7 @@ func (r *rig) remembered(events int64) {
 
 func TestOutageLosesNothingAndCostsLittle(t *testing.T) {
 	for fault, state := range map[sim.Fault]string{sim.Unavailable: "unavailable", sim.Hang: "unavailable", sim.BadKey: "misconfigured", sim.NoCredit: "misconfigured"} {
-		t.Run(string(fault), func(t *testing.T) {
-			r := newRig(t)
+		withAndWithoutWait(t, string(fault), func(t *testing.T, r *rig) {
 			r.config.Slots = 16
 			if fault == sim.Hang {
 				r.config.Model = r.model(openai.Config{Timeout: time.Second})
@@ -182,8 +181,7 @@ func TestThrottlingSpendsNoAttempt(t *testing.T) {
 
 func TestFactThatBreaksConsolidationBlocksNoOther(t *testing.T) {
 	for fault, want := range map[sim.Fault]view.FactCounts{sim.Junk: {Total: 31, SetAside: 1}, sim.ServerError: {Total: 31, Unconsolidated: 1}} {
-		t.Run(string(fault), func(t *testing.T) {
-			r := newRig(t)
+		withAndWithoutWait(t, string(fault), func(t *testing.T, r *rig) {
 			r.sim.Set(poison(memory.Consolidate, fault))
 			w := r.start()
 			r.retainTogether("ana", slices.Insert(numbered("Locker", 20), 3, bad)...)

@@ -37,20 +37,21 @@ func (w *Worker) extract(t *turn) error {
 	})
 }
 
-// extraction is the call for as many of the tasks as fit the model's context,
-// or for the first alone if none does.
+// extraction is the call for as many of the tasks as fit the model's context, or
+// for the first alone and with no background if none does.
 func (w *Worker) extraction(t *turn, tasks []*persistence.Task) (call *persistence.Call, fits bool) {
-	chunks := make([]memory.Chunk, len(tasks))
-	for i, task := range tasks {
-		chunks[i] = task.Chunk
+	background := policy.BackgroundTurns
+	for _, task := range tasks {
+		background = min(background, w.policy.Background(task.Task))
 	}
 	take := func(n int) bool {
-		call = &persistence.Call{Tasks: tasks[:n], Prompt: memory.Prompt{Task: memory.Extract, Chunks: chunks[:n]}}
+		call = &persistence.Call{Tasks: tasks[:n], Prompt: t.Extraction(tasks[:n], background)}
 		call.Most, fits = w.size(t, call.Prompt)
 		return fits
 	}
-	if !take(len(tasks)) {
-		take(max(1, sort.Search(len(tasks), func(n int) bool { return !take(n + 1) })))
+	if !take(len(tasks)) && !take(max(1, sort.Search(len(tasks), func(n int) bool { return !take(n + 1) }))) {
+		background = 0
+		take(1)
 	}
 	return call, fits
 }

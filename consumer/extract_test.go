@@ -31,8 +31,7 @@ func TestFailingExtractionCostsTwoCallsAndHarmsNoNeighbour(t *testing.T) {
 		sim.Junk: policy.BadOutput, sim.InventedIDs: policy.BadOutput, sim.CutOff: policy.BadOutput, sim.Refused: policy.Refused,
 		sim.ServerError: policy.Unavailable, sim.Reset: policy.Unavailable, sim.BadRequest: policy.Misconfigured,
 	} {
-		t.Run(string(fault), func(t *testing.T) {
-			r := newRig(t)
+		withAndWithoutWait(t, string(fault), func(t *testing.T, r *rig) {
 			r.config.Rules.Policy.AutoReplays = 0
 			r.sim.Set(poison(memory.Extract, fault))
 			w := r.start()

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/kinds"
 	"github.com/retaind/retaind/persistence/internal/search"
 )
 
@@ -26,5 +27,9 @@ func (s *Store) Context(ctx context.Context, bank string, q memory.ContextQuery,
 //
 // vectors is nil, or holds each text's vector, which may be nil.
 func (s *Store) Related(ctx context.Context, bank string, texts []string, vectors [][]float32, limit int) ([]memory.Observation, error) {
-	return search.Related(ctx, s.pool, bank, texts, vectors, limit)
+	related, err := search.Related(ctx, s.pool, bank, texts, vectors, limit)
+	if err != nil {
+		return nil, err
+	}
+	return kinds.Show(ctx, s.pool, related)
 }

@@ -32,6 +32,12 @@ type Round struct {
 	inner *round.Round
 }
 
+// Extraction is the prompt for some of the round's tasks, with up to the given number
+// of earlier turns of each of their conversations as background.
+func (r *Round) Extraction(tasks []*Task, background int) memory.Prompt {
+	return r.inner.Conversations.Prompt(innerTasks(tasks), background)
+}
+
 // A Task is one piece of pending work. Which of its subjects is set depends on its kind.
 type Task struct {
 	// ID is that of its subject.
@@ -51,6 +57,10 @@ type Task struct {
 
 func publicTask(t *kinds.Task) *Task {
 	return &Task{ID: t.ID, Task: t.RetryState, Chunk: t.Chunk(), Fact: t.Fact(), Text: t.Text, Trace: t.Trace, inner: t}
+}
+
+func innerTasks(tasks []*Task) []*kinds.Task {
+	return convert(tasks, func(t *Task) *kinds.Task { return t.inner })
 }
 
 // Answered reports whether the task's mental model already has its answer from
@@ -76,7 +86,7 @@ type Call struct {
 
 func innerCall(c *Call) *kinds.Call {
 	return &kinds.Call{
-		Tasks: convert(c.Tasks, func(t *Task) *kinds.Task { return t.inner }), Prompt: c.Prompt, Most: c.Most,
+		Tasks: innerTasks(c.Tasks), Prompt: c.Prompt, Most: c.Most,
 		Reservation: c.reservation, Failure: c.Failure, Answer: c.Answer, Vectors: c.Vectors,
 	}
 }

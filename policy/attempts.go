@@ -36,7 +36,7 @@ func (p Policy) Begin(k Kind, t RetryState) (RetryState, bool) {
 // [Policy.Begin], and t.Cause is the failure's class.
 func (p Policy) charge(k Kind, t RetryState, c Call, now time.Time) RetryState {
 	t.Attempts++
-	if c.Tasks == 1 && (t.Cause == Refused || t.Cause == TooLarge) {
+	if c.Tasks == 1 && c.Related == 0 && (t.Cause == Refused || t.Cause == TooLarge) {
 		t.Attempts += p.AttemptsLeft(k, t) // the same call would get the same answer
 	}
 	spent := p.AttemptsLeft(k, t) == 0

@@ -2,11 +2,6 @@ package policy
 
 import "time"
 
-// Task is the former name of [RetryState].
-//
-// Deprecated: Use [RetryState].
-type Task = RetryState
-
 // Owe is the former name of [Operation.AddTask].
 //
 // Deprecated: Use [Operation.AddTask].

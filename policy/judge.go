@@ -3,7 +3,8 @@ package policy
 // A Call is a failed call, as one of its tasks sees it.
 type Call struct {
 	Failure Failure
-	// Tasks and Related count the tasks and the observations in the call.
+	// Tasks counts the call's tasks, and Related what was shown beside them:
+	// observations, or earlier turns.
 	Tasks   int
 	Related int
 	// Retries is the operation's count before the call.

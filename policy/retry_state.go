@@ -4,7 +4,13 @@ import "time"
 
 // A RetryState is what the rules remember about one task: a chunk, a fact, a
 // mental model or a webhook.
-type RetryState struct {
+type RetryState = Task
+
+// Task is the former name of [RetryState]. It stays the defined type, since package
+// persistence has a field of this name and type.
+//
+// Deprecated: Use [RetryState].
+type Task struct {
 	NotBefore time.Time
 	// Attempts counts the failed calls that it was charged for.
 	Attempts int
@@ -13,7 +19,7 @@ type RetryState struct {
 	Strikes int
 	// MaxBatch limits the tasks in its next call; 0 is no limit.
 	MaxBatch int
-	// MaxRelated limits the observations shown beside it; -1 is no limit.
+	// MaxRelated limits the observations or earlier turns shown beside it; -1 is no limit.
 	MaxRelated int
 	// Cause and Error describe its last failure.
 	Cause Class

@@ -24,9 +24,25 @@ func (p Policy) NextBatch(k Kind, tasks []RetryState, limit int) int {
 	return n
 }
 
+// BackgroundTurns is how many earlier turns of a conversation an extraction is shown.
+const BackgroundTurns = 4
+
+// Background is how many earlier turns may be shown beside a chunk. Its last attempt
+// has none, so that it is never given up for the fault of an earlier turn.
+func (p Policy) Background(t RetryState) int {
+	switch {
+	case p.AttemptsLeft(Extract, t) <= 1:
+		return 0
+	case t.MaxRelated >= 0:
+		return min(t.MaxRelated, BackgroundTurns)
+	default:
+		return BackgroundTurns
+	}
+}
+
 func (c Call) half() int { return (c.Tasks + 1) / 2 }
 
-// afterTooLarge halves the batch, and the observations shown beside it.
+// afterTooLarge halves the batch, and what is shown beside it.
 func afterTooLarge(t RetryState, c Call) RetryState {
 	t.MaxBatch, t.MaxRelated = c.half(), c.Related/2
 	return t

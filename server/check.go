@@ -33,6 +33,7 @@ func (c *Config) check() error {
 		value, least time.Duration
 	}{
 		{"LLM_TIMEOUT", c.LLMTimeout, time.Millisecond},
+		{"BATCH_WAIT", c.BatchWait, 0},
 		{"BACKOFF_BASE", c.BackoffBase, time.Millisecond},
 		{"TASK_RETRY_DELAY", c.TaskRetryDelay, time.Millisecond},
 		{"PROBE_INTERVAL", c.ProbeInterval, 10 * time.Millisecond},

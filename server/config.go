@@ -61,7 +61,8 @@ type Config struct {
 	LLMTimeout         time.Duration `envconfig:"RETAIND_LLM_TIMEOUT"`
 	LLMContextTokens   int           `envconfig:"RETAIND_LLM_CONTEXT_TOKENS"`
 	LLMMaxOutputTokens int           `envconfig:"RETAIND_LLM_MAX_OUTPUT_TOKENS"`
-	LLMBatch           int           `envconfig:"RETAIND_LLM_BATCH"` // the most chunks or facts in one call
+	LLMBatch           int           `envconfig:"RETAIND_LLM_BATCH"`  // the most chunks or facts in one call
+	BatchWait          time.Duration `envconfig:"RETAIND_BATCH_WAIT"` // how long new work waits for more, to share a call
 
 	// Further models. What is not set here is as for the main one, except its extra body,
 	// which the fallback does not get.

@@ -29,7 +29,7 @@ func (c *closers) close() {
 // workerConfig hands the settings to the worker. It has no servers and no models yet.
 func (c Config) workerConfig() consumer.Config {
 	return consumer.Config{
-		Migrate: c.Migrate, ModelTimeout: c.LLMTimeout, Batch: c.LLMBatch, Slots: c.Workers, DrainTimeout: c.DrainTimeout,
+		Migrate: c.Migrate, ModelTimeout: c.LLMTimeout, Batch: c.LLMBatch, BatchWait: c.BatchWait, Slots: c.Workers, DrainTimeout: c.DrainTimeout,
 		Streams: consumer.Streams{
 			Namespace: string(c.NATS.Namespace), Replicas: c.StreamReplicas, MaxBytes: c.StreamMaxBytes, Existing: !c.CreateStreams,
 			Source: c.SourceStream, Prefix: c.NATS.SourcePrefix, AcceptLoss: c.SourceAcceptLoss,

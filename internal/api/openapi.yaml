@@ -48,7 +48,7 @@ paths:
       summary: Banks that have data or pending work, by name
       description: The states gave_up and rejected pick banks that hold such work.
       parameters:
-        - {name: state, in: query, schema: {type: string, enum: [failed, waiting, running, queued, idle, gave_up, rejected]}}
+        - {name: state, in: query, schema: {type: string, enum: [failed, waiting, running, queued, batching, idle, gave_up, rejected]}}
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/cursor'
       responses:
@@ -59,7 +59,7 @@ paths:
       operationId: listOperations
       summary: The operations of all banks
       parameters:
-        - {name: state, in: query, schema: {type: string, enum: [queued, running, waiting, failed]}}
+        - {name: state, in: query, schema: {type: string, enum: [queued, running, waiting, batching, failed]}}
         - $ref: '#/components/parameters/kind'
         - $ref: '#/components/parameters/cause'
         - $ref: '#/components/parameters/limit'
@@ -264,7 +264,7 @@ paths:
       operationId: listBankOperations
       summary: The bank's operations
       parameters:
-        - {name: state, in: query, schema: {type: string, enum: [queued, running, waiting, failed]}}
+        - {name: state, in: query, schema: {type: string, enum: [queued, running, waiting, batching, failed]}}
         - $ref: '#/components/parameters/kind'
         - $ref: '#/components/parameters/cause'
         - $ref: '#/components/parameters/limit'
@@ -509,11 +509,12 @@ components:
         set_aside: {type: integer, format: int64}
     OperationCounts:
       type: object
-      required: [queued, running, waiting, failed]
+      required: [queued, running, waiting, batching, failed]
       properties:
         queued: {type: integer, format: int64}
         running: {type: integer, format: int64}
-        waiting: {type: integer, format: int64}
+        waiting: {type: integer, format: int64, description: Waiting to retry.}
+        batching: {type: integer, format: int64, description: Waiting for more work to share a call.}
         failed: {type: integer, format: int64}
     FailedCounts:
       type: object
@@ -566,7 +567,7 @@ components:
       required: [bank_id, state, events, facts, observations]
       properties:
         bank_id: {type: string}
-        state: {type: string, enum: [failed, waiting, running, queued, idle], description: "The first of these that one of its operations is in."}
+        state: {type: string, enum: [failed, waiting, running, queued, batching, idle], description: "The first of these that one of its operations is in."}
         events: {$ref: '#/components/schemas/EventCounts'}
         facts: {$ref: '#/components/schemas/FactCounts'}
         observations: {type: integer, format: int64}
@@ -674,7 +675,7 @@ components:
       properties:
         bank_id: {type: string}
         kind: {type: string, enum: [extract, consolidate, refresh, embed, webhook]}
-        state: {type: string, enum: [queued, running, waiting, failed]}
+        state: {type: string, enum: [queued, running, waiting, batching, failed]}
         retries: {type: integer, format: int64}
         until: {type: string, format: date-time, description: "When a waiting one is due, or a running one's lease ends."}
         cause: {type: string}

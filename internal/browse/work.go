@@ -26,7 +26,7 @@ func (r Reader) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Ba
 		SELECT b.bank AS bank_id, coalesce(worst.state, 'idle') AS state, `+countColumns+`, `+cursorColumn("0", "b.bank")+`
 		FROM banks b LEFT JOIN LATERAL (
 			SELECT `+operationState+` AS state FROM operations o WHERE o.bank = b.bank
-			ORDER BY array_position('{failed,waiting,running,queued}', `+operationState+`) LIMIT 1
+			ORDER BY array_position('{failed,waiting,running,queued,batching}', `+operationState+`) LIMIT 1
 		) worst ON true
 		WHERE b.bank > @after1 AND (b.pending + b.ingested + b.duplicate + b.rejected + b.facts + b.observations > 0
 			OR worst.state IS NOT NULL OR EXISTS (SELECT FROM mental_models m WHERE m.bank = b.bank))`+wanted+`
@@ -38,7 +38,7 @@ func (r Reader) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Ba
 func (r Reader) ListOperations(ctx context.Context, f view.Filter) (view.List[view.Operation], error) {
 	return readPage[view.Operation](ctx, r, "operations", `
 		SELECT bank AS bank_id, kind, state, retries, cause, last_error AS error, updated_at,
-			CASE state WHEN 'running' THEN lease_until WHEN 'waiting' THEN not_before END AS until,
+			CASE state WHEN 'running' THEN lease_until WHEN 'waiting' THEN not_before WHEN 'batching' THEN batch_until END AS until,
 			`+cursorColumn("0", "bank", "kind")+`
 		FROM operations o, LATERAL (SELECT `+operationState+` AS state) s
 		WHERE (bank, kind) > (@after1, @after2)`+

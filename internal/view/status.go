@@ -49,8 +49,10 @@ type FactCounts struct {
 type OperationCounts struct {
 	Queued  int64 `json:"queued"`
 	Running int64 `json:"running"`
-	Waiting int64 `json:"waiting"`
-	Failed  int64 `json:"failed"`
+	// Waiting ones wait to retry, and Batching ones for more work to share their call.
+	Waiting  int64 `json:"waiting"`
+	Batching int64 `json:"batching"`
+	Failed   int64 `json:"failed"`
 }
 
 // FailedCounts counts the given-up work that [Counts] doesn't show.

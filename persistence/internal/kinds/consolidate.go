@@ -13,14 +13,16 @@ import (
 // consolidate folds facts into observations.
 var consolidate = Kind{
 	Subject: `SELECT text, speaker AS name, time, stated_at, safe_tags(bank, id, tags, terms) AS tags,
-			coalesce(traceparent, '') AS trace FROM facts WHERE id = t.id`,
+			coalesce(traceparent, '') AS trace,
+			coalesce(utc_offset, (SELECT utc_offset FROM events WHERE id = (SELECT event FROM chunks WHERE id = f.sources[1])), 0) AS utc_offset
+		FROM facts f WHERE id = t.id`,
 	ShowsObservations: true,
 	NewSaver:          func(c *Commit) Saver { return &consolidation{Commit: c} },
 }
 
 // Fact is the subject of a consolidation.
 func (t *Task) Fact() memory.Fact {
-	return memory.Fact{ID: t.ID, Text: t.Text, Speaker: t.Name, Time: t.Time.UTC(), StatedAt: t.StatedAt.UTC()}
+	return memory.Fact{ID: t.ID, Text: t.Text, Speaker: t.Name, Time: inZone(t.Time, t.UTCOffset), StatedAt: inZone(t.StatedAt, t.UTCOffset)}
 }
 
 type consolidation struct {
@@ -49,30 +51,22 @@ type observationRow struct {
 	ID, SupersededBy  int64
 	Bank, Text, Terms string
 	Time, StatedAt    time.Time
+	UTCOffset         int
 	Tags              pg.JSONB
 }
 
-// A support is what an observation takes from the facts and observations behind it.
-type support struct {
-	time, statedAt time.Time
-	tags           sharedTags
-}
-
-func (s *support) add(at, statedAt time.Time, tags []string) {
-	if at.After(s.time) {
-		s.time = at
-	}
-	if statedAt.After(s.statedAt) {
-		s.statedAt = statedAt
-	}
-	s.tags.add(tags)
+// date sets the row's times, with the zone in which it was stated.
+func (r *observationRow) date(at, statedAt time.Time) {
+	r.Time, r.StatedAt = at, statedAt
+	_, r.UTCOffset = statedAt.Zone()
 }
 
 // An answer is a consolidation's answer, with what its ids stand for.
 type answer struct {
-	bank  string
-	facts map[int64]*Task
-	shown map[int64]memory.Observation
+	bank   string
+	prompt memory.Prompt
+	facts  map[int64]*Task
+	shown  map[int64]memory.Observation
 	// home is the observation that each fact ends up supporting.
 	home map[int64]int64
 	// outdated are the facts that each observation makes history of.
@@ -88,7 +82,7 @@ func (a answer) successor(archive memory.Change) int64 {
 }
 
 func (c *consolidation) Save(bank string, call *Call) {
-	a := answer{bank: bank, facts: map[int64]*Task{}, shown: map[int64]memory.Observation{}, home: map[int64]int64{}, outdated: map[int64][]int64{}}
+	a := answer{bank: bank, prompt: call.Prompt, facts: map[int64]*Task{}, shown: map[int64]memory.Observation{}, home: map[int64]int64{}, outdated: map[int64][]int64{}}
 	for _, task := range call.Tasks {
 		a.facts[task.ID] = task
 	}
@@ -131,9 +125,9 @@ func (c *consolidation) Save(bank string, call *Call) {
 // apply makes one change, whose result is the observation with the given id.
 func (c *consolidation) apply(a answer, id int64, change memory.Change) {
 	row := observationRow{ID: id, Bank: a.bank, Text: change.Text}
-	var s support
+	var tags sharedTags
 	for _, fact := range change.Facts {
-		s.add(a.facts[fact].Time, a.facts[fact].StatedAt, a.facts[fact].Tags)
+		tags.add(a.facts[fact].Tags)
 		c.evidence = append(c.evidence, evidenceRow{Observation: id, Fact: fact})
 	}
 	old, existed := a.shown[id]
@@ -142,29 +136,30 @@ func (c *consolidation) apply(a answer, id int64, change memory.Change) {
 	case memory.Create:
 	case memory.Update, memory.Merge:
 		for _, o := range change.Observations {
-			s.add(a.shown[o].Time, a.shown[o].StatedAt, c.Tags[o])
+			tags.add(c.Tags[o])
 		}
 		for _, o := range change.Observations[1:] {
 			c.retired.add(o, id)
 			c.merged.add(o, id)
 		}
 		if reworded {
-			c.observations = append(c.observations, observationRow{
-				SupersededBy: id, Bank: a.bank, Text: old.Text, Time: old.Time, StatedAt: old.StatedAt, Tags: TagsJSON(c.Tags[id]),
-			})
+			history := observationRow{SupersededBy: id, Bank: a.bank, Text: old.Text, Tags: TagsJSON(c.Tags[id])}
+			history.date(old.Time, old.StatedAt)
+			c.observations = append(c.observations, history)
 		}
 	case memory.Supersede:
 		for _, o := range change.Observations {
 			c.retired.add(o, id)
-			s.tags.add(c.Tags[o])
+			tags.add(c.Tags[o])
 		}
 	case memory.Archive:
 		row.SupersededBy = a.successor(change)
 	}
 	for _, fact := range a.outdated[id] {
-		s.tags.add(a.facts[fact].Tags)
+		tags.add(a.facts[fact].Tags)
 	}
-	row.Time, row.StatedAt, row.Tags = s.time, s.statedAt, s.tags.json()
+	row.Tags = tags.json()
+	row.date(a.prompt.Times(change))
 	if row.SupersededBy == 0 {
 		row.Terms = terms.Vector(a.bank, row.Text)
 		if reworded && c.Rules.Embeddings {
@@ -183,10 +178,10 @@ func (c *consolidation) Failed(bank string, call *Call, gaveUp, retries int) {
 }
 
 func (c *consolidation) Write() {
-	pg.Write(c.Tx.Tx, c.observations, `INSERT INTO observations (id, superseded_by, bank, text, terms, time, stated_at, tags)
-		SELECT coalesce(nullif(id, 0), nextval('ids')), nullif(superseded_by, 0), bank, text, terms::tsvector, time, stated_at, tags FROM {rows}
+	pg.Write(c.Tx.Tx, c.observations, `INSERT INTO observations (id, superseded_by, bank, text, terms, time, stated_at, utc_offset, tags)
+		SELECT coalesce(nullif(id, 0), nextval('ids')), nullif(superseded_by, 0), bank, text, terms::tsvector, time, stated_at, utc_offset, tags FROM {rows}
 		ON CONFLICT (id) DO UPDATE SET text = excluded.text, terms = excluded.terms, time = excluded.time,
-			stated_at = excluded.stated_at, tags = excluded.tags, updated_at = now()`)
+			stated_at = excluded.stated_at, utc_offset = excluded.utc_offset, tags = excluded.tags, updated_at = now()`)
 	if len(c.staleVectors) > 0 {
 		c.Exec(`DELETE FROM embeddings WHERE id = ANY($1)`, c.staleVectors)
 	}

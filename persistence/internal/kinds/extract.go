@@ -14,18 +14,19 @@ import (
 
 // extract turns chunks into facts.
 var extract = Kind{
-	Subject: `SELECT c.text, c.terms IS NULL AS unindexed, e.* FROM chunks c, LATERAL (
-			SELECT role, name, context, time, utc_offset, tags, document <> '' AS in_document, coalesce(traceparent, '') AS trace
+	Subject: `SELECT c.text, c.terms IS NULL AS unindexed, c.event, c.position, c.start, e.* FROM chunks c, LATERAL (
+			SELECT role, name, context, time, utc_offset, tags, document, published, failed, coalesce(traceparent, '') AS trace
 			FROM events WHERE id = c.event LIMIT 1) e
 		WHERE c.id = t.id`,
-	FailsLoudly: true,
-	Reopened:    func(t *queue.Tx, chunks []int64) { UpdateEvents(t, chunks) },
-	NewSaver:    func(c *Commit) Saver { return &extraction{Commit: c} },
+	ShowsBackground: true,
+	FailsLoudly:     true,
+	Reopened:        func(t *queue.Tx, chunks []int64) { UpdateEvents(t, chunks) },
+	NewSaver:        func(c *Commit) Saver { return &extraction{Commit: c} },
 }
 
 // Chunk is the subject of an extraction.
 func (t *Task) Chunk() memory.Chunk {
-	return memory.Chunk{ID: t.ID, Text: t.Text, Role: t.Role, Name: t.Name, Context: t.Context, Time: t.Time.In(time.FixedZone("", t.UTCOffset))}
+	return memory.Chunk{ID: t.ID, Text: t.Text, Role: t.Role, Name: t.Name, Context: t.Context, Document: t.Document, Time: inZone(t.Time, t.UTCOffset)}
 }
 
 type extraction struct {
@@ -35,12 +36,15 @@ type extraction struct {
 	// chunks are done or given up, so their events may have ended.
 	chunks []int64
 	ended  Endings
+	// failed are events that have had a failed attempt.
+	failed []int64
 }
 
 type factRow struct {
 	ID                                         int64
 	Bank, Text, Speaker, Sources, Terms, Trace string
 	Time, StatedAt                             time.Time
+	UTCOffset                                  int
 	InDocument                                 bool
 	Tags                                       pg.JSONB
 }
@@ -51,6 +55,9 @@ func (e *extraction) Save(bank string, call *Call) {
 		if e.Exists(task) {
 			chunks[task.ID] = task
 			e.chunks = append(e.chunks, task.ID)
+		}
+		if task.Attempts > 0 {
+			e.failed = append(e.failed, task.Event)
 		}
 	}
 	erased := func(id int64) bool { return chunks[id] == nil }
@@ -78,10 +85,11 @@ func (e *extraction) addFact(bank string, fact memory.Fact, chunks map[int64]*Ta
 		ID: e.NextID(), Bank: bank, Text: fact.Text, Speaker: fact.Speaker, Sources: arrayLiteral(fact.Sources),
 		Terms: terms.Vector(bank, fact.Text), Time: fact.Time, StatedAt: fact.StatedAt,
 	}
+	_, row.UTCOffset = fact.StatedAt.Zone()
 	var tags sharedTags
 	for _, id := range fact.Sources {
 		tags.add(chunks[id].Tags)
-		row.InDocument = row.InDocument || chunks[id].InDocument
+		row.InDocument = row.InDocument || chunks[id].Document != ""
 		row.Trace = chunks[id].Trace
 	}
 	row.Tags = tags.json()
@@ -111,13 +119,18 @@ func (e *extraction) Split(bank string, task *Task) bool {
 	return true
 }
 
+func (e *extraction) Charged(task *Task) { e.failed = append(e.failed, task.Event) }
+
 func (e *extraction) GaveUp(_ string, task *Task, _ policy.RetryState) {
 	e.chunks = append(e.chunks, task.ID)
 }
 
 func (e *extraction) Write() {
-	pg.Write(e.Tx.Tx, e.facts, `INSERT INTO facts (id, bank, text, speaker, sources, terms, traceparent, time, stated_at, in_document, tags)
-		SELECT id, bank, text, speaker, sources::bigint[], terms::tsvector, nullif(trace, ''), time, stated_at, in_document, tags FROM {rows}`)
+	pg.Write(e.Tx.Tx, e.facts, `INSERT INTO facts (id, bank, text, speaker, sources, terms, traceparent, time, stated_at, utc_offset, in_document, tags)
+		SELECT id, bank, text, speaker, sources::bigint[], terms::tsvector, nullif(trace, ''), time, stated_at, utc_offset, in_document, tags FROM {rows}`)
+	if len(e.failed) > 0 {
+		e.Exec(`UPDATE events SET failed = true WHERE id = ANY($1) AND NOT failed`, e.failed)
+	}
 	e.ended = UpdateEvents(e.Tx, e.chunks)
 }
 

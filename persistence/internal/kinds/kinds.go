@@ -27,6 +27,8 @@ type Kind struct {
 	// ShowsObservations gives its rounds the bank's newest observations. Its answer
 	// may then hold any of the prompt's text, so it is thrown away if any was erased.
 	ShowsObservations bool
+	// ShowsBackground gives its rounds their [Conversations].
+	ShowsBackground bool
 	// FailsLoudly subjects it to the rule of that name.
 	FailsLoudly bool
 	// Reopened, if set, is told of tasks that a replay has put back.
@@ -45,6 +47,8 @@ type Saver interface {
 	// Failed is told of a call that failed, after its tasks were judged. gaveUp
 	// counts those that were given up, and retries is the operation's count.
 	Failed(bank string, call *Call, gaveUp, retries int)
+	// Charged is told of a task that is not done, and has used up an attempt or more.
+	Charged(task *Task)
 	// GaveUp is told of a task that was given up.
 	GaveUp(bank string, task *Task, state policy.RetryState)
 	// Write queues the statements, after those that store the tasks.
@@ -59,6 +63,7 @@ type nothing struct{}
 func (nothing) Save(string, *Call)                      {}
 func (nothing) Split(string, *Task) bool                { return false }
 func (nothing) Failed(string, *Call, int, int)          {}
+func (nothing) Charged(*Task)                           {}
 func (nothing) GaveUp(string, *Task, policy.RetryState) {}
 func (nothing) Write()                                  {}
 func (nothing) Report()                                 {}

@@ -25,10 +25,15 @@ type Subject struct {
 	// Trace is the traceparent of the event behind it.
 	Trace          string
 	Time, StatedAt time.Time
-	UTCOffset      int
+	// UTCOffset is the zone, in seconds, in which it was stated.
+	UTCOffset int
 	// Name is that of a speaker, or of a mental model.
 	Role, Name, Context string
-	InDocument          bool
+	// These place a chunk in its conversation. Failed is set if its event has had a failed attempt.
+	Document         string
+	Published, Event int64
+	Position, Start  int
+	Failed           bool
 	// Unindexed marks a chunk that an older worker stored, whose text may not be readable.
 	Unindexed bool
 	// EvidenceHash tells which observations a mental model was last answered from.

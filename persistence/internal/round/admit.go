@@ -117,7 +117,7 @@ func (a *admission) dropErased(ctx context.Context, t *queue.Tx) error {
 			a.calls = a.calls[:i]
 			break
 		}
-		call.Tasks, p.Observations = kept, shown
+		call.Tasks, p.Observations, p.Background = kept, shown, nil
 		p.Chunks = keep(p.Chunks, left, func(c memory.Chunk) int64 { return c.ID })
 		p.Facts = keep(p.Facts, left, func(f memory.Fact) int64 { return f.ID })
 	}

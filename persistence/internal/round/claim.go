@@ -3,7 +3,6 @@ package round
 import (
 	"context"
 
-	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence/internal/kinds"
 	"github.com/retaind/retaind/persistence/internal/ledger"
 	"github.com/retaind/retaind/persistence/internal/pg"
@@ -62,6 +61,11 @@ func (r *Runner) claim(ctx context.Context, mode pg.Mode, claims []*claim) error
 			loadTasks(t, kind, claims)
 			if kinds.Of(kind).ShowsObservations {
 				loadObservations(t, claims)
+			}
+			if kinds.Of(kind).ShowsBackground {
+				if err := loadConversations(ctx, t, claims); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
@@ -124,13 +128,27 @@ func loadObservations(t *queue.Tx, claims []*claim) {
 	}
 	type row struct {
 		Ordinality int
-		memory.Observation
+		kinds.Shown
 	}
 	pg.Each(t.Tx, func(r row) {
 		round := claims[r.Ordinality-1].round
-		r.Time, r.StatedAt = r.Time.UTC(), r.StatedAt.UTC()
-		round.Observations = append(round.Observations, r.Observation)
+		round.Observations = append(round.Observations, r.Observation())
 	}, `SELECT u.ordinality, o.* FROM unnest($1::text[]) WITH ORDINALITY u (bank, ordinality),
-		LATERAL (SELECT id, text, time, stated_at FROM observations WHERE bank = u.bank AND superseded_by IS NULL
-			ORDER BY id DESC LIMIT $2) o`, banks, MaxRelated+1)
+		LATERAL (`+kinds.SelectShown+` AND bank = u.bank ORDER BY id DESC LIMIT $2) o`, banks, MaxRelated+1)
+}
+
+// loadConversations gives each round the earlier turns of its tasks, once those are loaded.
+func loadConversations(ctx context.Context, t *queue.Tx, claims []*claim) error {
+	if err := t.Flush(ctx); err != nil {
+		return err
+	}
+	tasks := make(map[string][]*kinds.Task, len(claims))
+	for _, c := range claims {
+		tasks[c.Bank] = c.round.Tasks
+	}
+	conversations := kinds.LoadConversations(t, tasks)
+	for _, c := range claims {
+		c.round.Conversations = conversations[c.Bank]
+	}
+	return nil
 }

@@ -55,10 +55,11 @@ func (s *saving) fail(c *commit, call *kinds.Call, failure policy.Failure) {
 	if failure.Class != policy.Interrupted && c.result.Failure.Class != policy.Integrity {
 		c.result.Failure = failure
 	}
-	if failure.Class == policy.TooLarge && len(call.Tasks) == 1 && saver.Split(c.Bank, call.Tasks[0]) {
+	related := len(call.Prompt.Observations) + len(call.Prompt.Background)
+	if failure.Class == policy.TooLarge && len(call.Tasks) == 1 && related == 0 && saver.Split(c.Bank, call.Tasks[0]) {
 		return
 	}
-	failed := policy.Call{Failure: failure, Tasks: len(call.Tasks), Related: len(call.Prompt.Observations), Retries: c.op.Retries, Woken: c.op.Woken}
+	failed := policy.Call{Failure: failure, Tasks: len(call.Tasks), Related: related, Retries: c.op.Retries, Woken: c.op.Woken}
 	gaveUpBefore := c.result.GaveUp
 	for _, task := range call.Tasks {
 		s.record(c, task, s.Rules.Policy.Judge(c.Kind, task.RetryState, failed, s.fleet))
@@ -78,6 +79,9 @@ func (s *saving) record(c *commit, task *kinds.Task, state policy.RetryState) {
 		state.GaveUp, c.result.Fatal = false, &policy.Failure{Class: state.Cause, Detail: state.Error}
 	}
 	s.States = append(s.States, queue.TaskState{TaskKey: task.TaskKey, RetryState: state})
+	if state.Attempts > 0 {
+		s.savers[c.Kind].Charged(task)
+	}
 	if state.GaveUp {
 		c.result.GaveUp++
 		s.savers[c.Kind].GaveUp(c.Bank, task, state)

@@ -20,9 +20,10 @@ const MaxRelated = 48
 // A Round is one turn at an operation. persistence.Round explains its fields.
 type Round struct {
 	queue.Request
-	Fleet        policy.Fleet
-	Tasks        []*kinds.Task
-	Observations []memory.Observation
+	Fleet         policy.Fleet
+	Tasks         []*kinds.Task
+	Observations  []memory.Observation
+	Conversations kinds.Conversations
 
 	fence      int64
 	spent      []*kinds.Task // had no attempts left when they were loaded
