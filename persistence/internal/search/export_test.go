@@ -5,3 +5,5 @@ const (
 	MaxTracedFacts  = maxTracedFacts
 	MaxCitedSources = maxCitedSources
 )
+
+var EstimateTokens = estimateTokens

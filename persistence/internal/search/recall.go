@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/errgroup"
 
@@ -112,9 +113,9 @@ func newRecall(pool *pgxpool.Pool, bank string, q memory.Query, vector []float32
 // gather reads the candidates: those that match, the latest if the question is
 // vague, and those of the dates that it names.
 func (r *recall) gather(ctx context.Context) error {
-	steps := allSteps
+	steps := []step{(*lookup).sample, r.dropSpeakers, (*lookup).probe, (*lookup).fetch}
 	if r.question.vague {
-		steps = append(slices.Clone(steps), (*lookup).latest)
+		steps = append(steps, (*lookup).latest)
 	}
 	// Events have a connection of their own, so that asking for them adds little to the wait.
 	group, running := errgroup.WithContext(ctx)
@@ -130,6 +131,16 @@ func (r *recall) gather(ctx context.Context) error {
 		r.question.findSpeakers(r.lookups)
 	}
 	return nil
+}
+
+// dropSpeakers spares the search for events the names of speakers whom its sample
+// shows, since turns that only call them by name would fill the shortlist.
+func (r *recall) dropSpeakers(s *lookup, _ *pgx.Batch) {
+	if s == r.events {
+		q := *r.question
+		q.findSpeakers([]*lookup{s})
+		s.targets = []target{q.target}
+	}
 }
 
 // gatherDates searches again within the named dates, where the rest of a large

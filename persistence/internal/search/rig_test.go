@@ -1,6 +1,7 @@
 package search_test
 
 import (
+	stdcmp "cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -89,6 +90,48 @@ func (b bank) chunk(key, document string, onDay int) int64 {
 		INSERT INTO events (id, bank, key, state, role, name, context, document, time, utc_offset, content_hash, published, last_seen)
 		VALUES (nextval('ids'), $1, $2, 'ok', '', '', '', $3, $4, 0, '', 0, 0)`, b.name, key, document, day(onDay))
 	return b.insert(`INSERT INTO chunks (id, event, position, text) VALUES (nextval('ids'), $1, 0, '')`, event)
+}
+
+// A turn is an event of one chunk.
+type turn struct {
+	text, name, document string
+	time                 time.Time
+	tags                 []string
+	pending              bool
+}
+
+// say stores the turns in order, and returns the chunk of the last.
+func (b bank) say(turns ...turn) (chunk int64) {
+	for _, t := range turns {
+		_, offset := t.time.Zone()
+		event := b.insert(`
+			INSERT INTO events (id, bank, key, state, role, name, context, document, time, utc_offset, tags, content_hash, published, last_seen)
+			VALUES (nextval('ids'), $1, 'm-' || currval('ids'), CASE WHEN $2 THEN 'pending' ELSE 'ok' END, 'user', $3, '', $4, $5, $6,
+				to_jsonb($7::text[]), '', 0, 0)`, b.name, t.pending, t.name, t.document, stdcmp.Or(t.time, day(0)), offset, t.tags)
+		chunk = b.insert(`INSERT INTO chunks (id, event, position, event_bank, text, terms) VALUES (nextval('ids'), $1, 0, $2, $3, $4::text::tsvector)`,
+			event, b.name, t.text, terms.Words(b.name, t.text))
+	}
+	return chunk
+}
+
+// bothWaysWithEvents is [bothWays] for events, which later ones push out of the sample.
+func bothWaysWithEvents(t *testing.T, test func(t *testing.T, b bank, bury func())) {
+	t.Helper()
+	bothWays(t, func(t *testing.T, b bank, bury func()) {
+		test(t, b, func() {
+			if bury(); b.name == "buried" {
+				b.exec(`WITH e AS (
+						INSERT INTO events (id, bank, key, state, role, name, context, document, time, utc_offset, content_hash, published, last_seen)
+						SELECT nextval('ids'), $1, n::text, 'ok', '', '', '', 'padding', $2, 0, '', 0, 0 FROM generate_series(1, $3::int) n RETURNING id)
+					INSERT INTO chunks (id, event, position, event_bank, text, terms) SELECT nextval('ids'), id, 0, $1, 'padding', '' FROM e`,
+					b.name, day(1000), search.SampleSize)
+			}
+		})
+	})
+}
+
+func everything(text string, limit int) memory.Query {
+	return memory.Query{Text: text, Types: memory.AllTypes(), Limit: limit}
 }
 
 func (b bank) fact(r row) int64 {

@@ -85,9 +85,12 @@ func (r *recall) sourcesOf(derived *candidate) []*candidate {
 func (c conversation) score(derived []match) map[*candidate]float64 {
 	// What matches is mostly in every table, which spreads its ranks as many times wider.
 	own := scoreTargets([]target{c.question.target}, fusionOffset*len(c.lookups), c.lookups)[0]
-	byEvent := map[int64]float64{}
+	// An event's best chunk, or else its first, stands for it.
+	best := map[int64]*candidate{}
 	for _, t := range c.events.candidates {
-		byEvent[t.event] = max(byEvent[t.event], own[t])
+		if other := best[t.event]; other == nil || own[t] > own[other] || own[t] == own[other] && t.id < other.id {
+			best[t.event] = t
+		}
 	}
 	documents := c.documentScores()
 
@@ -97,11 +100,11 @@ func (c conversation) score(derived []match) map[*candidate]float64 {
 		earlier, later := t.event, t.event
 		for step := range fromEarlier {
 			earlier, later = c.previous[earlier], c.next[later]
-			neighbours += fromEarlier[step]*byEvent[earlier] + fromLater[step]*byEvent[later]
+			neighbours += fromEarlier[step]*own[best[earlier]] + fromLater[step]*own[best[later]]
 		}
 		gains[t] = neighbours + fromDocument*documents[documentOf(t)]
 		// Being in a document that matches is no reason to be found.
-		if speaker, date := c.question.boosts(t); boost(own[t]+neighbours, speaker, date) > 0 {
+		if speaker, date := c.question.boosts(t); own[t] > 0 || t == best[t.event] && boost(neighbours, speaker, date) > 0 {
 			scores[t] = boost(own[t]+gains[t], speaker, date)
 		}
 	}
@@ -112,8 +115,10 @@ func (c conversation) score(derived []match) map[*candidate]float64 {
 			scores[m.candidate] = boost(own[m.candidate]*(1+fromDocument), speaker, date)
 		}
 		for _, t := range sources {
-			speaker, said := c.question.boosts(t)
-			scores[m.candidate] = max(scores[m.candidate], boost(own[m.candidate]+gains[t], speaker, max(date, said)))
+			// One that has no merit of its own would only repeat its turn.
+			if speaker, said := c.question.boosts(t); own[m.candidate] > 0 || date > said || c.question.vague {
+				scores[m.candidate] = max(scores[m.candidate], boost(own[m.candidate]+gains[t], speaker, max(date, said)))
+			}
 		}
 	}
 	return scores
