@@ -48,6 +48,8 @@ type Replay struct {
 	Bank  string
 	Kind  policy.Kind
 	Cause policy.Class
+	// Event is the id of one event of the Bank. With no Bank it selects nothing.
+	Event string
 	// Since and Until bound the time at which they were given up.
 	Since, Until time.Time
 	// DryRun only counts them.

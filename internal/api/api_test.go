@@ -117,6 +117,8 @@ func TestReplayReopensOnlyWhatItIsAskedTo(t *testing.T) {
 	c.expect(200, `"total":0`, "POST /v1/replay", `{"cause": "bad_output"}`)
 	c.expect(200, `"total":0`, "POST /v1/replay", `{"kind": "webhook"}`)
 	c.expect(200, `"total":0`, "POST /v1/replay", `{"until": "2020-01-01T00:00:00Z"}`)
+	c.expect(400, "needs a bank", "POST /v1/replay", `{"event_id": "m-1"}`)
+	c.expect(200, `"total":0`, "POST /v1/banks/ana/replay", `{"event_id": "another"}`)
 	c.expect(200, `"total":1`, "POST /v1/banks/ana/replay", `{"cause": "refused"}`)
 	c.Settle()
 	same(t, c.Status("ana").Events, view.EventCounts{Ingested: 1})

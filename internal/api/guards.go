@@ -12,18 +12,25 @@ import (
 )
 
 // guardPaths refuses a path that ServeMux would tidy and redirect, since that
-// turns a DELETE of the document ".." into one of its bank.
+// turns a DELETE of the document ".." into one of its bank. Outside the API,
+// where people type addresses, it does redirect a GET.
 func guardPaths(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		if escaped := r.URL.EscapedPath(); escaped != path.Clean(escaped) {
+		escaped := r.URL.EscapedPath()
+		switch tidy := path.Clean("/" + escaped); {
+		case escaped == tidy:
+			next.ServeHTTP(w, r)
+		case r.Method == http.MethodGet && !inAPI(escaped) && !inAPI(tidy):
+			http.Redirect(w, r, strings.TrimSuffix(tidy+"?"+r.URL.RawQuery, "?"), http.StatusFound) //nolint:gosec // A clean path stays on this site.
+		default:
 			errNoRoute.write(w)
-			return
 		}
-		next.ServeHTTP(w, r)
 	})
 }
+
+func inAPI(path string) bool { return strings.HasPrefix(path+"/", "/v1/") }
 
 // sentPath is the path as the client escaped it. EscapedPath alone would escape it anew if
 // any character came unescaped, and so turn %2F into a slash.

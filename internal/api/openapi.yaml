@@ -770,6 +770,7 @@ components:
       properties:
         kind: {type: string, enum: [extract, consolidate, refresh, embed, webhook]}
         cause: {type: string, enum: [bad_output, refused, too_large, unavailable, misconfigured, integrity]}
+        event_id: {type: string, description: "Only this event of the bank."}
         since: {type: string, description: "When it was given up: RFC 3339, or a date."}
         until: {type: string, description: "RFC 3339, or a date."}
         dry_run: {type: boolean, description: "Only count."}

@@ -28,14 +28,18 @@ func (s *server) replay(r *request) (any, error) {
 		Since json.RawMessage `json:"since"`
 		Until json.RawMessage `json:"until"`
 	}
-	r.decode(&body, "kind, cause, since, until and dry_run")
+	r.decode(&body, "kind, cause, event_id, since, until and dry_run")
 	replay := persistence.Replay{
 		Bank:   r.bank,
 		Kind:   policy.Kind(r.checkChoice("kind", body.Kind, view.Kinds())),
 		Cause:  policy.Class(r.checkChoice("cause", body.Cause, causes)),
+		Event:  body.EventID,
 		Since:  r.bodyTime("since", body.Since),
 		Until:  r.bodyTime("until", body.Until),
 		DryRun: body.DryRun,
+	}
+	if r.checkText("event_id", replay.Event); replay.Event != "" && r.bank == "" {
+		r.fail("event_id needs a bank, since ids are unique only within one")
 	}
 	if r.checkPeriod(replay.Since, replay.Until); r.err != nil {
 		return nil, r.err

@@ -17,7 +17,7 @@ const taskFailed = `(t.gave_up_at IS NOT NULL OR t.not_before > now())`
 // gives. The two draw their ids from one sequence, so they sort as one list.
 func eventViews(picked string) string {
 	return `
-		SELECT coalesce(e.key, r.key) AS id, coalesce(e.document, r.document) AS document_id,
+		SELECT picked.id AS number, coalesce(e.key, r.key) AS id, coalesce(e.document, r.document) AS document_id,
 			CASE WHEN e.state IN ('ok', 'gave_up') THEN 'ingested' ELSE coalesce(e.state, 'rejected') END AS state,
 			CASE WHEN e.state IN ('ok', 'gave_up') THEN e.state END AS extraction,
 			coalesce(r.cause, worst.cause) AS cause, coalesce(r.detail, worst.error) AS error, worst.attempts,
@@ -49,6 +49,16 @@ func eventViews(picked string) string {
 // Since is when they were given up or rejected if State asks for those, and
 // otherwise when they were published.
 func (r Reader) ListEvents(ctx context.Context, f view.Filter) (view.List[view.Event], error) {
+	stored, err := r.ListStoredEvents(ctx, f)
+	page := view.List[view.Event]{Items: make([]view.Event, len(stored.Items)), Next: stored.Next}
+	for i, item := range stored.Items {
+		page.Items[i] = item.Event
+	}
+	return page, err
+}
+
+// ListStoredEvents is [Reader.ListEvents] with each event's number.
+func (r Reader) ListStoredEvents(ctx context.Context, f view.Filter) (view.List[view.StoredEvent], error) {
 	var (
 		since   = !f.Since.IsZero()
 		gaveUp  = f.State == "gave_up"
@@ -75,10 +85,10 @@ func (r Reader) ListEvents(ctx context.Context, f view.Filter) (view.List[view.E
 		andIf(refused && since, "created_at >= @since")
 
 	const newest = " ORDER BY id DESC LIMIT @limit"
-	page, err := readPage[view.Event](ctx, r, "events",
+	page, err := readPage[view.StoredEvent](ctx, r, "events",
 		eventViews("("+events+newest+") UNION ALL ("+rejections+newest+")"+newest), f)
 	for i := range page.Items {
-		page.Items[i] = tidyEvent(page.Items[i])
+		page.Items[i].Event = tidyEvent(page.Items[i].Event)
 	}
 	return page, err
 }
@@ -95,6 +105,14 @@ func (r Reader) GetEvent(ctx context.Context, bank, id string) (view.Event, erro
 	if errors.Is(err, persistence.ErrNotFound) {
 		event, err = find("rejections")
 	}
+	return tidyEvent(event), err
+}
+
+// GetRejection returns the rejected event that is stored under a number, or
+// [persistence.ErrNotFound].
+func (r Reader) GetRejection(ctx context.Context, bank string, number int64) (view.Event, error) {
+	event, err := readView[view.Event](ctx, r, listing{"a rejected event",
+		eventViews(`SELECT id FROM rejections WHERE bank = @bank AND id = @number`), map[string]any{"bank": bank, "number": number}})
 	return tidyEvent(event), err
 }
 

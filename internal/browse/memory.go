@@ -12,8 +12,8 @@ const factEvents = `(
 		ORDER BY e.time DESC, e.id DESC), '[]')
 	FROM events e WHERE e.id IN (SELECT event FROM chunks WHERE id = ANY (f.sources)))`
 
-// ListFacts lists a Bank's facts, last extracted first. It filters by State, and
-// by the Observation that cites them.
+// ListFacts lists a Bank's facts, last extracted first. It filters by State, IDs,
+// the Event that they came from, and the Observation that cites them.
 func (r Reader) ListFacts(ctx context.Context, f view.Filter) (view.List[view.Fact], error) {
 	return readPage[view.Fact](ctx, r, "facts", `
 		SELECT f.id, f.text, f.speaker, f.time, f.stated_at, f.tags, t.cause, t.error, `+factEvents+` AS sources,
@@ -25,12 +25,25 @@ func (r Reader) ListFacts(ctx context.Context, f view.Filter) (view.List[view.Fa
 		andIf(f.State == "consolidated", "t.id IS NULL")+
 		andIf(f.State == "unconsolidated", "t.id IS NOT NULL AND t.gave_up_at IS NULL")+
 		andIf(f.State == "set_aside", "t.gave_up_at IS NOT NULL")+
+		andIf(f.IDs != nil, "f.id = ANY (@ids::bigint[])")+
+		andIf(f.Event != "", "f.sources && ARRAY(SELECT c.id FROM events e JOIN chunks c ON c.event = e.id WHERE e.bank = @bank AND e.key = @event)")+
 		andIf(f.Observation != 0, "f.id IN (SELECT fact FROM evidence WHERE observation = @observation)")+`
 		ORDER BY f.id DESC LIMIT @limit`, f)
 }
 
+// GetFact returns one fact, or [persistence.ErrNotFound].
+func (r Reader) GetFact(ctx context.Context, bank string, id int64) (view.Fact, error) {
+	return only(r.ListFacts(ctx, view.Filter{Bank: bank, IDs: []int64{id}}))
+}
+
+// GetObservation returns one observation, current or not, or [persistence.ErrNotFound].
+func (r Reader) GetObservation(ctx context.Context, bank string, id int64) (view.Observation, error) {
+	return only(r.ListObservations(ctx, view.Filter{Bank: bank, State: "all", IDs: []int64{id}}))
+}
+
 // ListObservations lists a Bank's observations, last made first, each with up to
 // 10 sources and 20 predecessors. State is "current" if empty, "superseded" or "all".
+// It also filters by IDs.
 func (r Reader) ListObservations(ctx context.Context, f view.Filter) (view.List[view.Observation], error) {
 	state := "superseded_by IS NULL"
 	switch f.State {
@@ -61,6 +74,7 @@ func (r Reader) ListObservations(ctx context.Context, f view.Filter) (view.List[
 				SELECT to_json(nearest) FROM (SELECT * FROM past LIMIT 20) nearest ORDER BY stated_at DESC, id DESC
 			) AS history, `+cursorColumn("o.id")+`
 		FROM observations o WHERE o.bank = @bank AND `+state+
+		andIf(f.IDs != nil, "o.id = ANY (@ids::bigint[])")+
 		andIf(f.After != nil, "o.id < @after")+`
 		ORDER BY o.id DESC LIMIT @limit`, f)
 }

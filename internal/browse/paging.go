@@ -29,6 +29,7 @@ func newListing(what, sql string, f view.Filter) listing {
 	return listing{what, sql, map[string]any{
 		"bank": f.Bank, "state": f.State, "kind": f.Kind, "cause": f.Cause, "document": f.Document,
 		"observation": f.Observation, "since": f.Since, "until": f.Until, "limit": pageSize(f) + 1,
+		"ids": f.IDs, "event": f.Event, "name": f.Name, "held": f.Held,
 		"after": after.Number, "after1": after.Texts[0], "after2": after.Texts[1], "after3": after.Texts[2],
 	}}
 }
@@ -69,10 +70,7 @@ func readViews[T any](ctx context.Context, r Reader, l listing) ([]T, error) {
 
 func readView[T any](ctx context.Context, r Reader, l listing) (T, error) {
 	items, err := readViews[T](ctx, r, l)
-	if err != nil || len(items) == 0 {
-		return *new(T), cmp.Or(err, persistence.ErrNotFound)
-	}
-	return items[0], nil
+	return only(view.List[T]{Items: items}, err)
 }
 
 func readPage[T any](ctx context.Context, r Reader, what, sql string, f view.Filter) (view.List[T], error) {
@@ -91,4 +89,12 @@ func readPage[T any](ctx context.Context, r Reader, what, sql string, f view.Fil
 		return errors.Join(json.Unmarshal(row, &page.Items[len(page.Items)-1]), json.Unmarshal(row, &last))
 	})
 	return page, err
+}
+
+// only returns the one item that a list was asked for, or [persistence.ErrNotFound].
+func only[T any](page view.List[T], err error) (T, error) {
+	if err != nil || len(page.Items) == 0 {
+		return *new(T), cmp.Or(err, persistence.ErrNotFound)
+	}
+	return page.Items[0], nil
 }

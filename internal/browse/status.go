@@ -10,7 +10,8 @@ import (
 
 // operationState is the state of the row of operations named o.
 const operationState = `CASE WHEN o.failed THEN 'failed' WHEN o.lease_until > now() THEN 'running'
-	WHEN o.not_before > now() THEN 'waiting' WHEN o.batch_until > now() THEN 'batching' ELSE 'queued' END`
+	WHEN o.not_before > now() THEN 'waiting' WHEN o.batch_until > now() THEN 'batching'
+	WHEN o.kind = ANY (@held::text[]) THEN 'held' ELSE 'queued' END`
 
 // countColumns shapes the counters of the row of banks named b as [view.Counts].
 const countColumns = `

@@ -59,6 +59,7 @@ func TestOperatorClearsABankFromTheTerminal(t *testing.T) {
 	operate(t, "Nothing", "replay", "--all", "--until", "1h")
 	operate(t, "Nothing", "replay", "--all", "--cause", "unavailable")
 	operate(t, "would reopen 1 task", "replay", "--all", "--since", "1h", "--dry-run")
+	operate(t, "Nothing", "replay", "a/b", "--event", "another")
 	operate(t, "Reopened 1 task", "replay", "a/b")
 	rig.Settle()
 	operate(t, "forbidden word", "recall", "--bank", "a/b", "which", "word")

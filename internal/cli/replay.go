@@ -40,6 +40,7 @@ func newReplayCommand() *cobra.Command {
 	flags.BoolVar(&all, "all", false, "replay every bank")
 	flags.StringVar(&replay.Kind, "kind", "", "only this kind: "+strings.Join(view.Kinds(), ", "))
 	flags.StringVar(&replay.Cause, "cause", "", "only this cause, such as unavailable or bad_output")
+	flags.StringVar(&replay.EventID, "event", "", "only the event with this id, in --bank")
 	flags.Var((*timeFlag)(&replay.Since), "since", "only what was given up since this time, or this long ago (6h)")
 	flags.Var((*timeFlag)(&replay.Until), "until", "only what was given up until this time, or this long ago")
 	flags.BoolVar(&replay.DryRun, "dry-run", false, "count, and change nothing")

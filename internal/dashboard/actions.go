@@ -6,8 +6,6 @@ import (
 	"strconv"
 
 	"github.com/retaind/retaind/internal/view"
-	"github.com/retaind/retaind/persistence"
-	"github.com/retaind/retaind/policy"
 )
 
 // An action is what a button does. It returns how many things it touched.
@@ -52,24 +50,4 @@ func (d *dashboard) setPaused(paused bool) action {
 	return func(ctx context.Context, _ *http.Request, _ string) (int, error) {
 		return 0, d.Worker.SetPaused(ctx, paused)
 	}
-}
-
-func (d *dashboard) replay(ctx context.Context, r *http.Request, bank string) (int, error) {
-	return d.reopen(ctx, r, bank, false)
-}
-
-// confirmReplay counts first, because a replay may cost money.
-func (d *dashboard) confirmReplay(ctx context.Context, p *page) (any, error) {
-	n, err := d.reopen(ctx, p.request, p.Bank, true)
-	return int64(n), err
-}
-
-func (d *dashboard) reopen(ctx context.Context, r *http.Request, bank string, dryRun bool) (total int, err error) {
-	counts, err := d.Worker.Replay(ctx, persistence.Replay{
-		Bank: bank, Kind: policy.Kind(r.FormValue("kind")), Cause: policy.Class(r.FormValue("cause")), DryRun: dryRun,
-	})
-	for _, n := range counts {
-		total += n
-	}
-	return total, err
 }

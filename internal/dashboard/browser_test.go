@@ -66,6 +66,12 @@ func (b *tab) follow(selector string) {
 	}
 }
 
+func (b *tab) signIn(token string) {
+	b.t.Helper()
+	b.do(chromedp.SendKeys(chromedp.CSS("[name=token]"), token))
+	b.follow("#signin")
+}
+
 func (b *tab) see(selector string, wanted ...string) {
 	b.t.Helper()
 	text := run(b, chromedp.Evaluate[string](`document.querySelector("`+selector+`")?.innerText ?? ""`))
@@ -92,6 +98,9 @@ func (b *tab) look(name string) {
 	if run(b, chromedp.Evaluate[bool](`document.documentElement.scrollWidth > innerWidth`)) {
 		b.t.Errorf("%s is wider than its window", name)
 	}
+	if run(b, chromedp.Evaluate[bool](`[...document.querySelectorAll(".panel")].some(p => p.scrollWidth > p.clientWidth)`)) {
+		b.t.Errorf("%s has a panel that hides some of its content", name)
+	}
 	if *screenshots != "" {
 		if err := os.WriteFile(filepath.Join(*screenshots, name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600); err != nil {
 			b.t.Error(err)
@@ -113,8 +122,7 @@ func TestOperatorFindsWhyABankIsStuckAndClearsIt(t *testing.T) {
 
 	b.visit("/")
 	b.look("signin")
-	b.do(chromedp.SendKeys(chromedp.CSS("[name=token]"), "s3cret"))
-	b.follow("#signin")
+	b.signIn("s3cret")
 	b.see("#waiting", "consolidate", "503 upstream overloaded")
 	b.follow("#waiting a.name")
 	b.see("#given-up", "refused", "400 content_filter")

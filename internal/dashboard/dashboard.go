@@ -3,7 +3,6 @@ package dashboard
 import (
 	"context"
 	"embed"
-	"errors"
 	"html/template"
 	"io"
 	"net/http"
@@ -49,13 +48,14 @@ var (
 
 type dashboard struct {
 	Config
-	read browse.Reader
+	read  browse.Reader
+	pages *http.ServeMux // those that need a session
 }
 
 // New returns the dashboard, to be served at the root.
 func New(c Config) http.Handler {
-	d := &dashboard{c, browse.New(c.Store)}
 	pages := http.NewServeMux()
+	d := &dashboard{c, browse.New(c.Store), pages}
 	pages.Handle("GET /{$}", d.show("overview", d.overview))
 	pages.Handle("GET /banks", d.show("banks", d.banks))
 	pages.Handle("GET /failures", d.show("failures", d.failures))
@@ -65,7 +65,11 @@ func New(c Config) http.Handler {
 	pages.Handle("GET /bank/{bank}/context", d.show("context", d.contextBlock))
 	pages.Handle("GET /bank/{bank}/events", d.show("events", d.events))
 	pages.Handle("GET /bank/{bank}/event", d.show("event", d.event))
-	pages.HandleFunc("GET /open", openBank)
+	pages.Handle("GET /bank/{bank}/rejection", d.show("event", d.rejection))
+	pages.Handle("GET /bank/{bank}/facts", d.show("facts", d.facts))
+	pages.Handle("GET /bank/{bank}/fact", d.show("fact", d.fact))
+	pages.Handle("GET /bank/{bank}/observation", d.show("observation", d.observation))
+	pages.HandleFunc("GET /open", d.openBank)
 	pages.Handle("POST /wake", d.act(d.wake))
 	pages.Handle("POST /replay", d.act(d.replay))
 	pages.Handle("POST /pause", d.act(d.setPaused(true)))
@@ -74,6 +78,7 @@ func New(c Config) http.Handler {
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
+	mux.HandleFunc("GET /signin", d.proceed)
 	mux.HandleFunc("POST /signin", d.signIn)
 	mux.HandleFunc("POST /signout", signOut)
 	mux.Handle("/", d.requireSession(pages))
@@ -108,6 +113,8 @@ type page struct {
 	NoBroker bool
 	SignedIn bool
 	Notice   string
+	// Retry has the browser load the page again shortly.
+	Retry bool
 	// Data is what only this page's template needs.
 	Data any
 
@@ -121,6 +128,9 @@ func (d *dashboard) show(name string, load func(context.Context, *page) (any, er
 		defer cancel()
 		p := &page{Name: name, SignedIn: d.Token != "", Notice: notice(r), request: r}
 		bank, err := bankOf(r)
+		if err == nil && bank != "" {
+			err = d.checkExists(ctx, bank)
+		}
 		if err == nil {
 			p.Status, err = d.read.Status(ctx, bank)
 		}
@@ -145,21 +155,4 @@ func (d *dashboard) render(w http.ResponseWriter, status int, p *page) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
 	_, _ = io.WriteString(w, inert(html.String())) // This fails only if the visitor has gone.
-}
-
-// A mistake is an error in the visitor's request. Its text is shown to them.
-type mistake string
-
-func (m mistake) Error() string { return string(m) }
-
-func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
-	status, message := http.StatusServiceUnavailable, "That failed. Check that the worker can reach Postgres and NATS; its log says more."
-	if m, ok := errors.AsType[mistake](err); ok {
-		status, message = http.StatusBadRequest, string(m)
-	} else if errors.Is(err, persistence.ErrNotFound) {
-		status, message = http.StatusNotFound, "There is nothing at this address."
-	} else if r.Context().Err() == nil {
-		d.Log.Warn().Err(err).Str("route", r.Pattern).Msg("dashboard failed")
-	}
-	d.render(w, status, &page{Name: "problem", Data: message, request: r})
 }

@@ -98,13 +98,14 @@ func TestEveryLinkLeadsToAPageOnWhichTextStaysText(t *testing.T) {
 			}
 		}
 	}
-	for _, name := range []string{"overview", "banks", "operations", "failures", "replay", "bank", "context", "events", "event"} {
+	for _, name := range []string{"overview", "banks", "operations", "failures", "replay", "bank", "context", "events", "event", "facts", "fact", "observation"} {
 		if !pages[name] {
 			t.Errorf("no link leads to the %s page", name)
 		}
 	}
 	for path, want := range map[string]int{
 		"/bank/@%00": 400, "/bank/@a?q=%FF": 400, "/replay?bank=": 400, "/banks?cursor=x": 400, "/bank/@a/event?id=x": 404, "/nothing": 404,
+		"/bank/@a": 404, "/failures?bank=a": 404, "/bank/@../fact?id=x": 404, "/bank/@../observation?id=0": 404, "/bank/@../rejection": 404,
 	} {
 		if got := fetch(t, rig, http.MethodGet, path, "", ""); got.status != want {
 			t.Errorf("%s: %d, want %d", path, got.status, want)
@@ -130,6 +131,7 @@ func TestOnlyALiveSessionOpensTheDashboard(t *testing.T) {
 
 	for next, want := range map[string]string{
 		"/banks?state=failed": "/banks?state=failed", "//other.example": "/", `/\other.example`: "/", `/a/../\other.example`: "/", "https://other.example": "/",
+		"": "/", "/nothing": "/", "/signin": "/", "/signout": "/", "/pause": "/", "/v1/status": "/", "/%zz": "/", "/bank/@a%2Fb": "/bank/@a%2Fb",
 	} {
 		got := fetch(t, rig, http.MethodPost, "/signin?next="+url.QueryEscape(next), "token=s3cret", "")
 		if got.header.Get("Location") != want || len(got.cookies) != 1 {
@@ -141,6 +143,20 @@ func TestOnlyALiveSessionOpensTheDashboard(t *testing.T) {
 		}
 		if page, api := fetch(t, rig, http.MethodGet, "/", "", cookie.Value), fetch(t, rig, http.MethodGet, "/v1/status", "", cookie.Value); page.status != 200 || api.status != 401 {
 			t.Errorf("with a session, the dashboard gives %d and the API %d", page.status, api.status)
+		}
+	}
+}
+
+func TestAnUntidyAddressLeadsToItsPageButNeverIntoTheAPI(t *testing.T) {
+	t.Parallel()
+	rig := apitest.Start(t, "")
+	for path, want := range map[string]string{
+		"/banks/?state=held": "/banks?state=held", "/bank/@a%2Fb/events/": "/bank/@a%2Fb/events", "//banks//": "/banks", "/signin": "/",
+		"/v1/status/": "", "//v1/status": "", "/v1/": "", "/v1/..": "",
+	} {
+		got := fetch(t, rig, http.MethodGet, path, "", "")
+		if got.header.Get("Location") != want || want == "" && got.status != http.StatusNotFound {
+			t.Errorf("%s: %d to %q, want %q", path, got.status, got.header.Get("Location"), want)
 		}
 	}
 }

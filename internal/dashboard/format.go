@@ -13,23 +13,27 @@ import (
 
 // functions all return plain strings, which the templates escape.
 var functions = template.FuncMap{
-	"bankURL":  bankURL,
-	"eventURL": func(bank, id string) string { return link(bankURL(bank)+"/event", "id", id) },
-	"link":     link,
-	"kinds":    view.Kinds,
-	"count":    view.Count,
-	"plural":   view.Plural,
-	"money":    view.Money,
-	"short":    short,
-	"visible":  visible,
-	"excerpt":  excerpt,
-	"tone":     tone,
-	"words":    func(code string) string { return strings.ReplaceAll(code, "_", " ") },
-	"text":     func(b []byte) string { return memory.Clean(string(b)) },
-	"percent":  func(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" },
-	"date":     func(t time.Time) string { return t.UTC().Format("2 Jan 2006") },
-	"clock":    func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") },
-	"list":     func(items ...any) []any { return items },
+	"bankURL":        bankURL,
+	"eventURL":       eventURL,
+	"itemURL":        itemURL,
+	"storedEventURL": storedEventURL,
+	"recalledURL":    recalledURL,
+	"subjectURL":     subjectURL,
+	"link":           link,
+	"kinds":          view.Kinds,
+	"count":          view.Count,
+	"plural":         view.Plural,
+	"money":          view.Money,
+	"short":          short,
+	"visible":        visible,
+	"excerpt":        excerpt,
+	"tone":           tone,
+	"words":          func(code string) string { return strings.ReplaceAll(code, "_", " ") },
+	"text":           func(b []byte) string { return memory.Clean(string(b)) },
+	"percent":        func(p float64) string { return strconv.FormatFloat(p, 'f', 2, 64) + "%" },
+	"date":           func(t time.Time) string { return t.UTC().Format("2 Jan 2006") },
+	"clock":          func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") },
+	"list":           func(items ...any) []any { return items },
 	"sum": func(terms ...int64) (total int64) {
 		for _, n := range terms {
 			total += n
@@ -59,11 +63,11 @@ func excerpt(text string) string {
 // tone is the CSS class that colours a state.
 func tone(state string) string {
 	switch state {
-	case "ok", "running", "ingested", "fresh":
+	case "ok", "running", "ingested", "fresh", "consolidated", "current":
 		return "good"
-	case "failed", "unavailable", "misconfigured", "gave_up", "rejected":
+	case "failed", "unavailable", "misconfigured", "gave_up", "rejected", "set_aside":
 		return "bad"
-	case "waiting", "throttled", "over_budget", "paused", "pending":
+	case "waiting", "held", "throttled", "over_budget", "paused", "pending", "unconsolidated":
 		return "warn"
 	default:
 		return "calm"

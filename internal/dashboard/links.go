@@ -1,10 +1,13 @@
 package dashboard
 
 import (
+	"context"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
+	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
 )
 
@@ -16,6 +19,39 @@ func bankURL(bank string) string {
 		return "/"
 	}
 	return "/bank/@" + memory.EncodeBank(bank)
+}
+
+func eventURL(bank, id string) string { return link(bankURL(bank)+"/event", "id", id) }
+
+// itemURL is the page of a fact, an observation or a rejection.
+func itemURL(bank, sort string, id int64) string {
+	return link(bankURL(bank)+"/"+sort, "id", strconv.FormatInt(id, 10))
+}
+
+func storedEventURL(bank string, e view.StoredEvent) string {
+	if e.State == "rejected" {
+		return itemURL(bank, "rejection", e.Number)
+	}
+	return eventURL(bank, e.ID)
+}
+
+func recalledURL(bank string, r memory.Recalled) string {
+	if r.Type == "event" && len(r.Sources) > 0 {
+		return eventURL(bank, r.Sources[0].EventID)
+	}
+	return itemURL(bank, r.Type, r.ID)
+}
+
+// subjectURL is the page of what a failed task was about, or empty if it has none.
+func subjectURL(f view.DescribedFailure) string {
+	switch f.Type {
+	case "":
+		return ""
+	case "mental_model":
+		return bankURL(f.Bank) + "#mental-models"
+	default:
+		return link(bankURL(f.Bank)+"/"+f.Type, "id", f.Subject)
+	}
 }
 
 // bankOf is the bank that a request names in its path or query, or "" for the fleet.
@@ -54,8 +90,31 @@ func withQuery(path string, query url.Values, pairs []string) string {
 	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
 }
 
-func openBank(w http.ResponseWriter, r *http.Request) {
-	redirect(w, r, bankURL(r.FormValue("name")))
+// openBank goes to the bank with the name that was typed, or else to those that contain it.
+func (d *dashboard) openBank(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+	defer cancel()
+	name := r.FormValue("name")
+	switch found, err := d.read.HasBank(ctx, name); {
+	case err != nil:
+		d.fail(w, r, err)
+	case found:
+		redirect(w, r, bankURL(name))
+	default:
+		redirect(w, r, link("/banks", "name", strings.TrimSpace(name)))
+	}
+}
+
+// proceed goes to the page that the parameter next names, or to the overview if it names none.
+func (d *dashboard) proceed(w http.ResponseWriter, r *http.Request) {
+	next := r.FormValue("next")
+	address, err := url.Parse(next)
+	if err != nil {
+		next = "/"
+	} else if _, pattern := d.pages.Handler(&http.Request{Method: http.MethodGet, URL: address}); !strings.HasPrefix(pattern, "GET ") {
+		next = "/"
+	}
+	redirect(w, r, next)
 }
 
 // redirect goes to the overview if a browser could read address as that of another site.

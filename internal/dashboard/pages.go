@@ -14,30 +14,12 @@ const (
 	pageRows   = 50
 )
 
-// trouble is the failed and waiting work of the fleet or a bank.
-type trouble struct {
-	Stuck    []view.Operation // failed ones first
-	Failures []view.FailureGroup
-}
-
-func (d *dashboard) trouble(ctx context.Context, bank string) (t trouble, err error) {
-	for _, state := range []string{"failed", "waiting"} {
-		operations, err := d.read.ListOperations(ctx, view.Filter{Bank: bank, State: state, Limit: glanceRows})
-		if err != nil {
-			return t, err
-		}
-		t.Stuck = append(t.Stuck, operations.Items...)
-	}
-	t.Stuck = t.Stuck[:min(len(t.Stuck), glanceRows)]
-	t.Failures, err = d.read.GroupFailures(ctx, bank)
-	return t, err
-}
-
 func (d *dashboard) overview(ctx context.Context, p *page) (any, error) {
 	var data struct {
 		trouble
 		Plots []plot
 	}
+	base := p.filter() // Read before the goroutines, one of which writes to p.
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		// Without the broker, the rest of the page is still worth showing.
@@ -48,7 +30,7 @@ func (d *dashboard) overview(ctx context.Context, p *page) (any, error) {
 		return nil
 	})
 	group.Go(func() (err error) {
-		data.trouble, err = d.trouble(ctx, "")
+		data.trouble, err = d.trouble(ctx, base)
 		return err
 	})
 	group.Go(func() error {
@@ -72,7 +54,7 @@ func (d *dashboard) bank(ctx context.Context, p *page) (any, error) {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		data.trouble, err = d.trouble(ctx, p.Bank)
+		data.trouble, err = d.trouble(ctx, p.filter())
 		return err
 	})
 	group.Go(func() (err error) {
@@ -103,16 +85,19 @@ func (d *dashboard) operations(ctx context.Context, p *page) (any, error) {
 }
 
 func (d *dashboard) failures(ctx context.Context, p *page) (any, error) {
-	return paged(ctx, p, d.read.ListFailures)
+	return paged(ctx, p, d.read.DescribeFailures)
 }
 
 func (d *dashboard) events(ctx context.Context, p *page) (any, error) {
-	return paged(ctx, p, d.read.ListEvents)
+	return paged(ctx, p, d.read.ListStoredEvents)
 }
 
-func (d *dashboard) event(ctx context.Context, p *page) (any, error) {
-	return d.read.GetEvent(ctx, p.Bank, p.Param("id"))
+func (d *dashboard) facts(ctx context.Context, p *page) (any, error) {
+	return paged(ctx, p, d.read.ListFacts)
 }
+
+// filter is what every list on the page starts from.
+func (p *page) filter() view.Filter { return view.Filter{Bank: p.Bank, Held: p.HeldKinds()} }
 
 // paged reads the page of a list that the address asks for.
 func paged[T any](ctx context.Context, p *page, read func(context.Context, view.Filter) (view.List[T], error)) (view.List[T], error) {
@@ -120,7 +105,8 @@ func paged[T any](ctx context.Context, p *page, read func(context.Context, view.
 	if err != nil {
 		return view.List[T]{}, mistake("The address is damaged. Go back to the list's first page.")
 	}
-	return read(ctx, view.Filter{
-		Bank: p.Bank, State: p.Param("state"), Kind: p.Param("kind"), Cause: p.Param("cause"), Limit: pageRows, After: after,
-	})
+	f := p.filter()
+	f.State, f.Kind, f.Cause, f.Name = p.Param("state"), p.Param("kind"), p.Param("cause"), p.Param("name")
+	f.Limit, f.After = pageRows, after
+	return read(ctx, f)
 }

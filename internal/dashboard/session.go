@@ -66,7 +66,7 @@ func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	setSession(w, r, sign(d.Token, strconv.FormatInt(time.Now().Add(sessionLength).Unix(), 10)), sessionLength)
-	redirect(w, r, next)
+	d.proceed(w, r)
 }
 
 func signOut(w http.ResponseWriter, r *http.Request) {

@@ -20,11 +20,12 @@ type Rejected struct {
 
 // Replay asks for given-up work to be reopened.
 type Replay struct {
-	Kind   string    `json:"kind,omitempty"`
-	Cause  string    `json:"cause,omitempty"`
-	Since  time.Time `json:"since,omitzero"`
-	Until  time.Time `json:"until,omitzero"`
-	DryRun bool      `json:"dry_run,omitempty"`
+	Kind    string    `json:"kind,omitempty"`
+	Cause   string    `json:"cause,omitempty"`
+	EventID string    `json:"event_id,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+	Until   time.Time `json:"until,omitzero"`
+	DryRun  bool      `json:"dry_run,omitempty"`
 }
 
 // Replayed counts what a replay reopened, or in a dry run would.

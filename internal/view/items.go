@@ -45,6 +45,13 @@ type Event struct {
 	Replaced    bool            `json:"replaced,omitempty"`
 }
 
+// A StoredEvent is an [Event] with the number under which it is stored. A rejected
+// event has no other sure name, since its id may be missing or be another event's.
+type StoredEvent struct {
+	Event
+	Number int64 `json:"number"`
+}
+
 // Skipped is a part of an event's content that extraction gave up on.
 type Skipped struct {
 	Text  string `json:"text"`
@@ -125,6 +132,15 @@ type Failure struct {
 	Attempts int       `json:"attempts"`
 	Replays  int       `json:"replays"`
 	FailedAt time.Time `json:"failed_at"`
+}
+
+// A DescribedFailure is a [Failure] with what its subject is and says.
+type DescribedFailure struct {
+	Failure
+	// Type is event, fact, observation or mental_model, or empty for an outcome.
+	Type string `json:"type"`
+	// Text is the start of the subject's text.
+	Text string `json:"text"`
 }
 
 // A FailureGroup sums up the failures of one kind and cause. Error and FailedAt

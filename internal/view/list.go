@@ -34,6 +34,14 @@ type Filter struct {
 	Until       time.Time
 	// EachBank asks for the ledger's lines for each bank, instead of the fleet's totals.
 	EachBank bool
+	// IDs picks facts or observations, and Event the facts drawn from that event.
+	IDs   []int64
+	Event string
+	// Name picks the banks whose name contains it, in upper or lower case.
+	Name string
+	// Held names the kinds whose queued operations get the state "held" instead.
+	// Only the dashboard tells the two apart; see [Status.HeldKinds].
+	Held []string
 
 	Limit int
 	After *Cursor

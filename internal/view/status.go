@@ -1,6 +1,10 @@
 package view
 
-import "time"
+import (
+	"time"
+
+	"github.com/retaind/retaind/policy"
+)
 
 // Status is the state of the fleet, or of one bank.
 type Status struct {
@@ -87,6 +91,16 @@ func (s Status) Budget() int64 {
 		return s.Model.BankDailyTokens
 	}
 	return s.Model.DailyTokens
+}
+
+// HeldKinds returns the kinds of operation that can't run in the model's present state.
+func (s Status) HeldKinds() (held []string) {
+	for _, kind := range policy.Kinds() {
+		if kind.UsesModel() && s.Model.State != string(policy.OK) {
+			held = append(held, string(kind))
+		}
+	}
+	return held
 }
 
 // Usage is a line of the ledger. Lines with no bank total the fleet.
