@@ -5,6 +5,7 @@
 // This package is only a face. The work is done in internal/, where each package
 // has one job and imports only those below it:
 //
+//	access   keeps the dashboard's sessions
 //	ingest   stores retain messages
 //	reindex  makes searchable what older workers stored
 //	erase    forgets text, and all that was derived from it

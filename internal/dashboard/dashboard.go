@@ -80,7 +80,7 @@ func New(c Config) http.Handler {
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 	mux.HandleFunc("GET /signin", d.proceed)
 	mux.HandleFunc("POST /signin", d.signIn)
-	mux.HandleFunc("POST /signout", signOut)
+	mux.HandleFunc("POST /signout", d.signOut)
 	mux.Handle("/", d.requireSession(pages))
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

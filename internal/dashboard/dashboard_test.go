@@ -7,10 +7,8 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/retaind/retaind/internal/api/apitest"
 	"github.com/retaind/retaind/internal/dashboard"
@@ -113,11 +111,50 @@ func TestEveryLinkLeadsToAPageOnWhichTextStaysText(t *testing.T) {
 	}
 }
 
+// signIn returns the value of the session's cookie.
+func signIn(t *testing.T, rig *apitest.Rig, token string) string {
+	t.Helper()
+	got := fetch(t, rig, http.MethodPost, "/signin", "token="+token, "")
+	if len(got.cookies) != 1 {
+		t.Fatalf("signing in: %d, %v", got.status, got.header)
+	}
+	return got.cookies[0].Value
+}
+
+func TestSigningOutEndsThatSessionOnEveryWorker(t *testing.T) {
+	t.Parallel()
+	rig := apitest.Start(t, "s3cret")
+	peer := rig.Peer("s3cret")
+	leaving, staying := signIn(t, peer, "s3cret"), signIn(t, peer, "s3cret")
+	expect := func(cookie string, want int, workers ...*apitest.Rig) {
+		t.Helper()
+		for _, worker := range workers {
+			if got := fetch(t, worker, http.MethodGet, "/banks", "", cookie); got.status != want {
+				t.Errorf("got %d, want %d", got.status, want)
+			}
+		}
+	}
+	expect(leaving, http.StatusOK, rig, peer)
+	fetch(t, rig, http.MethodPost, "/signout", "", leaving)
+	expect(leaving, http.StatusUnauthorized, rig, peer)
+	expect(staying, http.StatusOK, rig, peer)
+
+	rig.Postgres.Cut()
+	if got := fetch(t, rig, http.MethodPost, "/signout", "", staying); got.status != http.StatusServiceUnavailable || len(got.cookies) > 0 {
+		t.Errorf("a sign-out that was not saved gives %d, with the cookies %v", got.status, got.cookies)
+	}
+	rig.Postgres.Restore()
+
+	rig.Exec(`UPDATE sessions SET key_id = 'narrower'`)
+	expect(staying, http.StatusUnauthorized, peer)
+}
+
 func TestOnlyALiveSessionOpensTheDashboard(t *testing.T) {
 	t.Parallel()
 	rig := apitest.Start(t, "s3cret")
-	in := func(d time.Duration) string { return strconv.FormatInt(time.Now().Add(d).Unix(), 10) }
-	for _, cookie := range []string{"", "s3cret", dashboard.Sign("s3cret", in(-time.Hour)), dashboard.Sign("other", in(time.Hour))} {
+	expired, foreign := signIn(t, rig, "s3cret"), signIn(t, rig.Peer("other"), "other")
+	rig.Exec(`UPDATE sessions SET expires_at = now() WHERE expires_at = (SELECT min(expires_at) FROM sessions)`)
+	for _, cookie := range []string{"", "s3cret", expired, foreign} {
 		for _, line := range []string{"GET /", "GET /bank/@ana", "POST /pause"} {
 			method, path, _ := strings.Cut(line, " ")
 			if got := fetch(t, rig, method, path, "", cookie); got.status != http.StatusUnauthorized {

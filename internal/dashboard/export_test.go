@@ -1,6 +1,3 @@
 package dashboard
 
-var (
-	Sign    = sign
-	BankURL = bankURL
-)
+var BankURL = bankURL

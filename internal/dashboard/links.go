@@ -36,7 +36,7 @@ func storedEventURL(bank string, e view.StoredEvent) string {
 }
 
 func recalledURL(bank string, r memory.Recalled) string {
-	if r.Type == "event" && len(r.Sources) > 0 {
+	if r.Type == memory.TypeEvent && len(r.Sources) > 0 {
 		return eventURL(bank, r.Sources[0].EventID)
 	}
 	return itemURL(bank, r.Type, r.ID)

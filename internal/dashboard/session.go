@@ -1,11 +1,11 @@
 package dashboard
 
 import (
+	"context"
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
-	"encoding/hex"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -13,38 +13,49 @@ import (
 const (
 	sessionCookie = "retaind_session"
 	sessionLength = 12 * time.Hour
+	// fleetKey is the key of a session that was started with the fleet's token.
+	fleetKey = ""
 )
 
-// sign returns a signature made with the token, so that a cookie need not hold the token
-// itself. Every worker with the token accepts it, and a new token signs everyone out.
-func sign(token, expiry string) string {
-	mac := hmac.New(sha256.New, []byte(token))
-	mac.Write([]byte(sessionCookie + " " + expiry))
-	return expiry + "." + hex.EncodeToString(mac.Sum(nil))
+// digest hides a secret. The cookie is a random secret, and Postgres knows its session by
+// the digest. The digest depends on the token, so a new token signs everyone out.
+func (d *dashboard) digest(secret string) []byte {
+	mac := hmac.New(sha256.New, []byte(d.Token))
+	mac.Write([]byte(secret))
+	return mac.Sum(nil)
 }
 
-func (d *dashboard) isToken(given string) bool {
-	return hmac.Equal([]byte(sign(strings.TrimSpace(given), "")), []byte(sign(d.Token, "")))
+// keyOf returns the key that a visitor's secret proves them to hold, if it is one.
+func (d *dashboard) keyOf(secret string) (key string, ok bool) {
+	return fleetKey, hmac.Equal(d.digest(strings.TrimSpace(secret)), d.digest(d.Token))
 }
 
-// admits accepts a session cookie, or the token itself, which a proxy in front may add.
-func (d *dashboard) admits(r *http.Request) bool {
-	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); d.Token == "" || ok && d.isToken(token) {
-		return true
+// visitor returns the key behind a request. That is its session's, or one that a proxy
+// in front has added as a bearer token.
+func (d *dashboard) visitor(r *http.Request) (key string, ok bool, err error) {
+	if d.Token == "" {
+		return fleetKey, true, nil
 	}
-	cookie, err := r.Cookie(sessionCookie)
-	if err != nil {
-		return false
+	if secret, found := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); found {
+		if key, ok := d.keyOf(secret); ok {
+			return key, true, nil
+		}
 	}
-	expiry, _, _ := strings.Cut(cookie.Value, ".")
-	seconds, err := strconv.ParseInt(expiry, 10, 64)
-	return err == nil && time.Now().Unix() < seconds && hmac.Equal([]byte(cookie.Value), []byte(sign(d.Token, expiry)))
+	cookies := r.CookiesNamed(sessionCookie)
+	if len(cookies) == 0 {
+		return "", false, nil
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+	defer cancel()
+	return d.Store.FindSession(ctx, d.digest(cookies[0].Value))
 }
 
 func (d *dashboard) requireSession(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case d.admits(r):
+		switch key, ok, err := d.visitor(r); {
+		case err != nil:
+			d.fail(w, r, err)
+		case ok && key == fleetKey: // The pages show every bank, so no narrower key may see them.
 			next.ServeHTTP(w, r)
 		case r.Method == http.MethodGet:
 			d.askForToken(w, r, r.URL.RequestURI(), "")
@@ -60,16 +71,36 @@ func (d *dashboard) askForToken(w http.ResponseWriter, r *http.Request, next, pr
 }
 
 func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
-	next := r.FormValue("next")
-	if d.Token != "" && !d.isToken(r.PostFormValue("token")) {
-		d.askForToken(w, r, next, "That is not the token.")
+	if d.Token == "" {
+		d.proceed(w, r)
 		return
 	}
-	setSession(w, r, sign(d.Token, strconv.FormatInt(time.Now().Add(sessionLength).Unix(), 10)), sessionLength)
+	key, ok := d.keyOf(r.PostFormValue("token"))
+	if !ok {
+		d.askForToken(w, r, r.FormValue("next"), "That is not the token.")
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+	defer cancel()
+	secret := rand.Text()
+	if err := d.Store.StartSession(ctx, d.digest(secret), key, sessionLength); err != nil {
+		d.fail(w, r, err)
+		return
+	}
+	setSession(w, r, secret, sessionLength)
 	d.proceed(w, r)
 }
 
-func signOut(w http.ResponseWriter, r *http.Request) {
+// signOut leaves the cookie in place if Postgres fails, so that the visitor can try again.
+func (d *dashboard) signOut(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+	defer cancel()
+	for _, cookie := range r.CookiesNamed(sessionCookie) {
+		if err := d.Store.EndSession(ctx, d.digest(cookie.Value)); err != nil {
+			d.fail(w, r, err)
+			return
+		}
+	}
 	setSession(w, r, "", -time.Second)
 	redirect(w, r, "/")
 }

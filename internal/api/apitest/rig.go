@@ -3,6 +3,7 @@ package apitest
 import (
 	"context"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"sync"
@@ -97,6 +98,18 @@ func Start(t testing.TB, token string) *Rig {
 	})
 	testenv.Eventually(t, "the worker to be ready", func() bool { return r.worker.Ready(ctx) == nil })
 	return r
+}
+
+// Peer serves the API a second time, with its own token and its own connections to the
+// same database, as another worker would. Only its URL and Transport may be used.
+func (r *Rig) Peer(token string) *Rig {
+	r.t.Helper()
+	store, err := persistence.Open(r.t.Context(), r.database)
+	r.must(err)
+	r.t.Cleanup(store.Close)
+	server := httptest.NewServer(api.New(api.Config{Store: store, Worker: r.worker, JetStream: r.js, Token: token}))
+	r.t.Cleanup(server.Close)
+	return &Rig{URL: server.URL, Transport: r.Transport}
 }
 
 func (r *Rig) proxy(address string) (*testenv.TCPProxy, string) {
