@@ -42,6 +42,7 @@ var allRows = []row{
 	{"backfill", (*bench).backfill},
 	{"fairness", (*bench).fairness},
 	{"cost", (*bench).cost},
+	{"live", (*bench).live},
 	{"tenfold", (*bench).tenfold},
 	{"memory", (*bench).memory},
 	{"reads", (*bench).reads},
@@ -121,7 +122,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.BoolVar(&o.quick, "quick", false, "run once, at sizes too small to judge by")
 	flags.BoolVar(&o.json, "json", false, "print JSON, with every run's value")
 	flags.IntVar(&o.runs, "runs", 0, "runs to take the median of (default 3, or 1 with -quick or -tune)")
-	flags.StringVar(&o.data, "data", "", "JSON Lines `file` of events for the cost and evidence rows")
+	flags.StringVar(&o.data, "data", "", "JSON Lines `file` of events for the cost, live and evidence rows")
 	flags.StringVar(&o.questions, "questions", "", "JSON Lines `file` of questions for the evidence row, each with bank_id, q and evidence")
 	flags.StringVar(&o.labels, "labels", "", "JSON Lines `file` with the bank_id and evidence of each question, if that file has none")
 	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of retaind's last timed run to this `file`")

@@ -98,3 +98,13 @@ func (in *instance) awaitStored(ctx context.Context) error {
 		return waiting == 0, err
 	})
 }
+
+// awaitIdle waits until all that was published has been through every stage.
+func (in *instance) awaitIdle(ctx context.Context) error {
+	if err := in.awaitStored(ctx); err != nil {
+		return err
+	}
+	return await(ctx, "the last task", 50*time.Millisecond, func() (bool, error) {
+		return in.site.isEmpty(ctx, "tasks WHERE gave_up_at IS NULL")
+	})
+}

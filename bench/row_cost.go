@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/files"
@@ -16,12 +15,14 @@ import (
 	"github.com/retaind/retaind/model/openai"
 )
 
+const needsData = "NOT RUN: it needs real conversations; give a JSON Lines file of events with -data"
+
 // A bill is what the simulated provider charged for.
 type bill struct{ calls, prompt, extractionPrompt, facts float64 }
 
 func (b *bench) cost(ctx context.Context, r *result) error {
 	if b.data == "" {
-		r.Work = "NOT RUN: it needs real conversations; give a JSON Lines file of events with -data"
+		r.Work = needsData
 		return nil
 	}
 	messages, events, err := readMessages(b.data, b.quick)
@@ -43,6 +44,7 @@ func (b *bench) cost(ctx context.Context, r *result) error {
 		}
 		r.add("calls an event", "", batched.calls/float64(events)).atMost(0.1)
 		r.add("calls an event, with a batch of 1", "", single.calls/float64(events))
+		r.add("prompt tokens an event", "", batched.prompt/float64(events))
 		r.add("prompt tokens", "", batched.prompt)
 		r.add("prompt tokens, with a batch of 1", "", single.prompt)
 		r.add("share of the prompt tokens", "×", batched.prompt/single.prompt).atMost(0.2)
@@ -62,6 +64,9 @@ func readMessages(path string, quick bool) (messages []message, events int, err 
 	for m, err := range files.Read(file, path, files.Options{Format: "json"}) {
 		if err != nil {
 			return nil, 0, fmt.Errorf("%s, line %d: %w", path, m.Line, err)
+		}
+		if len(m.Events) == 0 {
+			continue // only a flush
 		}
 		messages = append(messages, message{m.Bank, m.Events[0].ID, slices.Clone(m.Body)})
 		if events += len(m.Events); quick && events >= quickEvents {
@@ -91,28 +96,29 @@ func (b *bench) bill(ctx context.Context, messages []message, batch int) (total 
 		if err := in.publish(ctx, slices.Values(messages)); err != nil {
 			return err
 		}
-		if err := in.awaitStored(ctx); err != nil {
-			return err
-		}
-		if err := await(ctx, "the last fact", 50*time.Millisecond, func() (bool, error) {
-			return s.isEmpty(ctx, "tasks WHERE gave_up_at IS NULL")
-		}); err != nil {
-			return err
-		}
-		var undone int
-		err = s.db.QueryRow(ctx, `SELECT sum(calls), sum(input), sum(input) FILTER (WHERE kind = 'extract'), (SELECT count(*) FROM facts),
-			(SELECT count(*) FROM tasks) + (SELECT count(*) FROM rejections) + (SELECT count(*) FROM facts WHERE NOT EXISTS (SELECT FROM evidence WHERE fact = id))
-			FROM usage WHERE bank = ''`).Scan(&total.calls, &total.prompt, &total.extractionPrompt, &total.facts, &undone)
-		switch {
-		case err != nil:
-			return err
-		case undone > 0:
-			return fmt.Errorf("%d events or facts were rejected, given up or left unconsolidated", undone)
-		case int(total.calls) != simulator.Stats().Calls:
-			return errors.New("the ledger and the simulator disagree on the number of calls")
-		}
-		return nil
+		total, err = in.finalBill(ctx, simulator)
+		return err
 	})
 	b.say("batch of %d: %g calls", batch, total.calls)
 	return total, err
+}
+
+// finalBill waits until all is done, and reads the ledger.
+func (in *instance) finalBill(ctx context.Context, simulator *sim.Server) (total bill, err error) {
+	if err := in.awaitIdle(ctx); err != nil {
+		return total, err
+	}
+	var undone int
+	err = in.site.db.QueryRow(ctx, `SELECT sum(calls), sum(input), sum(input) FILTER (WHERE kind = 'extract'), (SELECT count(*) FROM facts),
+		(SELECT count(*) FROM tasks) + (SELECT count(*) FROM rejections) + (SELECT count(*) FROM facts WHERE NOT EXISTS (SELECT FROM evidence WHERE fact = id))
+		FROM usage WHERE bank = ''`).Scan(&total.calls, &total.prompt, &total.extractionPrompt, &total.facts, &undone)
+	switch {
+	case err != nil:
+		return total, err
+	case undone > 0:
+		return total, fmt.Errorf("%d events or facts were rejected, given up or left unconsolidated", undone)
+	case int(total.calls) != simulator.Stats().Calls:
+		return total, errors.New("the ledger and the simulator disagree on the number of calls")
+	}
+	return total, nil
 }

@@ -2,14 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os/exec"
-	"path/filepath"
-	"strconv"
-	"strings"
-	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -24,12 +17,9 @@ func (b *bench) memory(ctx context.Context, r *result) error {
 		idle, busy = time.Second/2, time.Second/2
 	}
 	r.Work = "peak resident memory of `retaind serve`, idle and with " + l.String() + " waiting"
-	b.say("building retaind")
-	binary := filepath.Join(b.dir, "retaind")
-	build := exec.CommandContext(ctx, "go", "build", "-o", binary, "./cmd/retaind")
-	build.Dir = ".."
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build retaind, which needs bench/ as the working directory: %w: %s", err, output)
+	binary, err := b.build(ctx)
+	if err != nil {
+		return err
 	}
 
 	for _, scene := range []struct {
@@ -93,55 +83,23 @@ func (s *site) serve(ctx context.Context, binary string, watch time.Duration, bu
 	if err != nil {
 		return 0, err
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	log := &workerLog{}
-	cmd := exec.CommandContext(ctx, binary, "serve")
-	cmd.Env = []string{
-		"DATABASE_URL=" + s.url, "NATS_URL=" + s.broker.URL(), "RETAIND_LLM_MODEL=" + builtin.Name, "RETAIND_LOG_FORMAT=json",
-		"RETAIND_HTTP_ADDR=127.0.0.1:0", "RETAIND_WORKERS=" + strconv.Itoa(s.workers[retaindArm]),
-	}
-	cmd.Stderr, cmd.WaitDelay = log, time.Minute
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	if err := cmd.Start(); err != nil {
-		return 0, err
-	}
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		stop(errors.Join(errors.New("retaind serve ended"), cmd.Wait(), errors.New(log.last)))
-	}()
-	defer func() { stop(nil); <-ended }()
-
-	if err := await(ctx, "retaind serve", 100*time.Millisecond, func() (bool, error) {
-		if !busy {
-			return log.ready.Load(), nil
+	err = s.withProcess(ctx, binary, []string{"RETAIND_LLM_MODEL=" + builtin.Name}, func(ctx context.Context, pid int) error {
+		if err := await(ctx, "the first extraction", 100*time.Millisecond, func() (bool, error) {
+			now, err := s.ingested(ctx)
+			return !busy || now > before, err
+		}); err != nil {
+			return err
 		}
-		now, err := s.ingested(ctx)
-		return now > before, err
-	}); err != nil {
-		return 0, errors.Join(err, context.Cause(ctx))
-	}
-	if err := sleep(ctx, watch); err != nil {
-		return 0, err
-	}
-	process, err := procfs.NewProc(cmd.Process.Pid)
-	if err != nil {
-		return 0, err
-	}
-	status, err := process.NewStatus()
-	return float64(status.VmHWM) / megabyte, err
-}
-
-// A workerLog notes when a worker says that it is ready, and keeps its last words.
-type workerLog struct {
-	ready atomic.Bool
-	last  string
-}
-
-func (l *workerLog) Write(lines []byte) (int, error) {
-	if l.last = string(lines); strings.Contains(l.last, `"ready"`) {
-		l.ready.Store(true)
-	}
-	return len(lines), nil
+		if err := sleep(ctx, watch); err != nil {
+			return err
+		}
+		process, err := procfs.NewProc(pid)
+		if err != nil {
+			return err
+		}
+		status, err := process.NewStatus()
+		peak = float64(status.VmHWM) / megabyte
+		return err
+	})
+	return peak, err
 }

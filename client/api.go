@@ -42,6 +42,16 @@ func (c *Client) Context(ctx context.Context, bank string, query memory.ContextQ
 	return answer, err
 }
 
+// Flush ends the wait to batch for everything that bank has been sent, as at the end
+// of a conversation. It returns before the work is done. Flushing after every turn
+// costs as much as having no wait. [Event.Flush] does the same over NATS alone.
+func (c *Client) Flush(ctx context.Context, bank string) error {
+	if err := memory.CheckBank(bank); err != nil {
+		return err
+	}
+	return c.call(ctx, http.MethodPost, bankPath(bank)+"/flush", nil, new(struct{}))
+}
+
 func (c *Client) search(ctx context.Context, bank, route string, query, answer any) error {
 	if err := memory.CheckBank(bank); err != nil {
 		return err
@@ -67,7 +77,7 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, ans
 		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if resp.StatusCode != http.StatusOK {
+	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusAccepted {
 		refusal := struct {
 			Error APIError `json:"error"`
 		}{APIError{Status: resp.StatusCode, Message: http.StatusText(resp.StatusCode)}}

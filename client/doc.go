@@ -10,6 +10,9 @@
 // event is safe once it returns. [Client.Wait] and [Client.Recall] call a worker's
 // HTTP API. Most programs never wait, since they recall much later than they retain.
 //
+// Workers may hold new events back for a while, so that they share a model call.
+// [Client.Flush], [Event.Flush] and Wait end that wait.
+//
 // Give each [Event] an ID if you may send it twice. Sending the same event again
 // under its ID does nothing, and sending other content under it is rejected.
 //

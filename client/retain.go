@@ -28,6 +28,8 @@ type Event struct {
 	// UpdateMode "replace", takes the place of.
 	DocumentID string `json:"document_id,omitempty"`
 	UpdateMode string `json:"update_mode,omitempty"`
+	// Flush ends the bank's wait to batch, for this event and all before it.
+	Flush bool `json:"flush,omitempty"`
 }
 
 // A Receipt names what one call of [Client.Retain] published. It can be copied,

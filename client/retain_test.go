@@ -84,6 +84,7 @@ func TestABatchWithAnInvalidEventIsNotPublished(t *testing.T) {
 		cause string
 	}{
 		{client.Event{ID: "bad"}, "no_content"},
+		{client.Event{ID: "bad", Flush: true}, "no_content"},
 		{client.Event{ID: "bad", Content: "Hi", UpdateMode: "replace"}, "invalid_field"},
 		{client.Event{ID: "bad", Content: "Hi", Metadata: map[string]any{"f": t.Name}}, "invalid_field"},
 		{client.Event{ID: "b\x00d", Content: "Hi"}, "invalid_field"},

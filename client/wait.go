@@ -25,7 +25,8 @@ type storedEvent struct {
 }
 
 // Wait returns once every event of a receipt is ingested, so that [Client.Recall]
-// finds its facts. Consolidation may still follow.
+// finds its facts. Consolidation may still follow. It calls [Client.Flush], so a
+// program that waits after every turn gains nothing from the workers' batch wait.
 //
 // The error joins an [*EventError] for each event that was rejected or given
 // up. Wait outlasts outages of the model and of the workers, so give ctx a deadline.
@@ -41,6 +42,11 @@ func (c *Client) Wait(ctx context.Context, r Receipt) error {
 	if err := c.poll(ctx, bankPath(r.Bank), &status, func() bool { return status.StoredThrough >= r.sequence }); err != nil {
 		return err
 	}
+	// A flush that fails is tried again while an event is pending, and is no error:
+	// a worker of v0.1 has neither the route nor the wait.
+	flushed := false
+	flush := func() { flushed = flushed || c.Flush(ctx, r.Bank) == nil }
+	flush()
 	conflicts, err := c.conflicts(ctx, r)
 	if err != nil {
 		return err
@@ -49,7 +55,7 @@ func (c *Client) Wait(ctx context.Context, r Receipt) error {
 	for _, id := range r.IDs {
 		event, conflict := conflicts[id]
 		if !conflict {
-			if event, err = c.settled(ctx, r, id); err != nil {
+			if event, err = c.settled(ctx, r, id, flush); err != nil {
 				return err
 			}
 		}
@@ -61,12 +67,17 @@ func (c *Client) Wait(ctx context.Context, r Receipt) error {
 }
 
 // settled waits until an event is no longer pending, and returns it. For a duplicate, it
-// returns the original.
-func (c *Client) settled(ctx context.Context, r Receipt, id string) (storedEvent, error) {
+// returns the original. It calls hurry each time that it finds the event pending.
+func (c *Client) settled(ctx context.Context, r Receipt, id string, hurry func()) (storedEvent, error) {
 	var event storedEvent
 	load := func(id string) error {
 		event = storedEvent{}
-		return c.poll(ctx, bankPath(r.Bank)+"/events/"+pathSegment(id), &event, func() bool { return event.State != "pending" })
+		return c.poll(ctx, bankPath(r.Bank)+"/events/"+pathSegment(id), &event, func() bool {
+			if event.State == "pending" {
+				hurry()
+			}
+			return event.State != "pending"
+		})
 	}
 	err := load(id)
 	if err == nil && event.DuplicateOf != "" {

@@ -52,6 +52,7 @@ groups:
           summary: Work is held until midnight UTC, or until RETAIND_DAILY_TOKENS is raised.
 
       - alert: RetaindEventsWaiting
+        # The gauge leaves out the banks that wait to batch, however long RETAIND_BATCH_WAIT is.
         expr: max by (job) (retaind_oldest_pending_event_seconds) > 3600
         for: 5m
         labels: { severity: warning }

@@ -192,6 +192,7 @@ components:
         context: { type: string }
         document_id: { type: string }
         update_mode: { enum: [append, replace] }
+        flush: { type: boolean, description: "Ends the bank's wait to batch. A message may hold nothing else." }
         tags: { type: array, items: { type: string } }
         metadata: { type: object }
     outcome:

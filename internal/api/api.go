@@ -93,6 +93,7 @@ func (s *server) routes() []route {
 		{"GET " + bank + "/failures", "kind cause since until" + paging, http.StatusOK, list(s.read.ListFailures)},
 		{"GET " + bank + "/usage", "kind since until" + paging, http.StatusOK, list(s.read.ListUsage)},
 		{"POST " + bank + "/consolidate", "", http.StatusAccepted, s.consolidate},
+		{"POST " + bank + "/flush", "", http.StatusAccepted, s.flush},
 		{"POST " + bank + "/wake", "", http.StatusOK, s.wake},
 		{"POST " + bank + "/replay", "", http.StatusOK, s.replay},
 		{"GET " + bank + "/mental-models", paging, http.StatusOK, list(s.read.ListMentalModels)},

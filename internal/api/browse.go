@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	bankStates        = []string{"failed", "waiting", "running", "queued", "idle", "gave_up", "rejected"}
-	operationStates   = []string{"queued", "running", "waiting", "failed"}
+	bankStates        = []string{"failed", "waiting", "running", "queued", "batching", "idle", "gave_up", "rejected"}
+	operationStates   = []string{"queued", "running", "waiting", "batching", "failed"}
 	eventStates       = []string{"pending", "ingested", "gave_up", "duplicate", "rejected"}
 	factStates        = []string{"unconsolidated", "consolidated", "set_aside"}
 	observationStates = []string{"current", "superseded", "all"}

@@ -192,6 +192,8 @@ func TestEveryRouteAnswersAsTheContractSays(t *testing.T) {
 	c.expect(200, `"type":"event"`, "POST "+ana+"/recall", `{"q": "cat", "types": ["event"]}`)
 	c.expect(200, `"type":"mental_model"`, "POST "+ana+"/context", `{"q": "Do I have a cat?", "max_tokens": 500}`)
 	c.expect(202, "requested", "POST "+ana+"/consolidate", "")
+	c.expect(202, "requested", "POST "+ana+"/flush", "")
+	c.expect(202, `"ids":[],"rejected":[]`, "POST "+ana+"/retain", `{"flush": true}`)
 	for _, scope := range []string{ana, "/v1"} {
 		c.expect(200, "woken", "POST "+scope+"/wake", "")
 		c.expect(200, `"total":1`, "POST "+scope+"/replay", `{"dry_run": true}`)

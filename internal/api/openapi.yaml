@@ -309,6 +309,14 @@ paths:
       responses:
         '202': {$ref: '#/components/responses/Requested'}
         default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/flush:
+    parameters: [$ref: '#/components/parameters/bank']
+    post:
+      operationId: flush
+      summary: End the wait to batch for all that the bank has been sent; it does not cut a backoff short
+      responses:
+        '202': {$ref: '#/components/responses/Requested'}
+        default: {$ref: '#/components/responses/Error'}
   /v1/banks/{bank}/wake:
     parameters: [$ref: '#/components/parameters/bank']
     post:
@@ -749,6 +757,7 @@ components:
         context: {type: string}
         document_id: {type: string}
         update_mode: {type: string, enum: [append, replace]}
+        flush: {type: boolean, description: "Ends the bank's wait to batch. A message may hold nothing else."}
         tags: {type: array, items: {type: string}}
         metadata: {type: object}
     Retained:

@@ -66,7 +66,14 @@ func (s *server) consolidate(r *request) (any, error) {
 	if r.decodeNothing(); r.err != nil {
 		return nil, r.err
 	}
-	return map[string]bool{"requested": true}, s.Worker.Consolidate(r.Context(), r.bank)
+	return view.Requested{Requested: true}, s.Worker.Consolidate(r.Context(), r.bank)
+}
+
+func (s *server) flush(r *request) (any, error) {
+	if r.decodeNothing(); r.err != nil {
+		return nil, r.err
+	}
+	return view.Requested{Requested: true}, s.Worker.Flush(r.Context(), r.bank)
 }
 
 func (s *server) forget(r *request) (any, error) {

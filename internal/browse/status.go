@@ -38,7 +38,7 @@ func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
 			 FROM operations o, LATERAL (
 				SELECT created_at FROM tasks t WHERE t.bank = o.bank AND t.kind = 'extract' AND gave_up_at IS NULL
 				ORDER BY not_before, id LIMIT 1) head
-			 WHERE o.kind = 'extract'`+ofBank+`) AS oldest_pending_seconds,
+			 WHERE o.kind = 'extract' AND `+operationState+` <> 'batching'`+ofBank+`) AS oldest_pending_seconds,
 			(SELECT json_object_agg(state, n) FROM (
 				SELECT `+operationState+` AS state, count(*) AS n FROM operations o WHERE true`+ofBank+` GROUP BY 1) states
 			) AS operations,

@@ -19,7 +19,7 @@ const remoteHelp = "\n\nIt talks to the worker at RETAIND_URL (default http://12
 
 func newOperatorCommands() []*cobra.Command {
 	commands := []*cobra.Command{
-		newStatusCommand(), newRecallCommand(), newContextCommand(), newWakeCommand(), newReplayCommand(), newForgetCommand(),
+		newStatusCommand(), newRecallCommand(), newContextCommand(), newFlushCommand(), newWakeCommand(), newReplayCommand(), newForgetCommand(),
 		newSwitchCommand("pause", "Stop calling the model, in the whole fleet",
 			"Paused. Events are still stored; `retaind resume` lets the model be called again."),
 		newSwitchCommand("resume", "Call the model again after a pause", "Resumed."),
@@ -73,6 +73,28 @@ func scopePath(bank string) string {
 		return "/v1"
 	}
 	return bankPath(bank)
+}
+
+func newFlushCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "flush --bank BANK",
+		Short: "End a bank's wait to batch, for all that it has been sent",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			bank, err := chosenBank(cmd, args)
+			if err != nil {
+				return err
+			}
+			if bank == "" {
+				return errors.New("name the bank to flush with --bank")
+			}
+			return askAndShow(cmd, http.MethodPost, bankPath(bank)+"/flush", nil, func(w io.Writer, _ view.Requested) {
+				fmt.Fprintln(w, "Flushed. What the bank has been sent no longer waits to batch.")
+			})
+		},
+	}
+	cmd.Flags().String("bank", "", "the bank to flush")
+	return cmd
 }
 
 func newWakeCommand() *cobra.Command {

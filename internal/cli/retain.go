@@ -87,7 +87,7 @@ replace a document, get a note on how to change them.`,
 	flags.StringVar(&options.Bank, "bank", "", "the bank of records that have no bank_id")
 	flags.StringVar(&options.Format, "format", "", "json, csv or text (default: from the file's name or its start)")
 	flags.StringVar(&options.Encoding, "encoding", "", "such as windows-1252 or gbk (default: UTF-8, or UTF-16 with a byte-order mark)")
-	flags.BoolVar(&wait, "wait", false, "return once all is consolidated; fail if an event gave up or was rejected")
+	flags.BoolVar(&wait, "wait", false, "flush, and return once all is consolidated; fail if an event gave up or was rejected")
 	flags.BoolVar(&dryRun, "dry-run", false, "check the files and estimate the cost, with no server")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
 	cmd.MarkFlagsMutuallyExclusive("wait", "dry-run")
@@ -136,7 +136,8 @@ func (r *retainRun) publish(ctx context.Context, sent func(file int, m files.Mes
 	}
 	window := c.NewPublisher()
 	err = r.read(ctx, func(file int, m files.Message) (err error) {
-		if m.Events[0].Version > 0 {
+		// A replace or a bare flush must keep its place among the other messages.
+		if len(m.Events) == 0 || m.Events[0].Version > 0 {
 			err = window.SendReplace(ctx, m.Bank, m.Body)
 		} else {
 			err = window.Send(ctx, m.Bank, m.Events[0].ID, m.Body)

@@ -171,10 +171,16 @@ func (w *retainWaiter) wait(ctx context.Context, sequence uint64, banks []string
 	if err != nil {
 		return err
 	}
+	for _, bank := range banks {
+		w.flush(ctx, bank) // all of them first, so that they work side by side
+	}
 	for i, bank := range banks {
 		status, err := w.until(ctx, bankPath(bank), func(s view.Status) bool {
 			w.console.show("bank %d of %d: %d events to extract, %d facts to consolidate", i+1, len(banks), s.Events.Pending, s.Facts.Unconsolidated)
-			stuck := s.Operations.Failed > 0 && s.Operations.Queued+s.Operations.Running+s.Operations.Waiting == 0
+			if s.Operations.Batching > 0 {
+				w.flush(ctx, bank)
+			}
+			stuck := s.Operations.Failed > 0 && s.Operations == view.OperationCounts{Failed: s.Operations.Failed}
 			return s.Events.Pending+s.Facts.Unconsolidated == 0 || stuck
 		})
 		// An event that gave up in an earlier run is still not remembered, nor is its
@@ -198,6 +204,15 @@ func (w *retainWaiter) wait(ctx context.Context, sequence uint64, banks []string
 		}
 	}
 	return nil
+}
+
+// flush ends a bank's wait to batch. A failure does not end the command: a worker of
+// v0.1 has neither the route nor the wait, and a bank that still waits is flushed again.
+func (w *retainWaiter) flush(ctx context.Context, bank string) {
+	err := w.api.call(ctx, http.MethodPost, bankPath(bank)+"/flush", nil, nil)
+	if refusal, refused := errors.AsType[*remoteError](err); err != nil && ctx.Err() == nil && (!refused || refusal.Status != http.StatusNotFound) {
+		w.explain("can't flush: " + err.Error())
+	}
 }
 
 // until polls a status, through restarts of the worker and outages of Postgres.

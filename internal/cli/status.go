@@ -53,7 +53,9 @@ func showStatus(w io.Writer, s view.Status) {
 
 	line("Backlog", view.Plural(int64(s.Backlog), "message")+" not yet stored")
 	pending := count(s.Events.Pending, "pending")
-	if s.Events.Pending > 0 {
+	if s.OnlyBatching() {
+		pending += " (waiting to batch)"
+	} else if s.Events.Pending > 0 {
 		pending += " (oldest " + s.OldestPending() + ")"
 	}
 	line("Events", pending, count(s.Events.Ingested, "ingested")+" ("+count(s.Events.GaveUp, "gave up")+")",
@@ -62,6 +64,9 @@ func showStatus(w io.Writer, s view.Status) {
 	line("Observations", view.Count(s.Observations))
 	line("Operations", count(s.Operations.Queued, "queued"), count(s.Operations.Running, "running"),
 		count(s.Operations.Waiting, "waiting"), count(s.Operations.Failed, "failed"))
+	if s.Operations.Batching > 0 {
+		line("Batching", view.Plural(s.Operations.Batching, "operation")+" held for more work to share a call", "`retaind flush` ends a bank's wait")
+	}
 	if s.Failed != (view.FailedCounts{}) {
 		line("Failed", count(s.Failed.Webhooks, "webhook"), count(s.Failed.Refreshes, "refresh"), count(s.Failed.Embeddings, "embed"))
 	}

@@ -21,12 +21,13 @@ type wireEvent struct {
 	Time       time.Time       `json:"timestamp,omitzero"`
 	Tags       []string        `json:"tags,omitempty"`
 	Metadata   json.RawMessage `json:"metadata,omitempty"`
+	Flush      bool            `json:"flush,omitempty"`
 	Messages   []wireEvent     `json:"messages,omitempty"`
 	Items      []wireEvent     `json:"items,omitempty"`
 }
 
 // encode writes events as a message that [memory.Parse] reads back as the same events.
-func encode(events []memory.Event) ([]byte, error) {
+func encode(events []memory.Event, flush bool) ([]byte, error) {
 	var wire wireEvent
 	for _, e := range events {
 		wire.Messages = append(wire.Messages, wireEvent{
@@ -44,6 +45,7 @@ func encode(events []memory.Event) ([]byte, error) {
 	if first := events[0]; first.Version > 0 {
 		wire.ID, wire.DocumentID, wire.UpdateMode = cmp.Or(wire.ID, first.VersionID), first.DocumentID, "replace"
 	}
+	wire.Flush = flush
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)

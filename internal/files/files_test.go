@@ -282,3 +282,21 @@ func TestASecondRunRestoresTheAppendsThatItsReplaceErases(t *testing.T) {
 		t.Errorf("got the notices %q", notices)
 	}
 }
+
+func TestAFlushIsKeptOnTheLastMessageOfItsRecord(t *testing.T) {
+	t.Parallel()
+	messages, flaws := read("chat.jsonl", `{"bank_id":"ana","flush":true,"items":[{"id":1,"content":"A"},{"id":2,"content":"B"}]}
+		{"bank_id":"bob","flush":true}
+		{"bank_id":"cy","role":"tool","content":"C","flush":true}
+		{"flush":true}`, files.Options{})
+	var flushed []string
+	for _, m := range messages {
+		bank, body, _ := strings.Cut(m, " ")
+		parsed := memory.Parse(memory.Message{Bank: bank, Body: []byte(body)})
+		flushed = append(flushed, fmt.Sprint(bank, " ", len(parsed.Events), parsed.Flush))
+	}
+	want := []string{"ana 1 false", "ana 1 true", "bob 0 true", "cy 0 true", "4: the record has no bank_id; add one, or pass --bank"}
+	if diff := cmp.Diff(want, append(flushed, flaws...)); diff != "" {
+		t.Errorf("(-want +got)\n%s", diff)
+	}
+}

@@ -16,7 +16,7 @@ import (
 
 // A Message is a valid retain message in which every event states its id, so
 // that publishing it again adds nothing, however much later. It holds one
-// event, or all those that together replace a document.
+// event, all those that together replace a document, or none if it is only a flush.
 type Message struct {
 	Line   int
 	Bank   string
@@ -25,6 +25,8 @@ type Message struct {
 	// IsChunk is set if the event was cut from a text, and so has no record of its own.
 	IsChunk bool
 }
+
+const onlyFlush = `{"flush":true}`
 
 // take yields the messages and errors of a record, and reports whether to go on.
 func (f *file) take(rec record) bool {
@@ -36,7 +38,8 @@ func (f *file) take(rec record) bool {
 	}
 	if isSilentTurn(rec.body) {
 		f.skipped++
-		return true
+		turn := gjson.ParseBytes(rec.body)
+		return !member(turn, "flush").Bool() || f.parse(record{line: rec.line, body: []byte(onlyFlush)}, cmp.Or(bankOf(turn), f.Bank))
 	}
 	for bank, body := range byBank(rec.body, f.Bank) {
 		if !f.parse(record{line: rec.line, body: body}, bank) {
@@ -53,7 +56,7 @@ func (f *file) parse(rec record, bank string) bool {
 		Header: map[string][]string{"Nats-Msg-Id": {noID}, "Content-Type": {"application/json"}},
 		Body:   rec.body,
 	})
-	if bank == "" && (len(parsed.Events) > 0 || len(parsed.Rejections) > 0 && parsed.Rejections[0].Cause == "bank_mismatch") {
+	if bank == "" && (len(parsed.Events) > 0 || parsed.Flush || len(parsed.Rejections) > 0 && parsed.Rejections[0].Cause == "bank_mismatch") {
 		return f.yield(Message{Line: rec.line}, errors.New("the record has no bank_id; add one, or pass --bank"))
 	}
 	for _, r := range parsed.Rejections {
@@ -63,6 +66,9 @@ func (f *file) parse(rec record, bank string) bool {
 		if !f.yield(Message{Line: rec.line}, errors.New(r.Detail)) {
 			return false
 		}
+	}
+	if parsed.Flush && len(parsed.Events) == 0 {
+		return f.yield(Message{Line: rec.line, Bank: bank, Body: []byte(onlyFlush)}, nil)
 	}
 	for i := range parsed.Events {
 		// Some editors save an accent as a character of its own, which would change the id.
@@ -75,7 +81,7 @@ func (f *file) parse(rec record, bank string) bool {
 			size++
 		}
 		f.Namer.name(bank, events[:size], func(warning string) { f.note(rec.line, warning) })
-		body, err := encode(events[:size])
+		body, err := encode(events[:size], parsed.Flush && size == len(events))
 		if !f.yield(Message{Line: rec.line, Bank: bank, Events: events[:size], Body: body, IsChunk: f.isText}, err) {
 			return false
 		}

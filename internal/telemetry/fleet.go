@@ -25,7 +25,7 @@ var (
 	events        = gauge("events", "Stored events, by state. Those given up also count as ingested.", "state")
 	facts         = gauge("facts", "Facts, by state.", "state")
 	failed        = gauge("failed_tasks", "Webhooks, refreshes and embeddings that were given up.", "kind")
-	oldestPending = gauge("oldest_pending_event_seconds", "How long the oldest pending event has waited.")
+	oldestPending = gauge("oldest_pending_event_seconds", "How long the oldest pending event has waited, leaving out the banks that wait to batch.")
 	modelState    = gauge("model_state", "1 for the model's state, and 0 for the others.", "state")
 	tokensToday   = gauge("tokens_today", "Tokens that the fleet has used this UTC day.")
 	budget        = gauge("daily_token_budget", "The fleet's budget, or 0 for no limit.")
@@ -67,9 +67,9 @@ func (f Fleet) Collect(out chan<- prometheus.Metric) {
 	}
 
 	o := s.Operations
-	// Parked work, and work held by an outage, would only scale up idle workers.
+	// Work that waits to retry or to batch, and work held by an outage, would only scale up idle workers.
 	set(runnable, float64(o.Queued+o.Running)*number(s.Model.State == "ok"))
-	each(operations, map[string]int64{"queued": o.Queued, "running": o.Running, "waiting": o.Waiting, "failed": o.Failed})
+	each(operations, map[string]int64{"queued": o.Queued, "running": o.Running, "waiting": o.Waiting, "batching": o.Batching, "failed": o.Failed})
 	e := s.Events
 	each(events, map[string]int64{"pending": e.Pending, "ingested": e.Ingested, "gave_up": e.GaveUp, "duplicate": e.Duplicate, "rejected": e.Rejected})
 	each(facts, map[string]int64{

@@ -35,6 +35,11 @@ type Replayed struct {
 	DryRun bool           `json:"dry_run"`
 }
 
+// Requested answers a call that only sets work going.
+type Requested struct {
+	Requested bool `json:"requested"`
+}
+
 // Woken counts the operations that a wake made due.
 type Woken struct {
 	Woken int `json:"woken"`

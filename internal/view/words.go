@@ -85,6 +85,11 @@ func (s Status) OldestPending() string {
 	return Span(time.Duration(s.OldestPendingSeconds * float64(time.Second)))
 }
 
+// OnlyBatching reports whether all the pending events wait to batch.
+func (s Status) OnlyBatching() bool {
+	return s.Events.Pending > 0 && s.Operations.Batching > 0 && s.OldestPendingSeconds == 0
+}
+
 // Advice says what the model's state means for the work, and what to do about
 // it. It is empty when the state is ok.
 func (s Status) Advice() string {
