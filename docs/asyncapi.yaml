@@ -179,7 +179,7 @@ components:
   schemas:
     event:
       type: object
-      anyOf: [{ required: [content] }, { required: [messages] }, { required: [items] }]
+      anyOf: [{ required: [content] }, { required: [messages] }, { required: [items] }, { required: [flush] }]
       properties:
         id: { type: string, description: Makes the event idempotent within its bank. }
         content: { type: string }

@@ -494,7 +494,7 @@ components:
         events: {$ref: '#/components/schemas/EventCounts'}
         facts: {$ref: '#/components/schemas/FactCounts'}
         observations: {type: integer, format: int64}
-        oldest_pending_seconds: {type: number}
+        oldest_pending_seconds: {type: number, description: It leaves out the banks that wait to batch.}
         operations: {$ref: '#/components/schemas/OperationCounts'}
         failed: {$ref: '#/components/schemas/FailedCounts'}
         model: {$ref: '#/components/schemas/Model'}
@@ -745,7 +745,7 @@ components:
         until: {type: string, description: "RFC 3339, or a date, which means its start in UTC."}
     Retain:
       type: object
-      description: One of content, messages and items is required.
+      description: One of content, messages and items is required, unless flush is true.
       properties:
         id: {type: string}
         content: {type: string}

@@ -35,11 +35,16 @@ func (d *dashboard) act(run action) http.HandlerFunc {
 func notice(r *http.Request) string {
 	n, _ := strconv.ParseInt(r.FormValue("n"), 10, 64)
 	return map[string]string{
+		"flush":  "Flushed. What this bank has been sent no longer waits to batch.",
 		"wake":   "Woke " + view.Plural(n, "operation") + ".",
 		"replay": "Reopened " + view.Plural(n, "task") + ".",
 		"pause":  "Paused the fleet.",
 		"resume": "Resumed the fleet.",
 	}[r.FormValue("done")]
+}
+
+func (d *dashboard) flush(ctx context.Context, _ *http.Request, bank string) (int, error) {
+	return 0, d.Worker.Flush(ctx, bank)
 }
 
 func (d *dashboard) wake(ctx context.Context, _ *http.Request, bank string) (int, error) {

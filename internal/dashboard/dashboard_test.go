@@ -197,3 +197,25 @@ func TestAnUntidyAddressLeadsToItsPageButNeverIntoTheAPI(t *testing.T) {
 		}
 	}
 }
+
+func TestABankThatWaitsToBatchCanBeFlushed(t *testing.T) {
+	t.Parallel()
+	rig := apitest.Start(t, "")
+	rig.Retain("ana", "I like tea.")
+	rig.Settle()
+	rig.Exec(`INSERT INTO operations (bank, kind, batch_until, batched, sweep_at)
+		VALUES ('ana', 'consolidate', now() + interval '1 hour', 1, now() + interval '2 hours')`)
+	for _, path := range []string{"/bank/@ana", "/operations?state=batching"} {
+		if got := fetch(t, rig, http.MethodGet, path, "", ""); !strings.Contains(got.body, `action="/flush?bank=ana"`) {
+			t.Errorf("%s has no button:\n%s", path, got.body)
+		}
+	}
+	for path, want := range map[string]int{"/flush?bank=ana": http.StatusSeeOther, "/flush": http.StatusBadRequest} {
+		if got := fetch(t, rig, http.MethodPost, path, "", ""); got.status != want {
+			t.Errorf("%s: %d, want %d", path, got.status, want)
+		}
+	}
+	if n := rig.Status("ana").Operations.Batching; n != 0 {
+		t.Errorf("%d operations still wait", n)
+	}
+}

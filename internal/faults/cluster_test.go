@@ -234,7 +234,7 @@ func (c *cluster) startWorker(seat int) *worker {
 		"LLM_MODEL": "sim", "LLM_BASE_URL": c.provider.url(w.number), "LLM_TIMEOUT": c.timeout, "LLM_MAX_IN_FLIGHT": c.maxInFlight,
 		"DAILY_TOKENS": c.dailyTokens, "BANK_DAILY_TOKENS": c.bankTokens,
 		"LEASE": c.lease, "DRAIN_TIMEOUT": c.drain, "BACKOFF_BASE": c.backoff, "BACKOFF_CAP": c.backoffCap, "PROBE_INTERVAL": c.backoff,
-		"EXTRACT_ATTEMPTS": c.attempts, "AUTO_REPLAYS": c.autoReplays,
+		"EXTRACT_ATTEMPTS": c.attempts, "AUTO_REPLAYS": c.autoReplays, "BATCH_WAIT": c.batchWait,
 	} {
 		env = append(env, fmt.Sprintf("RETAIND_%s=%v", name, value))
 	}

@@ -7,6 +7,8 @@
 // simulator's calls, the faults' times, and at the end what the public API and
 // NATS say. The checks read nothing else.
 //
+// The main test makes two runs: batch_wait_off and batch_wait_on.
+//
 // A seed fixes the events, and the faults with their order and lengths. How they
 // interleave with the work is up to the machine.
 package faults

@@ -31,6 +31,7 @@ type history struct {
 type rules struct {
 	lease, backoff, backoffCap, timeout, drain time.Duration
 	attempts, autoReplays, maxInFlight         int
+	batchWait                                  time.Duration
 }
 
 type span struct{ from, to time.Time }

@@ -39,7 +39,7 @@ func (c *cluster) workload(random *rand.Rand, events, banks int) (messages []mes
 	odd := []nature{invalid, junk, garbled, banned, cursed, bitter}
 	// A short run has enough of each oddity, and a long one is not all retries.
 	rarity := min(max(events/30, 20), 200)
-	for left, greed := events, min(events/3, 900); left > 0; {
+	for left, greed := events, min(events/2, 900); left > 0; {
 		natures := make([]nature, min(left, 1+random.IntN(20)))
 		bank := bankName(random.IntN(banks))
 		if random.IntN(left) < greed {

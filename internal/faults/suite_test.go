@@ -23,7 +23,7 @@ import (
 type size struct{ events, banks, faults int }
 
 var (
-	shortRun = size{events: 2500, banks: 25, faults: len(faults)}
+	shortRun = size{events: 1700, banks: 12, faults: len(faults)}
 	longRun  = size{events: 100_000, banks: 1000, faults: 200}
 
 	long   = flag.Bool("long", false, "make the long run, with no race detector")
@@ -58,6 +58,8 @@ var hurried = rules{
 const (
 	// faultEvery is the time between faults, if the machine keeps up.
 	faultEvery = time.Second
+	// batchWait is long enough that most faults find some work waiting.
+	batchWait = time.Second
 	// bankBudget is enough for a bank with a hundred events, and not for the greedy one.
 	bankBudget = 80_000
 	// lastTokens is what the fleet is left when its own budget is tried.
@@ -85,10 +87,21 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	seed := cmp.Or(*seed, 1+rand.Uint64N(1e9))
 	// Not t.Log, which a timeout would swallow.
 	fmt.Printf("seed %d: %d events, %d banks, %d faults\n", seed, s.events, s.banks, s.faults)
-	random := rand.New(rand.NewPCG(seed, 0))
+	for name, wait := range map[string]time.Duration{"off": 0, "on": batchWait} {
+		t.Run("batch_wait_"+name, func(t *testing.T) {
+			if !*long {
+				t.Parallel() // a short run mostly waits for its faults
+			}
+			rules := hurried
+			rules.batchWait = wait
+			runUnderFaults(t, rules, s, rand.New(rand.NewPCG(seed, 0)))
+		})
+	}
+}
 
+func runUnderFaults(t *testing.T, rules rules, s size, random *rand.Rand) {
 	began := time.Now()
-	r := &run{cluster: newCluster(t, hurried, 3), size: s}
+	r := &run{cluster: newCluster(t, rules, 3), size: s}
 	var err error
 	r.journal, err = os.Create(filepath.Join(r.logs, "faults.log"))
 	r.must(err)
