@@ -23,6 +23,8 @@ services:
       RETAIND_HTTP_ADDR: 0.0.0.0:8377
       RETAIND_API_TOKEN: ${RETAIND_API_TOKEN:?set it to a secret, such as the output of openssl rand -hex 32}
       RETAIND_LLM_MODEL: ${RETAIND_LLM_MODEL:-builtin}
+      # The turns of a chat share their model calls. The builtin model never waits.
+      RETAIND_BATCH_WAIT: ${RETAIND_BATCH_WAIT:-5m}
       # A name without a value is passed on only if you have set it. Add any other of docs/settings.md.
       RETAIND_LLM_BASE_URL:
       RETAIND_LLM_API_KEY:

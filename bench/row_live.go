@@ -134,7 +134,7 @@ type chats struct {
 // A reply is the start of a turn, with the last question of the turn before it.
 type reply struct{ question, text string }
 
-var question = regexp.MustCompile(`[^.!?。！？\n]+[?？]`)
+var askingSentence = regexp.MustCompile(`[^.!?。！？\n]+[?？]`)
 
 // readChats groups messages into exchanges, each of which ends with the assistant's turn.
 func readChats(messages []message) (c chats) {
@@ -154,7 +154,7 @@ func readChats(messages []message) (c chats) {
 				c.replies = append(c.replies, reply{asked[m.bank], memory.Split(text)[0]})
 			}
 			role, asked[m.bank] = e.Role, ""
-			for _, q := range question.FindAllString(text, -1) {
+			for _, q := range askingSentence.FindAllString(text, -1) {
 				asked[m.bank] = strings.TrimSpace(q)
 			}
 		}

@@ -44,6 +44,9 @@ func notice(r *http.Request) string {
 }
 
 func (d *dashboard) flush(ctx context.Context, _ *http.Request, bank string) (int, error) {
+	if bank == "" {
+		return 0, mistake("Flush a bank from its own page.")
+	}
 	return 0, d.Worker.Flush(ctx, bank)
 }
 
