@@ -12,11 +12,6 @@ import (
 	"github.com/retaind/retaind/internal/testenv"
 )
 
-func (b *tab) has(selector string) bool {
-	b.t.Helper()
-	return run(b, chromedp.Evaluate[bool](`document.querySelector("`+selector+`") != null`))
-}
-
 // retain sends each body in a round of its own, so that a failure has one cause.
 func (b *tab) retain(bank string, bodies ...string) {
 	b.t.Helper()
@@ -92,7 +87,7 @@ func TestEachItemLinksToWhatItCameFromAndWhatCameOfIt(t *testing.T) {
 		`{"id": "m-1", "name": "Ana", "content": "I live in Porto.", "timestamp": "2025-01-01"}`,
 		`{"id": "m-2", "name": "Ana", "content": "I live in Lisbon.", "timestamp": "2026-05-30"}`,
 		`{"id": "m-1", "content": "The first impostor."}`, `{"id": "m-1", "content": "The second impostor."}`,
-		`{"id": "bad-1", "content": "`+apitest.Refused+`"}`, `{"id": "bad-2", "name": "Rui", "content": "`+apitest.Refused+`"}`,
+		refusedAlone("bad-1"), refusedAlone("bad-2"),
 		`{"id": "m-3", "content": "`+apitest.Stuck+`"}`)
 	b.Exec(`UPDATE tasks SET gave_up_at = now(), cause = 'bad_output' WHERE kind = 'consolidate'`)
 
@@ -173,7 +168,7 @@ func TestBanksAreFoundByPartOfTheirNameAndEveryPageFitsAPhone(t *testing.T) {
 		t.Fatal(err)
 	}
 	const long = "an-organisation-with-a-long-name.and-a-user-whose-name-is-longer-still"
-	b.retain(long, `{"id": "`+long+`", "content": "I live in Porto."}`, apitest.Refused)
+	b.retain(long, `{"id": "`+long+`", "content": "I live in Porto."}`, refusedAlone("bad"))
 	b.Exec("DELETE FROM usage; DELETE FROM activity;\n" + string(scene))
 	b.do(chromedp.EmulateViewport(360, 800))
 

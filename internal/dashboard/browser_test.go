@@ -61,9 +61,17 @@ func (b *tab) visit(path string) { b.t.Helper(); b.do(chromedp.Navigate(b.URL + 
 // follow clicks, and waits for the page that it leads to.
 func (b *tab) follow(selector string) {
 	b.t.Helper()
+	if !b.has(selector) {
+		b.t.Fatalf("the page has no %s", selector) // A click would wait for it to appear.
+	}
 	if _, err := chromedp.RunResponse(b.ctx, chromedp.Click(chromedp.CSS(selector))); err != nil {
 		b.t.Fatalf("follow %s: %v", selector, err)
 	}
+}
+
+func (b *tab) has(selector string) bool {
+	b.t.Helper()
+	return run(b, chromedp.Evaluate[bool](`document.querySelector("`+selector+`") != null`))
 }
 
 func (b *tab) signIn(token string) {
@@ -108,13 +116,19 @@ func (b *tab) look(name string) {
 	}
 }
 
+// refusedAlone is an event that is given up at once. It has a document of its own, because
+// one that is refused beside earlier turns first gets a retry without them.
+func refusedAlone(id string) string {
+	return `{"id": "` + id + `", "document_id": "` + id + `", "content": "` + apitest.Refused + `"}`
+}
+
 func TestOperatorFindsWhyABankIsStuckAndClearsIt(t *testing.T) {
 	b := openTab(t, "s3cret")
 	const bank = ".."
 	for _, body := range []string{
 		`{"id": "m-1", "name": "Ana", "content": "I live in Porto. I work as a nurse.", "timestamp": "2025-01-01"}`,
 		`{"id": "m-2", "name": "Ana", "content": "I live in Lisbon.", "timestamp": "2026-05-30"}`,
-		apitest.Refused, apitest.Stuck,
+		refusedAlone("m-3"), apitest.Stuck,
 	} {
 		b.Retain(bank, body)
 		b.Settle()
