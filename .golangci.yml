@@ -34,7 +34,7 @@ linters:
     #   cmd
     #   internal/cli
     #   server
-    #   internal/{api,browse,dashboard,telemetry,view}, and internal/{env,version}
+    #   internal/{api,auth,browse,dashboard,telemetry,view}, and internal/{env,version}
     #   consumer
     #   persistence, and below it persistence/internal/*
     #   model/*, client
@@ -62,6 +62,7 @@ linters:
             - github.com/retaind/retaind/client
             - github.com/retaind/retaind/consumer
             - github.com/retaind/retaind/internal/api
+            - github.com/retaind/retaind/internal/auth
             - github.com/retaind/retaind/internal/browse
             - github.com/retaind/retaind/internal/dashboard
             - github.com/retaind/retaind/internal/env
@@ -80,6 +81,7 @@ linters:
           list-mode: lax
           files:
             - "${base-path}/internal/api/**"
+            - "${base-path}/internal/auth/**"
             - "${base-path}/internal/browse/**"
             - "${base-path}/internal/dashboard/**"
             - "${base-path}/internal/telemetry/**"
@@ -89,6 +91,7 @@ linters:
             - github.com/retaind/retaind/client
             - github.com/retaind/retaind/consumer
             - github.com/retaind/retaind/internal/api
+            - github.com/retaind/retaind/internal/auth
             - github.com/retaind/retaind/internal/browse
             - github.com/retaind/retaind/internal/dashboard
             - github.com/retaind/retaind/internal/env

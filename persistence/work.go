@@ -18,9 +18,7 @@ func (w *Writer) Wake(ctx context.Context, bank string) (int, []Request, error) 
 	if err := ledger.TryNow(ctx, w.db); err != nil {
 		return 0, nil, err
 	}
-	woken, inner, err := w.db.WakeBank(ctx, bank)
-	requests, err := toPublish(inner, err)
-	return woken, requests, err
+	return w.WakeWithin(ctx, "", bank)
 }
 
 // Flush ends a bank's waits to batch, through all stages. That includes what was
@@ -45,9 +43,10 @@ func (w *Writer) Sweep(ctx context.Context, kinds []policy.Kind) ([]Request, err
 
 // A Replay selects tasks that were given up. A zero field selects any.
 type Replay struct {
-	Bank  string
-	Kind  policy.Kind
-	Cause policy.Class
+	Tenant string
+	Bank   string
+	Kind   policy.Kind
+	Cause  policy.Class
 	// Event is the id of one event of the Bank. With no Bank it selects nothing.
 	Event string
 	// Since and Until bound the time at which they were given up.

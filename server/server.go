@@ -18,6 +18,7 @@ import (
 	"github.com/retaind/retaind/client"
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/api"
+	"github.com/retaind/retaind/internal/auth"
 	"github.com/retaind/retaind/internal/telemetry"
 	"github.com/retaind/retaind/internal/version"
 )
@@ -27,6 +28,7 @@ type Server struct {
 	log       zerolog.Logger
 	modelName string
 	worker    *consumer.Worker
+	keys      *auth.Keyring
 	handler   http.Handler
 	client    *client.Client
 	listener  net.Listener // nil if there is no HTTPAddr
@@ -85,10 +87,11 @@ func New(ctx context.Context, c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
+	s.keys = auth.NewKeyring(config.Store)
 	s.handler = followToken(token, func(token string) http.Handler {
 		return api.New(api.Config{
 			Store: config.Store, Worker: s.worker, JetStream: config.JetStream, Namespace: c.NATS.Namespace, RetainPrefix: c.NATS.SourcePrefix,
-			Token: token, Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), Log: s.log,
+			Token: token, Keys: s.keys, Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), Log: s.log,
 		})
 	})
 	if s.client, err = c.newClient(config.JetStream, s.handler, token); err != nil {
@@ -117,6 +120,7 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.listener != nil {
 		group.Go(func() error { return api.Serve(serving, s.listener, s.handler) })
 	}
+	group.Go(func() error { s.keys.KeepFresh(serving); return nil })
 	group.Go(func() error {
 		defer stopServing()
 		return s.worker.Run(ctx)

@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/auth"
 	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/dashboard"
 	"github.com/retaind/retaind/memory"
@@ -25,9 +26,11 @@ type Config struct {
 	// RetainPrefix is the subject of retain events, up to the bank. Empty means
 	// that of the Namespace.
 	RetainPrefix string
-	// Token is required of every request but health probes. If it is empty,
+	// Token, or a key, is required of every request but health probes. If it is empty,
 	// only programs on this machine and the dashboard's own pages are served.
 	Token string
+	// Keys checks keys. If it is nil, the API makes one that nothing keeps fresh.
+	Keys *auth.Keyring
 	// Metrics serves /metrics. It may be nil.
 	Metrics http.Handler
 	Log     zerolog.Logger
@@ -51,6 +54,8 @@ type server struct {
 
 // A route is one operation of the API.
 type route struct {
+	// need is one of those in access.go. A route that states none is open to nobody.
+	need    auth.Need
 	pattern string
 	// query names the parameters it takes. Others are refused, because a
 	// mistyped filter that was ignored would select everything.
@@ -65,41 +70,48 @@ func (s *server) routes() []route {
 		paging = " limit cursor"
 	)
 	return []route{
-		{"GET /v1/status", "", http.StatusOK, s.status},
-		{"GET /v1/usage", "by kind since until" + paging, http.StatusOK, list(s.read.ListUsage)},
-		{"GET /v1/activity", "minutes", http.StatusOK, s.activity},
-		{"GET /v1/banks", "state" + paging, http.StatusOK, list(s.read.ListBanks, bankStates...)},
-		{"GET /v1/operations", "state kind cause" + paging, http.StatusOK, list(s.read.ListOperations, operationStates...)},
-		{"GET /v1/failures", "kind cause since until" + paging, http.StatusOK, list(s.read.ListFailures)},
-		{"GET /v1/mental-models", paging, http.StatusOK, list(s.read.ListMentalModels)},
-		{"POST /v1/wake", "", http.StatusOK, s.wake},
-		{"POST /v1/replay", "", http.StatusOK, s.replay},
-		{"POST /v1/pause", "", http.StatusOK, s.setPaused(true)},
-		{"POST /v1/resume", "", http.StatusOK, s.setPaused(false)},
+		{readOwn, "GET /v1/status", "", http.StatusOK, s.status},
+		{readOwn, "GET /v1/usage", "tenant by kind since until" + paging, http.StatusOK, list(s.read.ListUsage)},
+		{read, "GET /v1/activity", "minutes", http.StatusOK, s.activity},
+		{readOwn, "GET /v1/banks", "tenant state" + paging, http.StatusOK, list(s.read.ListBanks, bankStates...)},
+		{readOwn, "GET /v1/operations", "tenant state kind cause" + paging, http.StatusOK, list(s.read.ListOperations, operationStates...)},
+		{readOwn, "GET /v1/failures", "tenant kind cause since until" + paging, http.StatusOK, list(s.read.ListFailures)},
+		{readOwn, "GET /v1/mental-models", "tenant" + paging, http.StatusOK, list(s.read.ListMentalModels)},
+		{adminOwn, "POST /v1/wake", "tenant", http.StatusOK, s.wake},
+		{adminOwn, "POST /v1/replay", "tenant", http.StatusOK, s.replay},
+		{admin, "POST /v1/pause", "", http.StatusOK, s.setPaused(true)},
+		{admin, "POST /v1/resume", "", http.StatusOK, s.setPaused(false)},
 
-		{"GET " + bank, "", http.StatusOK, s.status},
-		{"DELETE " + bank, "", http.StatusOK, s.forget},
-		{"DELETE " + bank + "/documents/{id}", "", http.StatusOK, s.forget},
-		{"POST " + bank + "/retain", "", http.StatusAccepted, s.retain},
-		{"GET " + bank + "/recall", "q query limit max_tokens types tags since until", http.StatusOK, s.recallByQuery},
-		{"POST " + bank + "/recall", "", http.StatusOK, s.recallByBody},
-		{"GET " + bank + "/context", "q query max_tokens tags", http.StatusOK, s.contextByQuery},
-		{"POST " + bank + "/context", "", http.StatusOK, s.contextByBody},
-		{"GET " + bank + "/events", "state cause document_id since" + paging, http.StatusOK, list(s.read.ListEvents, eventStates...)},
-		{"GET " + bank + "/events/{id}", "", http.StatusOK, s.event},
-		{"GET " + bank + "/facts", "state observation" + paging, http.StatusOK, list(s.read.ListFacts, factStates...)},
-		{"GET " + bank + "/observations", "state" + paging, http.StatusOK, list(s.read.ListObservations, observationStates...)},
-		{"GET " + bank + "/operations", "state kind cause" + paging, http.StatusOK, list(s.read.ListOperations, operationStates...)},
-		{"GET " + bank + "/failures", "kind cause since until" + paging, http.StatusOK, list(s.read.ListFailures)},
-		{"GET " + bank + "/usage", "kind since until" + paging, http.StatusOK, list(s.read.ListUsage)},
-		{"POST " + bank + "/consolidate", "", http.StatusAccepted, s.consolidate},
-		{"POST " + bank + "/flush", "", http.StatusAccepted, s.flush},
-		{"POST " + bank + "/wake", "", http.StatusOK, s.wake},
-		{"POST " + bank + "/replay", "", http.StatusOK, s.replay},
-		{"GET " + bank + "/mental-models", paging, http.StatusOK, list(s.read.ListMentalModels)},
-		{"PUT " + bank + "/mental-models/{name}", "", http.StatusOK, s.define},
-		{"GET " + bank + "/mental-models/{name}", "", http.StatusOK, s.mentalModel},
-		{"DELETE " + bank + "/mental-models/{name}", "", http.StatusNoContent, s.deleteMentalModel},
+		{adminOwn, "POST /v1/keys", "", http.StatusCreated, s.createKey},
+		{adminOwn, "GET /v1/keys", "tenant" + paging, http.StatusOK, list(s.read.ListKeys)},
+		{adminOwn, "DELETE /v1/keys/{id}", "", http.StatusNoContent, s.revokeKey},
+		{readOwn, "GET /v1/tenants", paging, http.StatusOK, list(s.read.ListTenants)},
+		{read, "GET /v1/tenants/{tenant}", "", http.StatusOK, s.status},
+		{admin, "DELETE /v1/tenants/{tenant}", "", http.StatusOK, s.forgetTenant},
+
+		{read, "GET " + bank, "", http.StatusOK, s.status},
+		{admin, "DELETE " + bank, "", http.StatusOK, s.forget},
+		{write, "DELETE " + bank + "/documents/{id}", "", http.StatusOK, s.forget},
+		{write, "POST " + bank + "/retain", "", http.StatusAccepted, s.retain},
+		{read, "GET " + bank + "/recall", "q query limit max_tokens types tags since until", http.StatusOK, s.recallByQuery},
+		{read, "POST " + bank + "/recall", "", http.StatusOK, s.recallByBody},
+		{read, "GET " + bank + "/context", "q query max_tokens tags", http.StatusOK, s.contextByQuery},
+		{read, "POST " + bank + "/context", "", http.StatusOK, s.contextByBody},
+		{read, "GET " + bank + "/events", "state cause document_id since" + paging, http.StatusOK, list(s.read.ListEvents, eventStates...)},
+		{read, "GET " + bank + "/events/{id}", "", http.StatusOK, s.event},
+		{read, "GET " + bank + "/facts", "state observation" + paging, http.StatusOK, list(s.read.ListFacts, factStates...)},
+		{read, "GET " + bank + "/observations", "state" + paging, http.StatusOK, list(s.read.ListObservations, observationStates...)},
+		{read, "GET " + bank + "/operations", "state kind cause" + paging, http.StatusOK, list(s.read.ListOperations, operationStates...)},
+		{read, "GET " + bank + "/failures", "kind cause since until" + paging, http.StatusOK, list(s.read.ListFailures)},
+		{read, "GET " + bank + "/usage", "kind since until" + paging, http.StatusOK, list(s.read.ListUsage)},
+		{write, "POST " + bank + "/consolidate", "", http.StatusAccepted, s.consolidate},
+		{write, "POST " + bank + "/flush", "", http.StatusAccepted, s.flush},
+		{admin, "POST " + bank + "/wake", "", http.StatusOK, s.wake},
+		{admin, "POST " + bank + "/replay", "", http.StatusOK, s.replay},
+		{read, "GET " + bank + "/mental-models", paging, http.StatusOK, list(s.read.ListMentalModels)},
+		{write, "PUT " + bank + "/mental-models/{name}", "", http.StatusOK, s.define},
+		{read, "GET " + bank + "/mental-models/{name}", "", http.StatusOK, s.mentalModel},
+		{write, "DELETE " + bank + "/mental-models/{name}", "", http.StatusNoContent, s.deleteMentalModel},
 	}
 }
 
@@ -108,16 +120,19 @@ func New(c Config) http.Handler {
 	if c.RetainPrefix == "" {
 		c.RetainPrefix = c.Namespace.Retain()
 	}
+	if c.Keys == nil {
+		c.Keys = auth.NewKeyring(c.Store)
+	}
 	s := &server{c, browse.New(c.Store)}
 
 	guarded := http.NewServeMux()
-	guarded.Handle("/v1/", s.requireToken(s.router()))
+	guarded.Handle("/v1/", s.identify(s.router()))
 	guarded.HandleFunc("GET /openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/yaml")
 		_, _ = w.Write(openAPI)
 	})
 	if c.Metrics != nil {
-		guarded.Handle("GET /metrics", s.requireToken(c.Metrics))
+		guarded.Handle("GET /metrics", s.fleetOnly(c.Metrics))
 	}
 	guarded.Handle("/", dashboard.New(dashboard.Config{Store: c.Store, Worker: c.Worker, Token: c.Token, Log: c.Log}))
 

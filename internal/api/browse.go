@@ -27,7 +27,8 @@ func list[T any](read func(context.Context, view.Filter) (view.List[T], error), 
 			r.fail("%v", err)
 		}
 		f := view.Filter{
-			Bank:        r.bank,
+			Tenant:      r.scope.Tenant,
+			Bank:        r.scope.Bank,
 			State:       r.choice("state", states...),
 			Kind:        r.choice("kind", append([]string{"probe"}, view.Kinds()...)...),
 			Cause:       r.query.Get("cause"),
@@ -56,8 +57,10 @@ func (s *server) status(r *request) (any, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the backlog: %w", err)
 	}
-	status, err := s.read.Status(r.Context(), r.bank)
-	status.Backlog, status.StoredThrough = backlog, storedThrough
+	status, err := s.read.StatusOf(r.Context(), r.scope)
+	if status.StoredThrough = storedThrough; r.caller.Scope.IsFleet() {
+		status.Backlog = backlog
+	}
 	status.Namespace = string(s.Namespace)
 	return status, err
 }

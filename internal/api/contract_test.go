@@ -19,6 +19,7 @@ import (
 	"github.com/retaind/retaind/internal/api"
 	"github.com/retaind/retaind/internal/api/apitest"
 	"github.com/retaind/retaind/internal/testenv"
+	"github.com/retaind/retaind/internal/view"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -175,11 +176,12 @@ func TestEveryRouteAnswersAsTheContractSays(t *testing.T) {
 	c.Retain("ana", "I have a cat.")
 	testenv.Eventually(t, "the event to be stored", func() bool { return c.Status("ana").Events.Pending == 1 })
 
+	key := ask[view.NewKey](c, "POST /v1/keys", `{"tenant": "acme", "access": "read", "name": "reports"}`)
 	for path, item := range contract().Paths.Map() {
 		if item.Get == nil {
 			continue
 		}
-		path = strings.NewReplacer("{bank}", "ana", "{id}", "m-1", "{name}", "home").Replace(path)
+		path = strings.NewReplacer("{tenant}", "acme", "{bank}", "ana", "{id}", "m-1", "{name}", "home").Replace(path)
 		c.expect(200, "", "GET "+path, "")
 		for _, parameter := range item.Get.Parameters {
 			for _, choice := range parameter.Value.Schema.Value.Enum {
@@ -198,6 +200,8 @@ func TestEveryRouteAnswersAsTheContractSays(t *testing.T) {
 		c.expect(200, "woken", "POST "+scope+"/wake", "")
 		c.expect(200, `"total":1`, "POST "+scope+"/replay", `{"dry_run": true}`)
 	}
+	c.expect(204, "", "DELETE /v1/keys/"+key.ID, "")
+	c.expect(200, `"events":0`, "DELETE /v1/tenants/acme", "")
 	c.expect(200, `"paused":false`, "POST /v1/resume", "")
 	c.expect(204, "", "DELETE "+ana+"/mental-models/home", "")
 	c.expect(404, "not_found", "DELETE "+ana+"/mental-models/home", "")

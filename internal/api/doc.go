@@ -3,9 +3,10 @@
 //
 // A request passes these steps, in order:
 //
-//	guards.go    refuses odd paths, other sites' pages, and a missing token
+//	guards.go    refuses odd paths, and other sites' pages
+//	access.go    identifies its caller, by the token or a key
 //	api.go       finds its route in one table
-//	request.go   checks its parameters and body, and refuses unknown ones
+//	request.go   checks its parameters, and that the caller has what the route needs
 //	a handler    reads through package browse, or acts through the worker
 //	respond.go   writes the answer, or turns the error into a JSON refusal
 //

@@ -2,8 +2,6 @@ package api
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -35,24 +33,6 @@ func inAPI(path string) bool { return strings.HasPrefix(path+"/", "/v1/") }
 // sentPath is the path as the client escaped it. EscapedPath alone would escape it anew if
 // any character came unescaped, and so turn %2F into a slash.
 func sentPath(r *http.Request) string { return cmp.Or(r.URL.RawPath, r.URL.EscapedPath()) }
-
-func (s *server) requireToken(next http.Handler) http.Handler {
-	if s.Token == "" {
-		return next
-	}
-	want := sha256.Sum256([]byte(s.Token))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(strings.TrimSpace(token)))
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="retaind"`)
-			refuse(http.StatusUnauthorized, "unauthorized",
-				`the token is missing or wrong: send the worker's RETAIND_API_TOKEN as "Authorization: Bearer TOKEN", or set that variable for a command`).write(w)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
-}
 
 // refuseForeign keeps other sites from reaching the API through the operator's browser.
 // With a token they can't read anything, so only their changes are refused. With no token,

@@ -5,7 +5,8 @@ info:
   description: |
     Long-term memory for AI agents. Any worker answers for the whole fleet.
     Percent-encode banks, ids and names in paths, dots included. A parameter or
-    field that a route doesn't know is refused.
+    field that a route doesn't know is refused. With a key, a route for all banks
+    covers only the key's own, and a request beyond its scope or access gets a 403.
 servers:
   - url: /
 security:
@@ -15,7 +16,7 @@ paths:
   /v1/status:
     get:
       operationId: getStatus
-      summary: The fleet's state
+      summary: The fleet's state, or with a key that of its tenant or bank
       responses:
         '200': {$ref: '#/components/responses/Status'}
         default: {$ref: '#/components/responses/Error'}
@@ -24,6 +25,7 @@ paths:
       operationId: listUsage
       summary: The ledger, latest UTC day first
       parameters:
+        - $ref: '#/components/parameters/tenantFilter'
         - {name: by, in: query, description: Lines for each bank in place of the fleet's totals., schema: {type: string, enum: [bank]}}
         - $ref: '#/components/parameters/kind'
         - $ref: '#/components/parameters/since'
@@ -48,6 +50,7 @@ paths:
       summary: Banks that have data or pending work, by name
       description: The states gave_up and rejected pick banks that hold such work.
       parameters:
+        - $ref: '#/components/parameters/tenantFilter'
         - {name: state, in: query, schema: {type: string, enum: [failed, waiting, running, queued, batching, idle, gave_up, rejected]}}
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/cursor'
@@ -59,6 +62,7 @@ paths:
       operationId: listOperations
       summary: The operations of all banks
       parameters:
+        - $ref: '#/components/parameters/tenantFilter'
         - {name: state, in: query, schema: {type: string, enum: [queued, running, waiting, batching, failed]}}
         - $ref: '#/components/parameters/kind'
         - $ref: '#/components/parameters/cause'
@@ -72,6 +76,7 @@ paths:
       operationId: listFailures
       summary: Given-up work of all banks
       parameters:
+        - $ref: '#/components/parameters/tenantFilter'
         - $ref: '#/components/parameters/kind'
         - $ref: '#/components/parameters/cause'
         - $ref: '#/components/parameters/since'
@@ -86,6 +91,7 @@ paths:
       operationId: listMentalModels
       summary: The mental models of all banks
       parameters:
+        - $ref: '#/components/parameters/tenantFilter'
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/cursor'
       responses:
@@ -95,6 +101,8 @@ paths:
     post:
       operationId: wake
       summary: Run all parked and failed operations now
+      parameters:
+        - $ref: '#/components/parameters/tenantFilter'
       responses:
         '200': {$ref: '#/components/responses/Woken'}
         default: {$ref: '#/components/responses/Error'}
@@ -102,6 +110,8 @@ paths:
     post:
       operationId: replay
       summary: Reopen given-up work in all banks, which may cost money
+      parameters:
+        - $ref: '#/components/parameters/tenantFilter'
       requestBody:
         content:
           application/json: {schema: {$ref: '#/components/schemas/Replay'}}
@@ -121,6 +131,59 @@ paths:
       summary: Allow model calls again
       responses:
         '200': {$ref: '#/components/responses/Paused'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/keys:
+    post:
+      operationId: createKey
+      summary: Make a key for a tenant or a bank, within the caller's own scope
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: '#/components/schemas/KeyRequest'}}
+      responses:
+        '201': {$ref: '#/components/responses/NewKey'}
+        default: {$ref: '#/components/responses/Error'}
+    get:
+      operationId: listKeys
+      summary: Keys, without their secrets, by tenant or bank
+      parameters:
+        - $ref: '#/components/parameters/tenantFilter'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/KeyList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/keys/{id}:
+    parameters: [$ref: '#/components/parameters/id']
+    delete:
+      operationId: revokeKey
+      summary: Revoke a key, on every worker within five seconds
+      responses:
+        '204': {description: Done.}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/tenants:
+    get:
+      operationId: listTenants
+      summary: Tenants that have banks, or have been given a key or a setting, by name
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200': {$ref: '#/components/responses/TenantList'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/tenants/{tenant}:
+    parameters: [$ref: '#/components/parameters/tenant']
+    get:
+      operationId: getTenant
+      summary: The state of a tenant's banks; an unknown tenant has zeros
+      responses:
+        '200': {$ref: '#/components/responses/Status'}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: forgetTenant
+      summary: Forget all of a tenant's banks; its keys, settings and usage stay
+      responses:
+        '200': {$ref: '#/components/responses/Forgotten'}
         default: {$ref: '#/components/responses/Error'}
   /v1/banks/{bank}:
     parameters: [$ref: '#/components/parameters/bank']
@@ -403,9 +466,11 @@ paths:
         '200': {description: This file., content: {application/yaml: {schema: {type: object}}}}
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: "The worker's RETAIND_API_TOKEN, if it has one."}
+    token: {type: http, scheme: bearer, description: "A key, or the worker's RETAIND_API_TOKEN if it has one."}
   parameters:
     bank: {name: bank, in: path, required: true, description: 1 to 256 bytes of UTF-8., schema: {type: string}}
+    tenant: {name: tenant, in: path, required: true, description: The part of its banks' names before the first dot., schema: {type: string}}
+    tenantFilter: {name: tenant, in: query, description: Only this tenant's banks., schema: {type: string}}
     id: {name: id, in: path, required: true, schema: {type: string}}
     name: {name: name, in: path, required: true, description: 1 to 128 bytes of UTF-8., schema: {type: string}}
     limit: {name: limit, in: query, description: More than 1000 means 1000. A page also ends past 4 MiB., schema: {type: integer, minimum: 0, default: 100}}
@@ -436,6 +501,15 @@ components:
     MentalModelList:
       description: One page.
       content: {application/json: {schema: {$ref: '#/components/schemas/MentalModelList'}}}
+    NewKey:
+      description: The key. This is the only time that it is shown.
+      content: {application/json: {schema: {$ref: '#/components/schemas/NewKey'}}}
+    KeyList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/KeyList'}}}
+    TenantList:
+      description: One page.
+      content: {application/json: {schema: {$ref: '#/components/schemas/TenantList'}}}
     Woken:
       description: How many operations were woken.
       content: {application/json: {schema: {$ref: '#/components/schemas/Woken'}}}
@@ -486,10 +560,11 @@ components:
       type: object
       required: [time, backlog, stored_through, events, facts, observations, oldest_pending_seconds, operations, failed, model, usage]
       properties:
+        tenant: {type: string}
         bank_id: {type: string}
         time: {type: string, format: date-time}
         namespace: {type: string, description: "The worker's RETAIND_NAMESPACE, if it has one."}
-        backlog: {type: integer, format: int64, description: "Retain messages not yet stored, in the whole fleet."}
+        backlog: {type: integer, format: int64, description: "Retain messages not yet stored, in the whole fleet. A key is told 0."}
         stored_through: {type: integer, format: int64, description: "Every retain message up to this stream sequence is stored."}
         events: {$ref: '#/components/schemas/EventCounts'}
         facts: {$ref: '#/components/schemas/FactCounts'}
@@ -790,6 +865,62 @@ components:
         total: {type: integer, format: int64}
         by_kind: {type: object, additionalProperties: {type: integer}}
         dry_run: {type: boolean}
+    Tenant:
+      type: object
+      required: [tenant, banks, events, facts, observations, tokens_today, cost_today]
+      properties:
+        tenant: {type: string}
+        banks: {type: integer, format: int64}
+        events: {$ref: '#/components/schemas/EventCounts'}
+        facts: {$ref: '#/components/schemas/FactCounts'}
+        observations: {type: integer, format: int64}
+        tokens_today: {type: integer, format: int64}
+        cost_today: {type: number}
+    KeyRequest:
+      type: object
+      description: Exactly one of tenant and bank is required.
+      required: [access]
+      properties:
+        tenant: {type: string}
+        bank: {type: string}
+        access: {type: string, enum: [read, write, admin]}
+        name: {type: string, description: "A note for people, of up to 128 bytes."}
+    Key:
+      type: object
+      required: [id, access, created_at]
+      properties:
+        id: {type: string}
+        tenant: {type: string}
+        bank: {type: string}
+        access: {type: string, enum: [read, write, admin]}
+        name: {type: string, description: "A note for people, of up to 128 bytes."}
+        created_by: {type: string, description: "The id of the key that made it, if a key did."}
+        created_at: {type: string, format: date-time}
+    NewKey:
+      type: object
+      required: [id, key, banks, access, created_at]
+      properties:
+        key: {type: string, description: "The secret, to send as a bearer token."}
+        banks: {type: integer, format: int64, description: "How many banks with data it already opens."}
+        id: {type: string}
+        tenant: {type: string}
+        bank: {type: string}
+        access: {type: string, enum: [read, write, admin]}
+        name: {type: string, description: "A note for people, of up to 128 bytes."}
+        created_by: {type: string, description: "The id of the key that made it, if a key did."}
+        created_at: {type: string, format: date-time}
+    KeyList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Key'}}
+        next: {type: string, description: "Empty on the last page."}
+    TenantList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Tenant'}}
+        next: {type: string, description: "Empty on the last page."}
     Woken:
       type: object
       required: [woken]

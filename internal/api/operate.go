@@ -18,7 +18,11 @@ func (s *server) wake(r *request) (any, error) {
 	if r.decodeNothing(); r.err != nil {
 		return nil, r.err
 	}
-	woken, err := s.Worker.Wake(r.Context(), r.bank)
+	if !r.caller.Scope.IsFleet() || r.scope.Tenant != "" {
+		woken, err := s.Worker.WakeWithin(r.Context(), r.scope.Tenant, r.scope.Bank)
+		return view.Woken{Woken: woken}, err
+	}
+	woken, err := s.Worker.Wake(r.Context(), r.scope.Bank)
 	return view.Woken{Woken: woken}, err
 }
 
@@ -30,7 +34,8 @@ func (s *server) replay(r *request) (any, error) {
 	}
 	r.decode(&body, "kind, cause, event_id, since, until and dry_run")
 	replay := persistence.Replay{
-		Bank:   r.bank,
+		Tenant: r.scope.Tenant,
+		Bank:   r.scope.Bank,
 		Kind:   policy.Kind(r.checkChoice("kind", body.Kind, view.Kinds())),
 		Cause:  policy.Class(r.checkChoice("cause", body.Cause, causes)),
 		Event:  body.EventID,
@@ -38,7 +43,7 @@ func (s *server) replay(r *request) (any, error) {
 		Until:  r.bodyTime("until", body.Until),
 		DryRun: body.DryRun,
 	}
-	if r.checkText("event_id", replay.Event); replay.Event != "" && r.bank == "" {
+	if r.checkText("event_id", replay.Event); replay.Event != "" && replay.Bank == "" {
 		r.fail("event_id needs a bank, since ids are unique only within one")
 	}
 	if r.checkPeriod(replay.Since, replay.Until); r.err != nil {
@@ -74,6 +79,14 @@ func (s *server) flush(r *request) (any, error) {
 		return nil, r.err
 	}
 	return view.Requested{Requested: true}, s.Worker.Flush(r.Context(), r.bank)
+}
+
+func (s *server) forgetTenant(r *request) (any, error) {
+	if r.decodeNothing(); r.err != nil {
+		return nil, r.err
+	}
+	gone, err := s.Worker.ForgetTenant(r.Context(), r.tenant)
+	return view.Forgotten{Events: gone.Events, Facts: gone.Facts, Observations: gone.Observations}, err
 }
 
 func (s *server) forget(r *request) (any, error) {

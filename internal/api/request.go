@@ -14,6 +14,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/retaind/retaind/internal/auth"
+	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
 )
 
@@ -27,11 +29,19 @@ type request struct {
 	*http.Request
 	// The names in the path. Each is empty if the route does not have it.
 	bank, id, name string
-	query          url.Values
-	err            error
+	// tenant is that of the path, or else of the query.
+	tenant string
+	// caller has been admitted to scope, which is what the request acts on.
+	caller auth.Caller
+	scope  view.Scope
+
+	query url.Values
+	err   error
 }
 
-func newRequest(r *http.Request, known []string) (*request, error) {
+// newRequest reads a request, and refuses it if it is malformed or its caller lacks what the route needs.
+func newRequest(r *http.Request, route route) (*request, error) {
+	known := strings.Fields(route.query)
 	req := &request{Request: r}
 	req.bank, req.id, req.name = req.segment("bank"), req.segment("id"), req.segment("name")
 	if err := memory.CheckBank(req.bank); req.bank != "" && err != nil {
@@ -50,7 +60,12 @@ func newRequest(r *http.Request, known []string) (*request, error) {
 		}
 		req.checkText(name, values...)
 	}
-	return req, req.err
+	req.tenant = cmp.Or(req.segment("tenant"), req.query.Get("tenant"))
+	// An empty tenant comes from an unset variable, and must not select every bank.
+	if err := memory.CheckTenant(req.tenant); err != nil && (req.tenant != "" || req.query.Has("tenant")) {
+		req.fail("%v", err)
+	}
+	return req, cmp.Or(req.err, req.admit(route.need))
 }
 
 func (r *request) fail(format string, args ...any) {

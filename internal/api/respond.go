@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+
+	"github.com/retaind/retaind/internal/auth"
 )
 
 // A refusal is an error with the HTTP status, code and message that the caller gets.
@@ -33,6 +35,9 @@ func (e *refusal) write(w http.ResponseWriter) {
 	if e.status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "5")
 	}
+	if e.status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="retaind"`)
+	}
 	writeJSON(w, e.status, map[string]*refusal{"error": e})
 }
 
@@ -52,7 +57,7 @@ func (s *server) serve(route route) http.HandlerFunc {
 		defer cancel()
 
 		var answer any
-		req, err := newRequest(r.WithContext(ctx), strings.Fields(route.query))
+		req, err := newRequest(r.WithContext(ctx), route)
 		if err == nil {
 			answer, err = route.handle(req)
 		}
@@ -72,6 +77,12 @@ func (s *server) serve(route route) http.HandlerFunc {
 func (s *server) explain(ctx context.Context, route route, err error) *refusal {
 	if r, ok := errors.AsType[*refusal](err); ok {
 		return r
+	}
+	if denied, ok := errors.AsType[auth.Denied](err); ok {
+		return forbidden(denied)
+	}
+	if errors.Is(err, auth.ErrUnknown) {
+		return errUnauthorized
 	}
 	if ctx.Err() != nil {
 		return refuse(http.StatusServiceUnavailable, "unavailable", "the request was cut short: send it again")

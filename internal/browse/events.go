@@ -20,7 +20,7 @@ func eventViews(picked string) string {
 		SELECT picked.id AS number, coalesce(e.key, r.key) AS id, coalesce(e.document, r.document) AS document_id,
 			CASE WHEN e.state IN ('ok', 'gave_up') THEN 'ingested' ELSE coalesce(e.state, 'rejected') END AS state,
 			CASE WHEN e.state IN ('ok', 'gave_up') THEN e.state END AS extraction,
-			coalesce(r.cause, worst.cause) AS cause, coalesce(r.detail, worst.error) AS error, worst.attempts,
+			coalesce(r.cause, worst.cause) AS cause, coalesce(r.detail, ` + operatorText("worst.error") + `) AS error, worst.attempts,
 			CASE WHEN e.state <> 'pending' OR r.id IS NOT NULL THEN coalesce(r.created_at, worst.gave_up_at) END AS failed_at,
 			content.*, encode(r.body, 'base64') AS body_base64,
 			e.role, e.name, e.context, e.time AS timestamp, e.tags, e.metadata, e.duplicate_of, e.replaced,
@@ -32,7 +32,7 @@ func eventViews(picked string) string {
 		LEFT JOIN LATERAL (
 			SELECT coalesce(e.original, string_agg(c.text, '' ORDER BY position, start)) AS content,
 				min(t.not_before) FILTER (WHERE t.gave_up_at IS NULL AND t.not_before > now()) AS retry_at,
-				json_agg(json_build_object('text', c.text, 'cause', t.cause, 'error', t.error) ORDER BY position, start)
+				json_agg(json_build_object('text', c.text, 'cause', t.cause, 'error', ` + operatorText("t.error") + `) ORDER BY position, start)
 					FILTER (WHERE t.gave_up_at IS NOT NULL) AS skipped
 			FROM chunks c LEFT JOIN tasks t ON t.id = c.id AND t.kind = 'extract' WHERE c.event = e.id
 		) content ON true

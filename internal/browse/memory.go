@@ -16,7 +16,7 @@ const factEvents = `(
 // the Event that they came from, and the Observation that cites them.
 func (r Reader) ListFacts(ctx context.Context, f view.Filter) (view.List[view.Fact], error) {
 	return readPage[view.Fact](ctx, r, "facts", `
-		SELECT f.id, f.text, f.speaker, f.time, f.stated_at, f.tags, t.cause, t.error, `+factEvents+` AS sources,
+		SELECT f.id, f.text, f.speaker, f.time, f.stated_at, f.tags, t.cause, `+operatorText("t.error")+` AS error, `+factEvents+` AS sources,
 			CASE WHEN t.id IS NULL THEN 'consolidated' WHEN t.gave_up_at IS NULL THEN 'unconsolidated' ELSE 'set_aside' END AS state,
 			ARRAY(SELECT observation FROM evidence WHERE fact = f.id ORDER BY 1 DESC) AS observations, `+cursorColumn("f.id")+`
 		FROM facts f LEFT JOIN tasks t ON t.id = f.id AND t.kind = 'consolidate' AND t.bank = f.bank
@@ -81,15 +81,15 @@ func (r Reader) ListObservations(ctx context.Context, f view.Filter) (view.List[
 
 var mentalModelViews = `
 	SELECT m.bank AS bank_id, m.name, m.question, m.answer, m.evidence AS observations, m.refreshed_at,
-		CASE WHEN ` + taskFailed + ` THEN t.cause END AS cause, CASE WHEN ` + taskFailed + ` THEN t.error END AS error,
+		CASE WHEN ` + taskFailed + ` THEN t.cause END AS cause, CASE WHEN ` + taskFailed + ` THEN ` + operatorText("t.error") + ` END AS error,
 		CASE WHEN t.id IS NULL THEN 'fresh' WHEN t.gave_up_at IS NULL THEN 'refreshing' ELSE 'failed' END AS state,
 		` + cursorColumn("0", "m.bank", "m.name") + `
 	FROM mental_models m LEFT JOIN tasks t ON t.id = m.id AND t.kind = 'refresh'`
 
-// ListMentalModels lists mental models by bank and name. It filters by Bank.
+// ListMentalModels lists mental models by bank and name. It filters by Tenant and Bank.
 func (r Reader) ListMentalModels(ctx context.Context, f view.Filter) (view.List[view.MentalModel], error) {
 	return readPage[view.MentalModel](ctx, r, "mental models", mentalModelViews+`
-		WHERE (m.bank, m.name) > (@after1, @after2)`+andIf(f.Bank != "", "m.bank = @bank")+`
+		WHERE (m.bank, m.name) > (@after1, @after2)`+within(f, "m.bank")+`
 		ORDER BY m.bank, m.name LIMIT @limit`, f)
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/retaind/retaind/internal/view"
@@ -27,7 +28,7 @@ type listing struct {
 func newListing(what, sql string, f view.Filter) listing {
 	after := cmp.Or(f.After, &view.Cursor{})
 	return listing{what, sql, map[string]any{
-		"bank": f.Bank, "state": f.State, "kind": f.Kind, "cause": f.Cause, "document": f.Document,
+		"tenant": f.Tenant, "bank": f.Bank, "state": f.State, "kind": f.Kind, "cause": f.Cause, "document": f.Document,
 		"observation": f.Observation, "since": f.Since, "until": f.Until, "limit": pageSize(f) + 1,
 		"ids": f.IDs, "event": f.Event, "name": f.Name, "held": f.Held,
 		"after": after.Number, "after1": after.Texts[0], "after2": after.Texts[1], "after3": after.Texts[2],
@@ -53,7 +54,9 @@ func andIf(wanted bool, condition string) string {
 
 // eachJSON runs a listing, and hands over each row as a JSON object.
 func (r Reader) eachJSON(ctx context.Context, l listing, yield func(row []byte) error) error {
-	if err := r.store.ReadJSON(ctx, l.sql, l.args, yield); err != nil {
+	args := map[string]any{"operator": !forKey(ctx)}
+	maps.Copy(args, l.args)
+	if err := r.store.ReadJSON(ctx, l.sql, args, yield); err != nil {
 		return fmt.Errorf("read %s: %w", l.what, err)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package browse
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -20,20 +21,31 @@ const countColumns = `
 	json_build_object('total', b.facts, 'unconsolidated', b.unconsolidated, 'set_aside', b.set_aside) AS facts,
 	b.observations`
 
-const usageColumns = `day, bank AS bank_id, kind, result, calls, input AS input_tokens, output AS output_tokens, cost`
+// countSums adds up the counters of rows of banks, under their own names.
+const countSums = `sum(pending) AS pending, sum(ingested) AS ingested, sum(gave_up) AS gave_up, sum(duplicate) AS duplicate,
+	sum(rejected) AS rejected, sum(facts) AS facts, sum(unconsolidated) AS unconsolidated,
+	sum(set_aside) AS set_aside, sum(observations) AS observations`
 
-// Status reports on one bank, or on the fleet if bank is empty. An unknown bank has zeros.
+const usageSums = `sum(calls) AS calls, sum(input) AS input_tokens, sum(output) AS output_tokens, sum(cost) AS cost`
+
+// Status is [Reader.StatusOf] one bank, or the fleet if bank is empty.
+func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
+	return r.StatusOf(ctx, view.Scope{Bank: bank})
+}
+
+// StatusOf reports on the banks of a scope. An unknown bank or tenant has zeros.
 // All counts come from one snapshot, so work that moves to the next stage is never missing
 // from both. Backlog is left zero, since only NATS knows it.
-func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
-	ofBank := andIf(bank != "", "bank = @bank")
+func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, error) {
+	f := view.FilterOf(scope)
+	ofBank := within(f, "bank")
 	type snapshot struct {
 		view.Status
 		Fleet      policy.Fleet // only the fields that decide its state
 		OverBudget bool         `json:"over_budget"`
 	}
 	row, err := readView[snapshot](ctx, r, newListing("the status", `
-		SELECT @bank::text AS bank_id, now() AS time, `+countColumns+`,
+		SELECT @tenant::text AS tenant, @bank::text AS bank_id, now() AS time, `+countColumns+`,
 			(SELECT greatest(extract(epoch FROM now() - min(head.created_at)), 0)::numeric(15, 3)
 			 FROM operations o, LATERAL (
 				SELECT created_at FROM tasks t WHERE t.bank = o.bank AND t.kind = 'extract' AND gave_up_at IS NULL
@@ -59,13 +71,10 @@ func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
 				'ThrottledUntil', throttled_until, 'SpentUntil', spent_until) FROM fleet) AS fleet,
 			EXISTS (SELECT FROM operations WHERE bank = @bank AND cause = 'over_budget') AS over_budget,
 			(SELECT coalesce(json_agg(line ORDER BY kind, result <> 'ok', result), '[]') FROM (
-				SELECT `+usageColumns+` FROM usage WHERE bank = @bank AND day = current_date) line
+				SELECT day, @bank::text AS bank_id, kind, result, `+usageSums+` FROM usage
+				WHERE day = current_date`+cmp.Or(ofBank, " AND bank = ''")+` GROUP BY day, kind, result) line
 			) AS usage
-		FROM (
-			SELECT sum(pending) AS pending, sum(ingested) AS ingested, sum(gave_up) AS gave_up, sum(duplicate) AS duplicate,
-				sum(rejected) AS rejected, sum(facts) AS facts, sum(unconsolidated) AS unconsolidated,
-				sum(set_aside) AS set_aside, sum(observations) AS observations
-			FROM banks WHERE true`+ofBank+`) b`, view.Filter{Bank: bank}))
+		FROM (SELECT `+countSums+` FROM banks WHERE true`+ofBank+`) b`, f))
 	if err != nil {
 		return view.Status{}, err
 	}
@@ -73,6 +82,12 @@ func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
 	status.Model.State = row.Fleet.State()
 	if row.OverBudget && status.Model.State == string(policy.OK) {
 		status.Model.State = policy.OverBudget
+	}
+	if scope.Tenant != "" || forKey(ctx) {
+		status.Model.DailyTokens, status.Model.MaxInFlight = 0, 0 // These are the fleet's.
+	}
+	if forKey(ctx) {
+		status.Model.LastError, status.Model.LastErrorAt = "", time.Time{}
 	}
 	for _, line := range status.Usage {
 		status.Model.CallsToday += line.Calls
@@ -82,21 +97,23 @@ func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
 	return status, nil
 }
 
-// ListUsage lists the ledger, latest day first. It filters by Bank, EachBank,
+// ListUsage lists the ledger, latest day first. It filters by Tenant, Bank, EachBank,
 // Kind, and the UTC days of Since and Until.
 func (r Reader) ListUsage(ctx context.Context, f view.Filter) (view.List[view.Usage], error) {
 	const age = `(date '1970-01-01' - day)`
-	whose := "bank = @bank"
+	bank, whose := "@bank::text", cmp.Or(within(f, "bank"), " AND bank = ''")
 	if f.EachBank {
-		whose = "bank <> ''"
+		bank, whose = "bank", " AND bank <> ''"+within(f, "bank")
 	}
 	return readPage[view.Usage](ctx, r, "the ledger", `
-		SELECT `+usageColumns+`, `+cursorColumn(age, "bank", "kind", "result")+` FROM usage WHERE `+whose+
+		SELECT *, `+cursorColumn(age, "bank_id", "kind", "result")+` FROM (
+			SELECT day, `+bank+` COLLATE "C" AS bank_id, kind, result, `+usageSums+` FROM usage WHERE true`+whose+
 		andIf(f.Kind != "", "kind = @kind")+
 		andIf(!f.Since.IsZero(), "day >= @since::timestamptz::date")+
-		andIf(!f.Until.IsZero(), "day <= @until::timestamptz::date")+
-		andIf(f.After != nil, "("+age+", bank, kind, result) > (@after::bigint, @after1, @after2, @after3)")+`
-		ORDER BY day DESC, bank, kind, result LIMIT @limit`, f)
+		andIf(!f.Until.IsZero(), "day <= @until::timestamptz::date")+` GROUP BY 1, 2, 3, 4
+		) line WHERE true`+
+		andIf(f.After != nil, "("+age+", bank_id, kind, result) > (@after::bigint, @after1, @after2, @after3)")+`
+		ORDER BY day DESC, bank_id, kind, result LIMIT @limit`, f)
 }
 
 // Activity returns the fleet's throughput in the last n intervals, oldest first. Each

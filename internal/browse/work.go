@@ -18,7 +18,7 @@ func (r Reader) HasBank(ctx context.Context, bank string) (bool, error) {
 	return row.Found, err
 }
 
-// ListBanks lists the banks that have data or pending work, by name. It filters by Bank,
+// ListBanks lists the banks that have data or pending work, by name. It filters by Tenant, Bank,
 // by Name, by the Cause of an operation, and by State, which may also be "gave_up" or
 // "rejected" for banks that have such events.
 func (r Reader) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Bank], error) {
@@ -42,40 +42,40 @@ func (r Reader) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Ba
 			ORDER BY array_position('{failed,waiting,held,running,queued,batching}', `+operationState+`) LIMIT 1
 		) worst ON true
 		WHERE b.bank > @after1 AND `+bankExists+wanted+
-		andIf(f.Bank != "", "b.bank = @bank")+
+		within(f, "b.bank")+
 		// The column's own collation knows the case of ASCII letters only.
 		andIf(f.Name != "", `strpos(lower(b.bank COLLATE "default"), lower(@name)) > 0`)+
 		andIf(f.Cause != "", "b.bank IN (SELECT bank FROM operations WHERE cause = @cause)")+`
 		ORDER BY b.bank LIMIT @limit`, f)
 }
 
-// ListOperations lists operations by bank and kind. It filters by Bank, State,
+// ListOperations lists operations by bank and kind. It filters by Tenant, Bank, State,
 // Kind and Cause.
 func (r Reader) ListOperations(ctx context.Context, f view.Filter) (view.List[view.Operation], error) {
 	return readPage[view.Operation](ctx, r, "operations", `
-		SELECT bank AS bank_id, kind, state, retries, cause, last_error AS error, updated_at,
+		SELECT bank AS bank_id, kind, state, retries, cause, `+operatorText("last_error")+` AS error, updated_at,
 			CASE state WHEN 'running' THEN lease_until WHEN 'waiting' THEN not_before WHEN 'batching' THEN batch_until END AS until,
 			`+cursorColumn("0", "bank", "kind")+`
 		FROM operations o, LATERAL (SELECT `+operationState+` AS state) s
 		WHERE (bank, kind) > (@after1, @after2)`+
-		andIf(f.Bank != "", "bank = @bank")+
+		within(f, "bank")+
 		andIf(f.State != "", "state = @state")+
 		andIf(f.Kind != "", "kind = @kind")+
 		andIf(f.Cause != "", "cause = @cause")+`
 		ORDER BY bank, kind LIMIT @limit`, f)
 }
 
-// CountOperations counts operations by state. It filters by Bank.
+// CountOperations counts operations by state. It filters by Tenant, Bank.
 func (r Reader) CountOperations(ctx context.Context, f view.Filter) (map[string]int64, error) {
 	row, err := readView[struct{ Counts map[string]int64 }](ctx, r, newListing("operations", `
 		SELECT json_object_agg(state, n) AS counts FROM (
-			SELECT `+operationState+` AS state, count(*) AS n FROM operations o WHERE true`+andIf(f.Bank != "", "bank = @bank")+` GROUP BY 1
+			SELECT `+operationState+` AS state, count(*) AS n FROM operations o WHERE true`+within(f, "bank")+` GROUP BY 1
 		) states`, f))
 	return row.Counts, err
 }
 
 // ListFailures lists given-up work of every kind, that of the newest data first.
-// It filters by Bank, Kind, Cause, and when it was given up: Since and Until.
+// It filters by Tenant, Bank, Kind, Cause, and when it was given up: Since and Until.
 func (r Reader) ListFailures(ctx context.Context, f view.Filter) (view.List[view.Failure], error) {
 	return readPage[view.Failure](ctx, r, "failures", failures(f), f)
 }
@@ -94,13 +94,13 @@ func (r Reader) DescribeFailures(ctx context.Context, f view.Filter) (view.List[
 
 func failures(f view.Filter) string {
 	return `
-		SELECT id, bank AS bank_id, kind, cause, error, attempts, replays, gave_up_at AS failed_at,
+		SELECT id, bank AS bank_id, kind, cause, ` + operatorText("error") + ` AS error, attempts, replays, gave_up_at AS failed_at,
 			coalesce(
 				(SELECT key FROM chunks c JOIN events e ON e.id = c.event WHERE c.id = t.id),
 				(SELECT name FROM mental_models m WHERE m.id = t.id),
 				payload ->> 'id', id::text) AS subject, ` + cursorColumn("id", "kind") + `
 		FROM tasks t WHERE gave_up_at IS NOT NULL` +
-		andIf(f.Bank != "", "bank = @bank") +
+		within(f, "bank") +
 		andIf(f.Kind != "", "kind = @kind") +
 		andIf(f.Cause != "", "cause = @cause") +
 		andIf(!f.Since.IsZero(), "gave_up_at >= @since") +
@@ -109,13 +109,13 @@ func failures(f view.Filter) string {
 		ORDER BY id DESC, kind DESC LIMIT @limit`
 }
 
-// GroupFailures sums up the given-up work of a bank, or of the fleet if bank is
-// empty, by kind and cause. The group with the latest failure is first.
-func (r Reader) GroupFailures(ctx context.Context, bank string) ([]view.FailureGroup, error) {
-	givenUp := "FROM tasks t WHERE gave_up_at IS NOT NULL" + andIf(bank != "", "bank = @bank")
+// GroupFailures sums up given-up work by kind and cause. It filters by Tenant and Bank.
+// The group with the latest failure is first.
+func (r Reader) GroupFailures(ctx context.Context, f view.Filter) ([]view.FailureGroup, error) {
+	givenUp := "FROM tasks t WHERE gave_up_at IS NOT NULL" + within(f, "bank")
 	return readViews[view.FailureGroup](ctx, r, newListing("failures", `
-		SELECT g.*, (SELECT error `+givenUp+` AND (t.kind, t.cause, t.gave_up_at) = (g.kind, g.cause, g.failed_at) LIMIT 1)
+		SELECT g.*, (SELECT `+operatorText("error")+` AS error `+givenUp+` AND (t.kind, t.cause, t.gave_up_at) = (g.kind, g.cause, g.failed_at) LIMIT 1)
 		FROM (
 			SELECT kind, cause, count(*), count(DISTINCT bank) AS banks, max(gave_up_at) AS failed_at `+givenUp+` GROUP BY kind, cause
-		) g ORDER BY failed_at DESC, kind, cause`, view.Filter{Bank: bank}))
+		) g ORDER BY failed_at DESC, kind, cause`, f))
 }

@@ -38,7 +38,7 @@ func (d *dashboard) trouble(ctx context.Context, f view.Filter) (t trouble, err 
 	if t.OverBudget, err = d.read.ListBanks(ctx, f); err != nil {
 		return t, err
 	}
-	t.Failures, err = d.read.GroupFailures(ctx, f.Bank)
+	t.Failures, err = d.read.GroupFailures(ctx, f)
 	return t, err
 }
 

@@ -24,6 +24,7 @@ type List[T any] struct {
 // A Filter picks a page of a list. A zero field picks everything, and each
 // list reads only the fields that mean something to it.
 type Filter struct {
+	Tenant      string
 	Bank        string
 	State       string
 	Kind        string
@@ -46,6 +47,9 @@ type Filter struct {
 	Limit int
 	After *Cursor
 }
+
+// FilterOf returns the filter that picks the banks of a scope.
+func FilterOf(s Scope) Filter { return Filter{Tenant: s.Tenant, Bank: s.Bank} }
 
 // A Cursor is the sort key of the last item of a page. Unlike an offset, it
 // neither skips nor repeats an item when others come and go.

@@ -6,15 +6,16 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// Status is the state of the fleet, or of one bank.
+// Status is the state of the fleet, of a tenant, or of one bank.
 type Status struct {
-	Bank string    `json:"bank_id,omitempty"`
-	Time time.Time `json:"time"` // the database's
+	Tenant string    `json:"tenant,omitempty"`
+	Bank   string    `json:"bank_id,omitempty"`
+	Time   time.Time `json:"time"` // the database's
 	// Namespace is that of the worker's streams and subjects.
 	Namespace string `json:"namespace,omitempty"`
 	// Backlog counts the retain messages that are not yet in Postgres. All messages up to
 	// the stream sequence StoredThrough are. Both describe the whole fleet, even in a
-	// bank's status.
+	// bank's status, so a key is told no Backlog.
 	Backlog       uint64 `json:"backlog"`
 	StoredThrough uint64 `json:"stored_through"`
 	Counts
@@ -92,6 +93,9 @@ func (s Status) Budget() int64 {
 	}
 	return s.Model.DailyTokens
 }
+
+// Scope is what the status describes.
+func (s Status) Scope() Scope { return Scope{Tenant: s.Tenant, Bank: s.Bank} }
 
 // HeldKinds returns the kinds of operation that can't run in the model's present state.
 func (s Status) HeldKinds() (held []string) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/api"
+	"github.com/retaind/retaind/internal/auth"
 	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/testenv" //nolint:depguard // only tests import this package
 	"github.com/retaind/retaind/internal/view"
@@ -77,8 +78,9 @@ func Start(t testing.TB, token string) *Rig {
 	listener, err := api.Listen("127.0.0.1:0", token)
 	r.must(err)
 	r.URL = "http://" + listener.Addr().String()
+	keys := auth.NewKeyring(r.store)
 	handler := api.New(api.Config{
-		Store: r.store, Worker: r.worker, JetStream: r.js, Token: token, Log: log,
+		Store: r.store, Worker: r.worker, JetStream: r.js, Token: token, Keys: keys, Log: log,
 		Metrics: promhttp.HandlerFor(prometheus.NewRegistry(), promhttp.HandlerOpts{}),
 	})
 
@@ -91,6 +93,7 @@ func Start(t testing.TB, token string) *Rig {
 			}
 		})
 	}
+	running.Go(func() { keys.KeepFresh(ctx) })
 	t.Cleanup(func() {
 		r.Transport.CloseIdleConnections()
 		stop()
@@ -166,6 +169,18 @@ func (r *Rig) Exec(sql string) {
 	defer func() { r.must(conn.Close(r.t.Context())) }()
 	_, err = conn.Exec(r.t.Context(), sql)
 	r.must(err)
+}
+
+// Hold runs SQL in a transaction that keeps its locks until release rolls it back.
+func (r *Rig) Hold(sql string) (release func()) {
+	r.t.Helper()
+	conn, err := pgx.Connect(r.t.Context(), r.database)
+	r.must(err)
+	release = func() { r.must(conn.Close(context.Background())) }
+	r.t.Cleanup(release)
+	_, err = conn.Exec(r.t.Context(), "BEGIN; "+sql)
+	r.must(err)
+	return release
 }
 
 // Relent makes the model take [Refused] and [Stuck].

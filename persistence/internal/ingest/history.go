@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence/internal/erase"
 	"github.com/retaind/retaind/persistence/internal/pg"
 )
@@ -14,6 +15,8 @@ type history struct {
 	known   map[eventKey]knownEvent
 	seen    map[string]*sighting // by fingerprint
 	cutoffs map[documentKey]cutoff
+	// tenants holds when each was last forgotten, if it ever was.
+	tenants map[string]int64
 }
 
 type eventKey struct{ Bank, Key string }
@@ -53,9 +56,9 @@ type cutoff struct {
 
 func (h *history) cutoff(bank, document string) cutoff { return h.cutoffs[documentKey{bank, document}] }
 
-// forgottenAt is when a document or its bank was last forgotten.
+// forgottenAt is when a document, its bank or its tenant was last forgotten.
 func (h *history) forgottenAt(bank, document string) int64 {
-	return max(h.cutoff(bank, "").Forgotten, h.cutoff(bank, document).Forgotten)
+	return max(h.tenants[memory.TenantOf(bank)], h.cutoff(bank, "").Forgotten, h.cutoff(bank, document).Forgotten)
 }
 
 // forgotten reports whether a message was published before its bank or document was forgotten.
@@ -63,7 +66,18 @@ func (h *history) forgotten(bank, document string, published int64) bool {
 	return published <= h.forgottenAt(bank, document)
 }
 
+func (in *intake) loadTenantCutoffs(deliveries []Delivery) {
+	in.tenants = map[string]int64{}
+	for _, d := range deliveries {
+		if tenant := memory.TenantOf(d.Bank); tenant != "" {
+			in.tenants[tenant] = 0
+		}
+	}
+	erase.HoldTenantCutoffs(in.t, slices.Sorted(maps.Keys(in.tenants)), func(tenant string, forgotten int64) { in.tenants[tenant] = forgotten })
+}
+
 func (in *intake) loadCutoffs(deliveries []Delivery) {
+	in.loadTenantCutoffs(deliveries)
 	in.cutoffs = map[documentKey]cutoff{}
 	for _, d := range deliveries {
 		in.cutoffs[documentKey{d.Bank, ""}] = cutoff{}

@@ -7,9 +7,9 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// WakeBank makes all the work of a bank due now, or that of every bank if none is
-// named. It returns how many operations there are.
-func (db *DB) WakeBank(ctx context.Context, bank string) (int, []Request, error) {
+// WakeBanks makes all the work of a tenant's banks, or of one bank, due now. An empty
+// name selects any. It returns how many operations there are.
+func (db *DB) WakeBanks(ctx context.Context, tenant, bank string) (int, []Request, error) {
 	woken := 0
 	requests, err := db.EachBank(ctx, func(t *Tx, _ []string) error {
 		var all []Request
@@ -21,7 +21,7 @@ func (db *DB) WakeBank(ctx context.Context, bank string) (int, []Request, error)
 		t.makeDue(all)
 		woken += len(all)
 		return nil
-	}, `SELECT DISTINCT bank FROM operations WHERE $1 IN ('', bank)`, bank)
+	}, `SELECT DISTINCT bank FROM operations WHERE $1 IN ('', tenant_of(bank)) AND $2 IN ('', bank)`, tenant, bank)
 	return woken, requests, err
 }
 

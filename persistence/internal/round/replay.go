@@ -14,6 +14,7 @@ import (
 
 // A Selection picks tasks that were given up. persistence.Replay explains its fields.
 type Selection struct {
+	Tenant       string
 	Bank         string
 	Kind         policy.Kind
 	Cause        policy.Class
@@ -24,9 +25,10 @@ type Selection struct {
 
 // Replay reopens the selected tasks, each with all its attempts, and counts them by kind.
 func (r *Runner) Replay(ctx context.Context, s Selection) (map[policy.Kind]int, []queue.Request, error) {
-	selected := `gave_up_at IS NOT NULL AND @bank IN ('', bank) AND @kind IN ('', kind) AND @cause IN ('', cause)
+	selected := `gave_up_at IS NOT NULL AND @tenant IN ('', tenant_of(bank)) AND @bank IN ('', bank)
+		AND @kind IN ('', kind) AND @cause IN ('', cause)
 		AND gave_up_at BETWEEN coalesce(@since::timestamptz, '-infinity') AND coalesce(@until::timestamptz, 'infinity')`
-	args := pgx.NamedArgs{"bank": s.Bank, "kind": s.Kind, "cause": s.Cause, "since": pg.NullIfZero(s.Since), "until": pg.NullIfZero(s.Until)}
+	args := pgx.NamedArgs{"tenant": s.Tenant, "bank": s.Bank, "kind": s.Kind, "cause": s.Cause, "since": pg.NullIfZero(s.Since), "until": pg.NullIfZero(s.Until)}
 	if s.Event != "" {
 		selected += ` AND id IN (SELECT c.id FROM events e JOIN chunks c ON c.event = e.id WHERE e.bank = @bank AND e.key = @event)`
 		args["event"] = s.Event
