@@ -90,13 +90,12 @@ func TestARouteThatStatesNoNeedRefusesEvenTheFleet(t *testing.T) {
 func TestAKeyIsShownOnlyWhatIsItsOwn(t *testing.T) {
 	c := start(t, token)
 	banks := []string{"acme.ana", "acme.other", "acme-other.bob", "other.cy", "other"}
-	for _, content := range []string{"I live in Porto.", apitest.Refused, apitest.Stuck, `{"id": "bad"}`} {
-		for _, bank := range banks {
-			c.Retain(bank, content)
-		}
-		c.Settle()
-	}
 	for _, bank := range banks {
+		for _, content := range []string{"I live in Porto.", apitest.Refused, apitest.Stuck} {
+			c.Retain(bank, content)
+			c.Settle()
+		}
+		c.Retain(bank, `{"id": "bad"}`)
 		c.expect(200, "Where", "PUT /v1/banks/"+bank+"/mental-models/home", `{"question": "Where?"}`, bearer(token)...)
 		c.key("bank", bank, "read")
 	}
@@ -128,7 +127,6 @@ func TestAKeyIsShownOnlyWhatIsItsOwn(t *testing.T) {
 	same(t, seenByFleet, map[string]bool{"content_filter": true, "overloaded": true, "acme-other": true, `"other`: true, "other": true})
 	c.expect(200, `"cause":"no_content","error":"`, "GET /v1/banks/acme.ana/events/bad", "", bearer(bank.Secret)...)
 
-	one := c.Status("acme.ana")
 	for key, n := range map[string]int64{tenant.Secret: 2, bank.Secret: 1} {
 		s := ask[view.Status](c, "GET /v1/status", "", bearer(key)...)
 		same(t, []int64{s.Events.Ingested, s.Events.Rejected, s.Operations.Waiting, s.Model.DailyTokens}, []int64{3 * n, n, n, 0})
@@ -136,9 +134,8 @@ func TestAKeyIsShownOnlyWhatIsItsOwn(t *testing.T) {
 		for _, line := range ask[view.List[view.Usage]](c, "GET /v1/usage", "", bearer(key)...).Items {
 			calls += line.Calls
 		}
-		if calls < one.Model.CallsToday || calls != s.Model.CallsToday || calls > c.Status("acme.other").Model.CallsToday*(n-1)+one.Model.CallsToday {
-			t.Errorf("a key of %d banks sees %d calls in its usage and %d in its status", n, calls, s.Model.CallsToday)
-		}
+		want := c.Status("acme.ana").Model.CallsToday + (n-1)*c.Status("acme.other").Model.CallsToday
+		same(t, []int64{calls, s.Model.CallsToday}, []int64{want, want})
 		tenants := ask[view.List[view.Tenant]](c, "GET /v1/tenants", "", bearer(key)...).Items
 		same(t, tenants, []view.Tenant{{Tenant: "acme", Banks: n, Counts: s.Counts, TokensToday: s.Model.TokensToday}})
 		for _, list := range []string{"banks", "failures", "mental-models"} {
