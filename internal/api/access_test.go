@@ -91,7 +91,7 @@ func TestAKeyIsShownOnlyWhatIsItsOwn(t *testing.T) {
 	c := start(t, token)
 	banks := []string{"acme.ana", "acme.other", "acme-other.bob", "other.cy", "other"}
 	for _, bank := range banks {
-		for _, content := range []string{"I live in Porto.", apitest.Refused, apitest.Stuck} {
+		for _, content := range []string{apitest.Refused, "I live in Porto.", apitest.Stuck} {
 			c.Retain(bank, content)
 			c.Settle()
 		}
