@@ -96,8 +96,8 @@ func (d date) period(t time.Time) (start, end time.Time) {
 	return start, start.AddDate(1, 0, 0)
 }
 
-// dateBoost is the multiplier for a candidate. An event goes by its own calendar,
-// and a fact or an observation by when it happened or was said, in UTC.
+// dateBoost is the multiplier for a candidate. It goes by when the candidate
+// happened or was said, on the speaker's own calendar.
 func dateBoost(dates []date, c *candidate) float64 {
 	boost := 1.0
 	for _, d := range dates {

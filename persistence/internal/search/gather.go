@@ -21,15 +21,17 @@ const sampleSize = 200
 
 // A candidate is a row that a lookup has read.
 type candidate struct {
-	id       int64
-	is       string // its Type
-	text     string
-	speaker  string
-	answers  string // the question of a mental model
-	time     time.Time
-	statedAt time.Time
-	// terms find it. They are sorted, and at first are those written in its text.
-	terms, written []string
+	id        int64
+	is        string // its Type
+	text      string
+	speaker   string
+	answers   string // the question of a mental model
+	time      time.Time
+	statedAt  time.Time
+	utcOffset int // seconds
+	// terms are all those of its text, and written those of them that are searched for.
+	// hits are the terms that find it, which a turn also gets from its facts. All are sorted.
+	terms, written, hits []string
 
 	turn
 	// sources are the chunks behind a fact, and behind an observation once it is traced.
@@ -91,11 +93,14 @@ func newLookup(t table, bank string, filters memory.Query, targets []target, e l
 		passing:    map[string]int{},
 		postings:   map[string][]int64{},
 		distances:  make([]map[int64]float64, len(targets)),
-		candidates: map[int64]*candidate{},
+		candidates: make(map[int64]*candidate, sampleSize+e.keep),
 	}
 	for _, n := range targets {
 		for _, term := range n.terms {
 			s.inSample[term.Text] = 0
+		}
+		if n.statement != "" {
+			s.inSample[n.statement] = 0
 		}
 	}
 	return s
@@ -173,7 +178,7 @@ func (s *lookup) sample(batch *pgx.Batch) {
 				return err
 			}
 			s.sampled++
-			for term := range held(c.terms, s.inSample) {
+			for _, term := range c.hits {
 				s.inSample[term]++
 				if passes {
 					s.passing[term]++
@@ -306,13 +311,14 @@ func (s *lookup) read(batch *pgx.Batch, ids string, args pgx.NamedArgs) {
 func (s *lookup) scan(rows pgx.Rows, more ...any) (*candidate, error) {
 	c := &candidate{is: s.table.holds}
 	var joined string
-	into := []any{&c.id, &c.text, &c.speaker, &c.time, &c.statedAt, &c.sources, &joined}
+	into := []any{&c.id, &c.text, &c.speaker, &c.time, &c.statedAt, &c.utcOffset, &c.sources, &joined}
 	if c.is == memory.TypeEvent {
-		into = append(into, &c.event, &c.key, &c.document, &c.published, &c.utcOffset, &c.extracted)
+		into = append(into, &c.event, &c.key, &c.document, &c.published, &c.extracted)
 	}
 	err := rows.Scan(append(into, more...)...)
 	c.time, c.statedAt, c.terms = c.time.UTC(), c.statedAt.UTC(), strings.Split(joined, " ")
-	c.written = c.terms
+	c.written = slices.Collect(held(c.terms, s.inSample))
+	c.hits = c.written
 	return c, err
 }
 

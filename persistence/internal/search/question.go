@@ -87,7 +87,7 @@ func (q *question) findSpeakers(lookups []*lookup) {
 func (q *question) boosts(c *candidate) (speaker, date float64) {
 	speaker = 1
 	if slices.Contains(q.speakers, c.speaker) ||
-		c.is != memory.TypeEvent && slices.ContainsFunc(q.nameTerms, func(term string) bool { return slices.Contains(c.terms, term) }) {
+		c.is != memory.TypeEvent && slices.ContainsFunc(q.nameTerms, func(term string) bool { return slices.Contains(c.hits, term) }) {
 		speaker = speakerBoost
 	}
 	return speaker, dateBoost(q.dates, c)
@@ -105,12 +105,13 @@ func boost(score, speaker, date float64) float64 {
 }
 
 // termsIn returns the question's terms that are among the given ones.
-func (q *question) termsIn(stored []string) []string {
-	wanted := make(map[string]bool, len(q.terms))
+func (q *question) termsIn(given []string) (found []string) {
 	for _, term := range q.terms {
-		wanted[term.Text] = true
+		if slices.Contains(given, term.Text) {
+			found = append(found, term.Text)
+		}
 	}
-	return slices.Collect(held(stored, wanted))
+	return found
 }
 
 // smallTalk is the words of greetings and thanks, which ask about nothing.

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/terms"
 )
 
 const (
@@ -101,9 +102,13 @@ func newRecall(pool *pgxpool.Pool, bank string, q memory.Query, vector []float32
 		r.lookups = append(r.lookups, s)
 		return s
 	}
-	r.observations, r.facts = lookUp(observationTable, 40+2*q.Limit), lookUp(factTable, 40+2*q.Limit)
+	keep := 40 + 2*q.Limit
+	if slices.Contains(q.Types, memory.TypeEvent) {
+		keep /= 2 // most of what they would add is found as turns
+	}
+	r.observations, r.facts = lookUp(observationTable, keep), lookUp(factTable, keep)
 	r.derived = slices.Clone(r.lookups)
-	if r.events = lookUp(eventTable, 40+2*q.Limit); r.events != nil {
+	if r.events = lookUp(eventTable, keep); r.events != nil {
 		// A weak match can still win by its neighbours, its speaker or its document.
 		r.events.limits.shortlist = 150 + 2*q.Limit
 	}
@@ -113,7 +118,7 @@ func newRecall(pool *pgxpool.Pool, bank string, q memory.Query, vector []float32
 // gather reads the candidates: those that match, the latest if the question is
 // vague, and those of the dates that it names.
 func (r *recall) gather(ctx context.Context) error {
-	steps := []step{(*lookup).sample, r.dropSpeakers, (*lookup).probe, (*lookup).fetch}
+	steps := []step{(*lookup).sample, r.narrowEvents, (*lookup).probe, (*lookup).fetch}
 	if r.question.vague {
 		steps = append(steps, (*lookup).latest)
 	}
@@ -133,12 +138,15 @@ func (r *recall) gather(ctx context.Context) error {
 	return nil
 }
 
-// dropSpeakers spares the search for events the names of speakers whom its sample
-// shows, since turns that only call them by name would fill the shortlist.
-func (r *recall) dropSpeakers(s *lookup, _ *pgx.Batch) {
+// narrowEvents spares the search for events the words that fill a chat and say little:
+// those that frame a question, and the names of the speakers whom its sample shows.
+func (r *recall) narrowEvents(s *lookup, _ *pgx.Batch) {
 	if s == r.events {
 		q := *r.question
 		q.findSpeakers([]*lookup{s})
+		if !q.vague {
+			q.terms = slices.DeleteFunc(slices.Clone(q.terms), terms.Term.Frames)
+		}
 		s.targets = []target{q.target}
 	}
 }

@@ -23,8 +23,10 @@ func held[V any](stored []string, wanted map[string]V) iter.Seq[string] {
 		previous := ""
 		for _, term := range stored { // sorted, so those with one initial are adjacent
 			initial := terms.Initial(term)
-			if _, ok := wanted[initial]; ok && initial != previous && !yield(initial) {
-				return
+			if initial != "" && initial != previous {
+				if _, ok := wanted[initial]; ok && !yield(initial) {
+					return
+				}
 			}
 			if _, ok := wanted[term]; ok && term != initial && !yield(term) {
 				return
@@ -169,17 +171,9 @@ func byScore(a, b match) int {
 // scores from 0 to 1. offset is that of rank fusion.
 func scoreTargets(targets []target, offset int, lookups []*lookup) []map[*candidate]float64 {
 	holders := map[string][]*candidate{}
-	for _, n := range targets {
-		for _, term := range n.terms {
-			holders[term.Text] = nil
-		}
-		if n.statement != "" {
-			holders[n.statement] = nil
-		}
-	}
 	for _, s := range lookups {
 		for _, c := range s.candidates {
-			for term := range held(c.terms, holders) {
+			for _, term := range c.hits {
 				holders[term] = append(holders[term], c)
 			}
 		}
@@ -216,7 +210,7 @@ func textScores(n target, holders map[string][]*candidate, lookups []*lookup) ma
 	}
 	for c := range scores {
 		const typicalTerms = 12
-		length := float64(len(c.written))
+		length := float64(len(c.terms))
 		scores[c] *= (1 - lengthPenalty*length/(length+typicalTerms)) / total
 	}
 	return scores

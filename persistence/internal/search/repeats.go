@@ -71,9 +71,9 @@ func (q *question) preferEvents(matches []match) []match {
 			continue
 		}
 		t := turns[m.sources[0]]
-		own, said := q.termsIn(m.terms), q.termsIn(t.written)
+		own, said := q.termsIn(m.hits), q.termsIn(t.written)
 		switch {
-		case containsAll(said, own) && (len(said) > 0 || !q.vague) && !containsAll(m.terms, t.written):
+		case containsAll(said, own) && (len(said) > 0 || !q.vague) && !containsAll(m.terms, t.terms):
 			t.score, dropped[m.id] = max(t.score, m.score), true
 		case containsAll(own, said):
 			matches[i].score, dropped[t.id] = max(t.score, m.score), true
@@ -87,7 +87,7 @@ func (q *question) preferEvents(matches []match) []match {
 func (r *recall) markOutdatedEvents(derived []match) {
 	outdated, current := map[*candidate][]string{}, map[*candidate]bool{}
 	for _, m := range derived {
-		if found := r.question.termsIn(m.terms); m.is == memory.TypeFact && (len(found) > 0 || r.question.vague) {
+		if found := r.question.termsIn(m.hits); m.is == memory.TypeFact && (len(found) > 0 || r.question.vague) {
 			for _, t := range r.sourcesOf(m.candidate) {
 				outdated[t], current[t] = append(outdated[t], found...), current[t] || !m.outdated
 			}
@@ -117,7 +117,7 @@ func (l listing) repeats(c *candidate) bool {
 		return len(c.sources) > 0 && !slices.ContainsFunc(c.sources, func(id int64) bool { return !l.shown[id] })
 	}
 	return slices.ContainsFunc(l.citedBy[c.id], func(derived *candidate) bool {
-		return containsAll(l.question.termsIn(derived.terms), l.question.termsIn(c.written))
+		return containsAll(l.question.termsIn(derived.hits), l.question.termsIn(c.written))
 	})
 }
 

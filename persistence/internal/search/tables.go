@@ -41,19 +41,19 @@ const (
 var (
 	factTable = table{
 		holds: memory.TypeFact, name: "facts", bank: "bank", current: "true", size: "facts",
-		columns: `t.id, t.text, t.speaker, t.time, t.stated_at, t.sources, ` + termsColumn,
+		columns: `t.id, t.text, t.speaker, t.time, t.stated_at, coalesce(t.utc_offset, 0), t.sources, ` + termsColumn,
 		matches: derivedMatches, newest: lastWritten, latest: latestRows,
 	}
 	observationTable = table{
 		holds: memory.TypeObservation, name: "observations", bank: "bank", current: "t.superseded_by IS NULL", size: "observations",
-		columns: `t.id, t.text, '', t.time, t.stated_at, NULL::bigint[], ` + termsColumn,
+		columns: `t.id, t.text, '', t.time, t.stated_at, coalesce(t.utc_offset, 0), NULL::bigint[], ` + termsColumn,
 		matches: derivedMatches, newest: lastWritten, latest: latestRows,
 	}
 	// Events are searched by their chunks. One that is not yet indexed has no bank, and so passes no filter.
 	eventTable = table{
 		holds: memory.TypeEvent, name: "chunks", bank: "event_bank", current: "t.text <> ''", size: "pending + ingested",
-		columns: `t.id, t.text, coalesce(nullif(e.name, ''), e.role), e.time, e.time, NULL::bigint[], ` + termsColumn + `,
-			e.id, e.key, e.document, e.published, e.utc_offset, e.state = 'ok'`,
+		columns: `t.id, t.text, coalesce(nullif(e.name, ''), e.role), e.time, e.time, e.utc_offset, NULL::bigint[], ` + termsColumn + `,
+			e.id, e.key, e.document, e.published, e.state = 'ok'`,
 		join: `, LATERAL (SELECT * FROM events WHERE id = t.event LIMIT 1) e`,
 		matches: `(@tags::text[] IS NULL AND @since::timestamptz IS NULL AND @until::timestamptz IS NULL
 			OR (SELECT ` + tagsAndTime + ` FROM events WHERE id = t.event))`,

@@ -27,7 +27,6 @@ type turn struct {
 	event         int64
 	key, document string
 	published     int64
-	utcOffset     int // seconds
 	extracted     bool
 }
 
@@ -37,12 +36,14 @@ type conversation struct {
 	*recall
 	// previous and next link the events whose order is known.
 	previous, next map[int64]int64
+	documents      map[documentKey]float64
 }
 
 // rankWithEvents returns the events that match, and the derived matches with new scores.
 func (r *recall) rankWithEvents(ctx context.Context, derived []match) ([]match, error) {
-	c := conversation{r, map[int64]int64{}, map[int64]int64{}}
+	c := conversation{recall: r, previous: map[int64]int64{}, next: map[int64]int64{}}
 	c.lendTerms(derived)
+	c.documents = c.documentScores()
 	if best := firstOf(sortedMatches(c.score(nil)), 20+2*r.query.Limit); len(best) > 0 {
 		if err := c.readNeighbours(ctx, best); err != nil {
 			return nil, err
@@ -60,7 +61,7 @@ func (c conversation) lendTerms(derived []match) {
 			continue
 		}
 		for _, source := range c.sourcesOf(m.candidate) {
-			source.terms = slices.Compact(slices.Sorted(slices.Values(slices.Concat(source.terms, m.terms))))
+			source.hits = slices.Compact(slices.Sorted(slices.Values(slices.Concat(source.hits, m.hits))))
 			distance, embedded := c.facts.distances[0][m.id]
 			if nearest, ok := distances[source.id]; embedded && (!ok || distance < nearest) {
 				distances[source.id] = distance
@@ -86,15 +87,15 @@ func (c conversation) score(derived []match) map[*candidate]float64 {
 	// What matches is mostly in every table, which spreads its ranks as many times wider.
 	own := scoreTargets([]target{c.question.target}, fusionOffset*len(c.lookups), c.lookups)[0]
 	// An event's best chunk, or else its first, stands for it.
-	best := map[int64]*candidate{}
+	n := len(c.events.candidates)
+	best := make(map[int64]*candidate, n)
 	for _, t := range c.events.candidates {
 		if other := best[t.event]; other == nil || own[t] > own[other] || own[t] == own[other] && t.id < other.id {
 			best[t.event] = t
 		}
 	}
-	documents := c.documentScores()
 
-	scores, gains := map[*candidate]float64{}, map[*candidate]float64{}
+	scores, gains := make(map[*candidate]float64, n), make(map[*candidate]float64, n)
 	for _, t := range c.events.candidates {
 		var neighbours float64
 		earlier, later := t.event, t.event
@@ -102,7 +103,7 @@ func (c conversation) score(derived []match) map[*candidate]float64 {
 			earlier, later = c.previous[earlier], c.next[later]
 			neighbours += fromEarlier[step]*own[best[earlier]] + fromLater[step]*own[best[later]]
 		}
-		gains[t] = neighbours + fromDocument*documents[documentOf(t)]
+		gains[t] = neighbours + fromDocument*c.documents[documentOf(t)]
 		// Being in a document that matches is no reason to be found.
 		if speaker, date := c.question.boosts(t); own[t] > 0 || t == best[t.event] && boost(neighbours, speaker, date) > 0 {
 			scores[t] = boost(own[t]+gains[t], speaker, date)
@@ -147,8 +148,10 @@ func (c conversation) documentScores() map[documentKey]float64 {
 	}
 	for _, t := range c.events.candidates {
 		scores[documentOf(t)] = 0
-		for term := range held(t.terms, holders) {
-			holders[term][documentOf(t)] = true
+		for _, term := range t.hits {
+			if holders[term] != nil {
+				holders[term][documentOf(t)] = true
+			}
 		}
 	}
 	var total float64
@@ -167,8 +170,9 @@ func (c conversation) documentScores() map[documentKey]float64 {
 	return scores
 }
 
-// readNeighbours finds the two events before and after each of the turns, and
-// reads those that are new. Events with no document are one conversation.
+// readNeighbours finds the two events before and after each of the turns, which
+// come best first. It reads the new ones only beside the very best, since they have
+// little score of their own. Events with no document are one conversation.
 func (c conversation) readNeighbours(ctx context.Context, turns []match) error {
 	events, documents, published := make([]int64, len(turns)), make([]string, len(turns)), make([]int64, len(turns))
 	for i, t := range turns {
@@ -192,7 +196,10 @@ func (c conversation) readNeighbours(ctx context.Context, turns []match) error {
 			slices.Reverse(earlier)
 			run := slices.Concat(earlier, []int64{event}, later)
 			for i, id := range run {
-				if unread[id] = true; i > 0 {
+				if slices.Contains(firstOf(events, 10+c.query.Limit), event) {
+					unread[id] = true
+				}
+				if i > 0 {
 					c.previous[id], c.next[run[i-1]] = run[i-1], id
 				}
 			}

@@ -18,6 +18,9 @@ type Term struct {
 	Weight float64
 }
 
+// Frames reports whether the term says next to nothing about what is wanted.
+func (t Term) Frames() bool { return t.Weight <= frame }
+
 // Query returns the distinct terms to search for, given keywords, a question or
 // a statement. It is vague if it has only stop words, and may then be empty.
 func Query(bank, text string) (query []Term, vague bool) {
@@ -31,7 +34,7 @@ func Query(bank, text string) (query []Term, vague bool) {
 
 // Vague reports whether none of the terms says what is wanted.
 func Vague(query []Term) bool {
-	return !slices.ContainsFunc(query, func(t Term) bool { return t.Weight > frame })
+	return !slices.ContainsFunc(query, func(t Term) bool { return !t.Frames() })
 }
 
 func collect(prefix, original, folded string) []Term {

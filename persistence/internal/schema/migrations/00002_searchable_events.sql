@@ -44,7 +44,7 @@ CREATE TRIGGER drop_original BEFORE UPDATE OF replaced ON events
 -- an observation include the events of what it superseded. No two rows share an
 -- id, so the id is tried as both. The nested arrays keep every step a lookup by key.
 -- +goose StatementBegin
-CREATE FUNCTION shared_tags(bank text, id bigint) RETURNS jsonb LANGUAGE sql STABLE AS $$
+CREATE FUNCTION shared_tags(bank text, id bigint) RETURNS jsonb LANGUAGE sql STABLE SET jit = off AS $$
     WITH RECURSIVE lineage (id) AS (
         SELECT $2
         UNION
