@@ -9,10 +9,10 @@ from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 
-def post(url: str, key: str, body: object) -> Any:
+def post(url: str, key: str, body: object) -> dict[str, Any]:
     headers = {"Content-Type": "application/json", "Authorization": "Bearer " + os.getenv(key, "")}
     with urlopen(Request(url, json.dumps(body).encode(), headers), timeout=120) as response:
-        return json.load(response)
+        return dict(json.load(response))
 
 
 def chat(bank: str, model: str) -> None:
