@@ -91,6 +91,7 @@ func (w *Worker) Run(parent context.Context) error {
 	loops.Go(func() { w.watch(ctx) })
 	loops.Go(func() { w.sweep(ctx) })
 	loops.Go(func() { w.reindex(ctx) })
+	loops.Go(func() { w.prune(ctx) })
 	loops.Go(func() { w.releaseBatches(ctx) })
 	loops.Go(func() { w.relay(ctx) })
 	for name, k := range w.kinds {

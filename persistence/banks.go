@@ -46,9 +46,7 @@ type Forgotten struct {
 // Forget erases a document, or the whole bank if none is named. What of it was
 // published by the given time, on the broker's clock, is dropped when it arrives.
 func (w *Writer) Forget(ctx context.Context, bank, document string, published time.Time) (Forgotten, []Request, error) {
-	gone, inner, err := erase.Forget(ctx, w.db, bank, document, published)
-	requests, err := toPublish(inner, err)
-	return Forgotten(gone), requests, err
+	return forgotten(erase.Forget(ctx, w.db, bank, document, published))
 }
 
 // DefineMentalModel sets a bank's standing question of the given name, and adds the task of answering it.

@@ -6,8 +6,10 @@
 // has one job and imports only those below it:
 //
 //	access   keeps the dashboard's sessions
+//	archive  exports and imports banks
 //	ingest   stores retain messages
 //	reindex  makes searchable what older workers stored
+//	rebuild  derives a bank again from its events
 //	erase    forgets text, and all that was derived from it
 //	round    claims an operation, admits its calls and commits their results
 //	kinds    loads and saves the tasks of each kind of operation

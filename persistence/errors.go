@@ -8,12 +8,13 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/retaind/retaind/persistence/internal/erase"
 	"github.com/retaind/retaind/persistence/internal/round"
 	"github.com/retaind/retaind/persistence/internal/schema"
 )
 
-// ErrNotFound reports that a bank has no such event or mental model.
-var ErrNotFound = errors.New("not found")
+// ErrNotFound reports that a bank has no such event, fact, observation or mental model.
+var ErrNotFound = erase.ErrNotFound
 
 // ErrFenced reports that another round has taken over the operation.
 var ErrFenced = round.ErrFenced

@@ -3,6 +3,8 @@ package persistence
 import (
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/retaind/retaind/persistence/internal/queue"
 	"github.com/retaind/retaind/persistence/internal/round"
 	"github.com/retaind/retaind/policy"
@@ -31,14 +33,15 @@ type Rules struct {
 
 // A Writer makes every change to a store's banks and fleet. It is safe for concurrent use.
 type Writer struct {
-	db     *queue.DB
-	rounds *round.Runner
+	db        *queue.DB
+	rounds    *round.Runner
+	transfers *semaphore.Weighted
 }
 
 // Writer returns a writer that goes by the given rules.
 func (s *Store) Writer(rules Rules) *Writer {
 	db := &queue.DB{Pool: s.pool, Rules: queue.Rules(rules)}
-	return &Writer{db: db, rounds: round.NewRunner(db)}
+	return &Writer{db: db, rounds: round.NewRunner(db), transfers: semaphore.NewWeighted(maxTransfers)}
 }
 
 // A Request names an operation. A method that returns requests has committed

@@ -33,13 +33,8 @@ func Forget(ctx context.Context, db *queue.DB, bank, document string, published 
 		t.Exec(`INSERT INTO cutoffs AS c (bank, document, forgotten) VALUES ($1, $2, $3)
 			ON CONFLICT (bank, document) DO UPDATE SET forgotten = greatest(c.forgotten, $3), stated = NULL, parts = NULL`,
 			bank, DocumentHash(document), published.UnixNano())
-		// An operation may be waiting for a task that is now gone. A round ends it.
-		for request, op := range t.Operations {
-			if op.Failed || op.NotBefore.After(t.Now) {
-				t.Wake(request)
-			}
-		}
-		data := map[string]any{"events": gone.Events, "facts": gone.Facts, "observations": gone.Observations}
+		wakeWaiting(t)
+		data := gone.outcome()
 		if document == "" {
 			t.Emit(bank, "bank.deleted", data)
 		} else {
@@ -49,6 +44,15 @@ func Forget(ctx context.Context, db *queue.DB, bank, document string, published 
 		return nil
 	})
 	return gone, requests, err
+}
+
+// wakeWaiting wakes the operations that may be waiting for a task that is now gone. A round ends them.
+func wakeWaiting(t *queue.Tx) {
+	for request, op := range t.Operations {
+		if op.Failed || op.NotBefore.After(t.Now) {
+			t.Wake(request)
+		}
+	}
 }
 
 func forgetBank(ctx context.Context, t *queue.Tx, bank string) (Counts, error) {
@@ -64,7 +68,7 @@ func forgetBank(ctx context.Context, t *queue.Tx, bank string) (Counts, error) {
 	t.Exec(`DELETE FROM tasks WHERE bank = $1 AND kind <> 'webhook' AND gave_up_at IS NULL`, bank)
 	t.Exec(`DELETE FROM tasks WHERE bank = $1 AND kind <> 'webhook' AND gave_up_at IS NOT NULL`, bank)
 	t.Exec(`DELETE FROM cutoffs WHERE bank = $1 AND document <> ''`, bank)
-	for _, table := range []string{"embeddings", "mental_models", "rejections", "versions"} {
+	for _, table := range []string{"deletions", "embeddings", "mental_models", "rebuilds", "rejections", "versions"} {
 		t.Exec(`DELETE FROM `+table+` WHERE bank = $1`, bank)
 	}
 	t.Exec(`UPDATE banks SET duplicate = 0 WHERE bank = $1`, bank)

@@ -38,7 +38,7 @@ func ForgetTenant(ctx context.Context, db *queue.DB, tenant string, published ti
 			ON CONFLICT (tenant) DO UPDATE SET forgotten = greatest(t.forgotten, $2)`, tenant, published.UnixNano())
 		pg.Collect(t.Tx, &banks, `SELECT bank FROM banks b WHERE of_tenant(bank, $1)
 			AND (pending + ingested + duplicate + rejected + facts + observations > 0
-				OR EXISTS (SELECT FROM mental_models m WHERE m.bank = b.bank))`, tenant)
+				OR EXISTS (SELECT FROM mental_models m WHERE m.bank = b.bank) OR EXISTS (SELECT FROM deletions d WHERE d.bank = b.bank))`, tenant)
 		return nil
 	})
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 // to be stored. A stale one was overtaken by a later version of its document.
 func (in *intake) add(a arrival, stale bool) int64 {
 	published := a.Published.UnixNano()
-	if in.forgotten(a.Bank, a.DocumentID, published) {
+	if a.dropped || in.forgotten(a.Bank, a.DocumentID, published) {
 		return 0
 	}
 	key, hash := eventKey{a.Bank, a.ID}, pg.Digest(a.Content)
@@ -36,10 +36,7 @@ func (in *intake) add(a arrival, stale bool) int64 {
 		return 0
 	}
 
-	at := a.Time
-	if at.IsZero() {
-		at = a.Published.UTC()
-	}
+	at := a.time()
 	_, offset := at.Zone()
 	row := eventRow{
 		ID: in.t.NextID(), Published: published, Bank: a.Bank, Key: a.ID, State: "pending", Role: a.Role, Name: a.Name, Context: a.Context,
@@ -79,6 +76,9 @@ func (in *intake) add(a arrival, stale bool) int64 {
 }
 
 func (in *intake) rejectConflict(a arrival, detail string) {
+	if a.dropped || len(a.withdrawn) > 0 {
+		return // the rejection would keep its text
+	}
 	in.reject(a.Delivery, "e"+strconv.Itoa(a.place), memory.Rejection{
 		ID: a.ID, DocumentID: a.DocumentID, Body: a.Raw, Cause: "id_conflict", Detail: detail,
 	})

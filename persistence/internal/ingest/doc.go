@@ -5,5 +5,7 @@
 // lost. An event is known by its id, a rejection by its message and its place in it,
 // and a version by the time at which it was published.
 //
+// What was deleted or has expired is kept out when it is sent again (deleted.go).
+//
 // Whether a version replaces its document is decided by [memory.Version.Judge].
 package ingest

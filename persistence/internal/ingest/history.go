@@ -17,6 +17,8 @@ type history struct {
 	cutoffs map[documentKey]cutoff
 	// tenants holds when each was last forgotten, if it ever was.
 	tenants map[string]int64
+	matches []match
+	keepFor map[string]time.Duration // of the banks that have one
 }
 
 type eventKey struct{ Bank, Key string }

@@ -50,7 +50,7 @@ func Store(ctx context.Context, db *queue.DB, deliveries []Delivery) (total Coun
 		var in *intake
 		more, err := db.Change(ctx, mode, banks, func(t *queue.Tx) error {
 			in = &intake{t: t, counts: total, sightings: map[int64]int64{}, duplicates: map[string]int{}}
-			return in.store(ctx, run)
+			return in.store(ctx, slices.Compact(slices.Sorted(slices.Values(banks))), run)
 		})
 		if err != nil {
 			return total, requests, err
@@ -84,6 +84,15 @@ type arrival struct {
 	pieces      []string // of its readable text
 	original    string   // its content, if that is not all readable
 	fingerprint []byte
+	removal
+}
+
+// time is the event's timestamp, for which the time of publishing stands in.
+func (a arrival) time() time.Time {
+	if a.Time.IsZero() {
+		return a.Published.UTC()
+	}
+	return a.Time
 }
 
 type eventRow struct {
@@ -105,7 +114,7 @@ type chunkRow struct {
 	Bank, Text, Terms string
 }
 
-func (in *intake) store(ctx context.Context, deliveries []Delivery) error {
+func (in *intake) store(ctx context.Context, banks []string, deliveries []Delivery) error {
 	var arrivals []arrival
 	for i := range deliveries {
 		d := &deliveries[i]
@@ -123,9 +132,12 @@ func (in *intake) store(ctx context.Context, deliveries []Delivery) error {
 	}
 	in.loadCutoffs(deliveries)
 	in.loadKnown(arrivals)
+	in.loadRemovals(banks, arrivals)
 	if err := in.t.Flush(ctx); err != nil {
 		return err
 	}
+	in.applyRemovals(arrivals)
+	in.scheduleExpiry(arrivals)
 	for i := range deliveries {
 		for j, r := range deliveries[i].Rejections {
 			in.reject(&deliveries[i], "r"+strconv.Itoa(j), r)
@@ -195,6 +207,9 @@ func (a arrival) chunkHash(position int) []byte {
 
 func (in *intake) addChunk(a arrival, event int64, position int) {
 	id, text := in.t.NextID(), a.pieces[position]
+	if slices.Contains(a.withdrawn, position) {
+		text = ""
+	}
 	in.chunks = append(in.chunks, chunkRow{
 		ID: id, Event: event, Position: position, Hash: a.chunkHash(position), Bank: a.Bank, Text: text, Terms: terms.Words(a.Bank, text),
 	})

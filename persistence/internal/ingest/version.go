@@ -80,6 +80,8 @@ func (in *intake) historyOf(ctx context.Context, document documentKey, version [
 	for _, a := range version {
 		if known, taken := in.known[eventKey{a.Bank, a.ID}]; taken {
 			h.Taken[a.ID] = memory.TakenID{DocumentID: known.Document, SameContent: slices.Equal(known.ContentHash, pg.Digest(a.Content)), Free: known.returns(a)}
+		} else if a.deletedByID {
+			h.Taken[a.ID] = memory.TakenID{DocumentID: a.DocumentID, SameContent: true}
 		}
 	}
 	in.t.Value(&h.SameUnderID, `SELECT EXISTS (SELECT FROM versions WHERE bank = $1 AND document = $2 AND id = $3 AND parts = $4)`,

@@ -82,6 +82,13 @@ func (a answer) successor(archive memory.Change) int64 {
 }
 
 func (c *consolidation) Save(bank string, call *Call) {
+	if slices.ContainsFunc(call.Tasks, func(task *Task) bool { return !c.Current(task) }) {
+		// A fact may have been corrected during the call, so all of them start afresh.
+		for _, task := range call.Tasks {
+			c.Revisions[task.TaskKey] = -1
+		}
+		return
+	}
 	a := answer{bank: bank, prompt: call.Prompt, facts: map[int64]*Task{}, shown: map[int64]memory.Observation{}, home: map[int64]int64{}, outdated: map[int64][]int64{}}
 	for _, task := range call.Tasks {
 		a.facts[task.ID] = task

@@ -13,7 +13,7 @@ import (
 // SelectShown is a query for the observations that a prompt may show, as rows of
 // [Shown]. More conditions follow it.
 const SelectShown = `SELECT id, text, time, stated_at, coalesce(utc_offset, 0) AS utc_offset
-	FROM observations WHERE superseded_by IS NULL`
+	FROM observations WHERE superseded_by IS NULL AND NOT stale`
 
 // Shown is a row of [SelectShown].
 type Shown struct {

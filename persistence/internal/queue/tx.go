@@ -114,6 +114,13 @@ func (db *DB) EachBank(ctx context.Context, do func(t *Tx, banks []string) error
 	return requests, nil
 }
 
+// Lock takes a bank's lock in a transaction that began with none, so that it can prepare
+// its change without holding up the bank. The next flush sets Now and Operations anew.
+func (t *Tx) Lock(bank string) {
+	t.lock([]string{bank})
+	t.Value(&t.Now, `SELECT clock_timestamp()`)
+}
+
 // lock takes the banks' locks in order, creating the rows that are missing, and
 // then reads their operations.
 func (t *Tx) lock(banks []string) {

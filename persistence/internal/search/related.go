@@ -33,7 +33,9 @@ func Related(ctx context.Context, pool *pgxpool.Pool, bank string, texts []strin
 	}
 	// The texts share the limits, so that fewer texts each get a deeper search.
 	share := func(total, least int) int { return max(total/max(len(texts), 1), least) }
-	found := newLookup(observationTable, bank, memory.Query{}, targets, limits{
+	shown := observationTable
+	shown.current += " AND NOT t.stale" // a rebuild does not build on the old ones
+	found := newLookup(shown, bank, memory.Query{}, targets, limits{
 		terms:        share(32, 4),
 		postings:     share(500, 64),
 		combinations: share(8, 2),
