@@ -102,8 +102,8 @@ func store(ctx context.Context, t *queue.Tx, bank string) error {
 			t.Exec(insert, bank)
 		}
 	}
-	t.Exec(`INSERT INTO tasks (id, kind, bank, gave_up_at, attempts, cause, error)
-		SELECT `+newID("s.parent")+`, kind, $1, gave_up_at, attempts, cause, error FROM `+staged("task", "tasks"), bank)
+	t.Exec(`INSERT INTO tasks (id, kind, bank, gave_up_at, attempts, cause)
+		SELECT `+newID("s.parent")+`, kind, $1, gave_up_at, attempts, cause FROM `+staged("task", "tasks"), bank)
 	// No export has a fact that is in no observation and has no work, but an edited one may.
 	t.Exec(`INSERT INTO tasks (id, kind, bank) SELECT id, 'consolidate', bank FROM facts f
 		WHERE bank = $1 AND NOT EXISTS (SELECT FROM evidence WHERE fact = f.id) ON CONFLICT DO NOTHING`, bank)

@@ -100,7 +100,7 @@ func (s *stager) addWork(kind policy.Kind, subject int64, w *work) {
 	if w != nil {
 		s.require(w.Attempts >= 0, "its attempts are negative")
 		s.append(stagedRow{Type: "task", Parent: subject},
-			columns{"kind": kind, "gave_up_at": s.optionalTime("gave_up_at", w.GaveUpAt), "attempts": w.Attempts, "cause": w.Cause, "error": w.Error})
+			columns{"kind": kind, "gave_up_at": s.optionalTime("gave_up_at", w.GaveUpAt), "attempts": w.Attempts, "cause": w.Cause})
 	}
 }
 

@@ -88,18 +88,17 @@ func offsetOf(t time.Time) int {
 	return offset
 }
 
-// work is a task that is not done.
+// work is a task that is not done. Its error is left out, since the provider's words are for the operator alone.
 type work struct {
 	// GaveUpAt is zero while it is pending.
 	GaveUpAt time.Time    `json:"gave_up_at,omitzero"`
 	Attempts int32        `json:"attempts"`
 	Cause    policy.Class `json:"cause,omitempty"`
-	Error    string       `json:"error,omitempty"`
 }
 
 // workOf is a query for the work of the given kind on the row with the given id.
 func workOf(kind policy.Kind, id string) string {
-	return `(SELECT json_build_object('gave_up_at', gave_up_at, 'attempts', attempts, 'cause', cause, 'error', error)
+	return `(SELECT json_build_object('gave_up_at', gave_up_at, 'attempts', attempts, 'cause', cause)
 		FROM tasks WHERE id = ` + id + ` AND kind = '` + string(kind) + `')`
 }
 
