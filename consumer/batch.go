@@ -10,7 +10,7 @@ import (
 // Every worker does, whatever its own setting, so none has to stay alive for a wait to end.
 func (w *Worker) releaseBatches(ctx context.Context) {
 	every := min(max(cmp.Or(w.config.BatchWait/20, time.Second), 10*time.Millisecond), time.Second)
-	for sleep(ctx, every, nil) && w.gate.wait(ctx, false) {
+	for sleep(ctx, every, nil) && w.gate.wait(ctx) {
 		step, cancel := context.WithTimeout(ctx, time.Minute)
 		requests, err := w.writer.ReleaseBatches(step)
 		cancel()

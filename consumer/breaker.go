@@ -13,28 +13,39 @@ import (
 // lookTimeout bounds a look at the fleet, so that a silent connection is replaced.
 const lookTimeout = 10 * time.Second
 
-// watch keeps the gate up to date, and sends the probes that are due.
-func (w *Worker) watch(ctx context.Context) {
+// announceEvery is how often a worker says that it uses a provider. One that goes
+// unannounced for three times that long is taken to be out of use.
+const announceEvery = 2 * time.Second
+
+// watch keeps the gate's view of a provider up to date, and sends the probes that are due.
+func (w *Worker) watch(ctx context.Context, p *provider) {
 	var probes sync.WaitGroup
 	defer probes.Wait()
+	var announced time.Time
 	for was := string(policy.OK); ; {
 		look, cancel := context.WithTimeout(ctx, lookTimeout)
-		f, err := w.store.Fleet(look)
-		w.gate.look(f, err == nil)
+		rotated := w.identify(p)
+		account := p.account.Load()
+		// If this fails, so does the look, which reports it.
+		if (rotated || time.Since(announced) > announceEvery) && account.Announce(look, p.kinds, 3*announceEvery) == nil {
+			announced = time.Now()
+		}
+		f, err := account.Fleet(look)
+		w.gate.look(p, f, err == nil)
 		var probe *persistence.Probe
 		if err == nil {
-			probe, err = w.writer.StartProbe(look, f, w.probeSize, w.config.ModelTimeout)
+			probe, err = account.StartProbe(look, f, p.probeSize, w.config.ModelTimeout)
 		}
 		cancel()
 		if probe != nil {
 			// One that hangs must not delay the next.
-			probes.Go(func() { w.probe(ctx, probe) })
+			probes.Go(func() { w.probe(ctx, p, account, probe) })
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		was = w.logState(was, f, err)
-		sleep(ctx, w.nextLook(f), w.gate.recheck)
+		was = w.logState(account.Name, was, f, err)
+		sleep(ctx, w.nextLook(f), p.recheck)
 	}
 }
 
@@ -52,8 +63,8 @@ func (w *Worker) nextLook(f policy.Fleet) time.Duration {
 	return wait
 }
 
-// logState logs the fleet's state if it is not what it was, and returns it.
-func (w *Worker) logState(was string, f policy.Fleet, err error) string {
+// logState logs a provider's state if it is not what it was, and returns it.
+func (w *Worker) logState(provider, was string, f policy.Fleet, err error) string {
 	state := f.State()
 	if err != nil {
 		state = "unreachable"
@@ -63,21 +74,30 @@ func (w *Worker) logState(was string, f policy.Fleet, err error) string {
 	case err != nil:
 		w.log.Error().Err(err).Msgf("Postgres at %s is unreachable; taking no work, and retrying", w.store.Address())
 	case state == string(policy.OK):
-		w.log.Info().Str("state", state).Msg("work resumes")
+		w.log.Info().Str("provider", provider).Str("state", state).Msg("work resumes")
 	case state == string(f.Cause):
-		w.log.Warn().Str("state", state).Str("error", f.LastError).Msg("the model's work is held, and nothing is lost")
+		w.log.Warn().Str("provider", provider).Str("state", state).Str("error", f.LastError).
+			Msg("this provider's work is held, and nothing is lost; a fallback, or a worker with another provider, can take it")
 	default:
-		w.log.Warn().Str("state", state).Msg("the model's work is held, and nothing is lost")
+		w.log.Warn().Str("provider", provider).Str("state", state).Msg("the model's work is held, and nothing is lost")
 	}
 	return state
 }
 
-func (w *Worker) probe(ctx context.Context, probe *persistence.Probe) {
-	answer, result := w.callModel(ctx, memory.Prompt{Task: memory.Probe})
+func (w *Worker) probe(ctx context.Context, p *provider, account *account, probe *persistence.Probe) {
+	call := &persistence.Call{Prompt: memory.Prompt{Task: memory.Probe}}
+	w.call(ctx, p, call)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), intakeTimeout)
 	defer cancel()
-	requests, err := w.writer.FinishProbe(ctx, probe, answer.Usage, result)
-	w.gate.recheck.send()
+	requests, err := account.FinishProbe(ctx, probe, call.Answer.Usage, call.Failure)
+	p.recheck.send()
 	w.request(ctx, requests)
-	w.log.Err(err).Str("result", string(result.Class)).Int("woken", len(requests)).Msg("probe")
+	w.log.Err(err).Str("provider", account.Name).Str("result", string(call.Failure.Class)).Int("woken", len(requests)).Msg("probe")
+}
+
+// recheck has the fleet read again now.
+func (w *Worker) recheck() {
+	for _, p := range w.providers {
+		p.recheck.send()
+	}
 }

@@ -141,7 +141,8 @@ func TestJunkCostsTwoCallsAnEventAndThenNothing(t *testing.T) {
 
 func TestOpenBreakerSendsNoProbeWhileNoWorkWaits(t *testing.T) {
 	r := newRig(t)
-	r.exec(`UPDATE fleet SET breaker = 'open', cause = 'unavailable'`)
+	r.config.Rules.Provider = memory.IdentityOf(r.config.Model)
+	r.exec(`INSERT INTO providers (id, name, breaker, cause) VALUES ($1, '', 'open', 'unavailable')`, r.config.Rules.Provider.ID)
 	writer := r.store.Writer(r.config.Rules)
 	if probe := must(writer.StartProbe(t.Context(), must(r.store.Fleet(t.Context()))(t), memory.Usage{}, time.Second))(t); probe != nil {
 		t.Fatal("a probe went out")
@@ -162,7 +163,7 @@ func TestWholeFleetWaitsAsLongAsItIsTold(t *testing.T) {
 	r.start()
 	r.start()
 	r.retain("ana", "I live in Porto.")
-	testenv.Eventually(t, "the fleet is told to wait", func() bool { return r.number(`SELECT count(throttled_until) FROM fleet`) == 1 })
+	testenv.Eventually(t, "the fleet is told to wait", func() bool { return r.number(`SELECT count(throttled_until) FROM providers`) == 1 })
 	r.flood(10, 10)
 	r.remembered(11)
 	if calls := r.sim.Calls(); calls[1].Start.Sub(calls[0].Start) < wait {

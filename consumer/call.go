@@ -21,8 +21,13 @@ func (w *Worker) batch(kind policy.Kind, tasks []*persistence.Task, limit int) [
 
 // size is [memory.Model.Size], where a call must fit a day's budget too.
 func (w *Worker) size(t *turn, prompt memory.Prompt) (most memory.Usage, fits bool) {
-	most, fits = w.config.Model.Size(prompt)
-	return most, fits && !t.Fleet.Limits.Oversize(most.Total(), w.probeSize.Total())
+	// If this panics, the call is made all the same, and its result decides.
+	most, fits = t.provider.probeSize, true
+	_ = w.guard(func() error {
+		most, fits = t.provider.model.Size(prompt)
+		return nil
+	})
+	return most, fits && !t.Fleet.Limits.Oversize(most.Total(), t.provider.probeSize.Total())
 }
 
 // ask makes those of a round's calls that are admitted. plan returns the calls,
@@ -46,11 +51,11 @@ func (w *Worker) ask(t *turn, plan func(limit int) ([]*persistence.Call, error))
 			defer t.slots.release(admitted - 1)
 			var others sync.WaitGroup
 			for _, call := range calls[1:admitted] {
-				others.Go(func() { w.call(t.ctx, call) })
+				others.Go(func() { w.call(t.ctx, t.provider, call) })
 			}
-			w.call(t.ctx, calls[0])
+			w.call(t.ctx, t.provider, calls[0])
 			others.Wait()
-			t.Calls = append(t.Calls, calls[:admitted]...)
+			t.Calls, t.called = append(t.Calls, calls[:admitted]...), true
 			return nil
 		}
 		// What is left of a budget may still pay for a smaller call.
@@ -77,7 +82,7 @@ func (w *Worker) admit(t *turn, calls []*persistence.Call) (int, policy.Admissio
 			defer w.line.Release(1)
 		}
 		borrowed := t.slots.borrow(len(calls) - 1)
-		admitted, answer, err := w.writer.Admit(t.ctx, t.Round, calls[:1+borrowed], len(calls[0].Tasks) == 1)
+		admitted, answer, err := t.writer.Admit(t.ctx, t.Round, calls[:1+borrowed], len(calls[0].Tasks) == 1)
 		t.slots.release(borrowed - max(admitted-1, 0))
 		if err != nil || answer != policy.FleetBusy && answer != policy.BankBusy {
 			return admitted, answer, err
@@ -90,18 +95,17 @@ func (w *Worker) admit(t *turn, calls []*persistence.Call) (int, policy.Admissio
 	}
 }
 
-func (w *Worker) call(ctx context.Context, call *persistence.Call) {
-	call.Answer, call.Failure = w.callModel(ctx, call.Prompt)
-}
-
-func (w *Worker) callModel(ctx context.Context, prompt memory.Prompt) (memory.Answer, policy.Failure) {
+func (w *Worker) callModel(ctx context.Context, model memory.Model, prompt memory.Prompt) (answer memory.Answer, _ policy.Failure) {
 	ctx, span := w.tracer.Start(ctx, "model "+string(prompt.Task))
 	defer span.End()
 	began := time.Now()
 	bounded, cancel := context.WithTimeout(ctx, w.config.ModelTimeout)
 	defer cancel()
-	answer, err := w.config.Model.Ask(bounded, prompt)
-	used, failure := memory.Usage{Input: max(answer.Usage.Input, 0), Output: max(answer.Usage.Output, 0)}, classify(ctx, err)
+	err := w.guard(func() (err error) {
+		answer, err = model.Ask(bounded, prompt)
+		return err
+	})
+	used, failure := answer.Usage.Clamp(), classify(ctx, err)
 	if err == nil && prompt.Task != memory.Probe {
 		if answer, err = prompt.Check(answer); err != nil {
 			failure = policy.Failure{Class: policy.BadOutput, Detail: memory.Clean(err.Error())}
@@ -111,7 +115,7 @@ func (w *Worker) callModel(ctx context.Context, prompt memory.Prompt) (memory.An
 		answer = memory.Answer{}
 	}
 	answer.Usage = used
-	w.metrics.call(prompt.Task, failure.Class, used, time.Since(began))
+	w.metrics.call(string(prompt.Task), failure.Class, used, time.Since(began))
 	traceCall(span, used, failure)
 	return answer, failure
 }

@@ -28,6 +28,13 @@ type Config struct {
 	Migrate bool
 
 	Model memory.Model
+	// Consolidator, if set, consolidates and refreshes in Model's place.
+	Consolidator memory.Model
+	// Fallback, if set, takes over from either while that one's breaker is open.
+	Fallback memory.Model
+	// Prices are by the Model of each one's [memory.Identity]. A language model that
+	// is not listed has the prices in Rules.
+	Prices map[string]memory.Price
 	// ModelTimeout ends the context of a call to Model or the embedder. Default 2 minutes.
 	ModelTimeout time.Duration
 	// Batch is the most chunks or facts in one call. Default 40.
@@ -42,11 +49,13 @@ type Config struct {
 	Limits *policy.Limits
 	// Rules default to [policy.Default] and a dedup window of a day. A Policy
 	// that is not zero is taken as it is. Webhooks, Embeddings and Batching are
-	// overwritten, to follow from the other fields.
+	// overwritten, to follow from the other fields, and so are Provider and Price.
 	Rules persistence.Rules
 
 	Embedding Embedding
 	Webhook   Webhook
+	// WebhookSecret, if set, is asked for each delivery in place of Webhook.Secret.
+	WebhookSecret func() string
 	// Retention defaults to 30 days for rejections, 7 for outcomes and 90 for the ledger.
 	Retention persistence.Retention
 	// DrainTimeout is how long calls may go on once Run is told to stop. Default 25 seconds.

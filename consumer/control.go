@@ -105,7 +105,7 @@ func (w *Worker) Flush(ctx context.Context, bank string) error {
 func (w *Worker) Wake(ctx context.Context, bank string) (int, error) {
 	woken, requests, err := w.writer.Wake(ctx, bank)
 	w.request(ctx, requests)
-	w.gate.recheck.send()
+	w.recheck()
 	return woken, err
 }
 
@@ -119,7 +119,7 @@ func (w *Worker) Replay(ctx context.Context, r persistence.Replay) (map[policy.K
 // SetPaused stops or resumes the whole fleet's model calls. Events are still stored.
 func (w *Worker) SetPaused(ctx context.Context, paused bool) error {
 	err := w.writer.SetPaused(ctx, paused)
-	w.gate.recheck.send()
+	w.recheck()
 	return err
 }
 

@@ -180,3 +180,49 @@ func TestHybridWorkersNameTheMissingExtension(t *testing.T) {
 	r.useEmbedder("sim", 0)
 	r.refusesToStart("CREATE EXTENSION vector")
 }
+
+func TestHybridWorkersIsolateAndListATextThatTheEmbedderTurnsDown(t *testing.T) {
+	r := newAuditedRig(t)
+	r.useEmbedder("sim", 0)
+	r.sim.Set(poison(sim.Embed, sim.BadRequest))
+	w := r.start()
+	r.retainTogether("ana", "I like tea.", bad, "I own a bike.")
+	s := r.quiet()
+	r.same("the observations, vectors and failures", []int64{s.Observations, int64(r.number(`SELECT count(*) FROM embeddings`)), s.Failed.Embeddings}, []int64{3, 4, 2})
+	r.check(w.stop())
+	r.start()
+	// One search, and two attempts each for its fact and its observation, which may share their first.
+	if s = r.quiet(); len(r.calls(sim.Embed, "Atlantis")) > 5 || s.Model.TokensToday != r.sim.Stats().Tokens {
+		t.Errorf("%d calls; the ledger has %d tokens, and the provider billed %d", len(r.calls(sim.Embed, "Atlantis")), s.Model.TokensToday, r.sim.Stats().Tokens)
+	}
+}
+
+func TestHybridWorkObeysAPauseAndABudget(t *testing.T) {
+	for name, hold := range map[string]string{"a pause": `paused = true`, "a budget": `bank_daily_tokens = 1`} {
+		t.Run(name, func(t *testing.T) {
+			r := newAuditedRig(t)
+			r.config.Limits = nil
+			w := r.start()
+			r.learn("ana", saying("I like tea."))
+			r.check(w.stop())
+			r.exec(`UPDATE fleet SET ` + hold)
+			r.useEmbedder("sim", 0)
+			w = r.start()
+			r.until("the work is held", func(s view.Status) bool { return s.Model.State == "paused" || s.Operations.Waiting == 1 })
+			r.same("what text alone recalls", must(w.Recall(t.Context(), "ana", memory.Query{Text: "tea"}))(t)[0].Text, "I like tea.")
+			r.same("the calls", len(r.calls(sim.Embed, "tea")), 0)
+			r.exec(`UPDATE fleet SET paused = false, bank_daily_tokens = 0`)
+			r.allEmbedded(64)
+		})
+	}
+}
+
+func TestHybridRetriesDoNotEmbedTheirSearchAgain(t *testing.T) {
+	r := newAuditedRig(t)
+	r.useEmbedder("sim", 0)
+	r.sim.Set(sim.Config{Fault: sim.Unavailable, Purposes: []memory.Purpose{memory.Consolidate}, Count: 3})
+	r.start()
+	r.learn("ana", saying("I like tea."))
+	// It is embedded as a search, as a fact and as an observation.
+	r.same("the consolidations and embeddings", []int{len(r.calls(memory.Consolidate, "")), len(r.calls(sim.Embed, "tea"))}, []int{4, 3})
+}

@@ -9,7 +9,7 @@ import (
 )
 
 func extractKind(w *Worker) (*kind, error) {
-	return &kind{slots: w.slots, tasks: func() int { return w.config.Batch * (1 + w.slots.spare()) }, round: w.extract}, nil
+	return &kind{slots: w.slots, providers: w.extractors, tasks: func() int { return w.config.Batch * (1 + w.slots.spare()) }, round: w.extract}, nil
 }
 
 // extract draws facts from a bank's chunks, in several calls at once if there

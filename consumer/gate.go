@@ -7,52 +7,67 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// A gate is this worker's latest view of the fleet, which decides whether it
-// pulls work. It only saves effort: admission has the last word on every call.
+// A gate is this worker's latest view of the fleet, which decides whether it pulls work,
+// and for which provider. It only saves effort: admission has the last word on every call.
 type gate struct {
-	// recheck asks for the view to be read again now.
-	recheck signal
-
 	mu        sync.Mutex
-	fleet     policy.Fleet
+	views     map[*provider]policy.Fleet
 	reachable bool // Postgres
 	changed   chan struct{}
 }
 
-func newGate() *gate { return &gate{recheck: newSignal(), changed: make(chan struct{})} }
+func newGate() *gate { return &gate{views: map[*provider]policy.Fleet{}, changed: make(chan struct{})} }
 
 // set takes in what a round saw. A round's view may be stale, so it can close
 // the gate, and only a fresh look opens it.
-func (g *gate) set(f policy.Fleet) {
+func (g *gate) set(p *provider, f policy.Fleet) {
 	if f.Ready() {
 		return
 	}
 	g.mu.Lock()
-	g.fleet = f
+	g.views[p] = f
 	g.mu.Unlock()
-	g.recheck.send()
+	p.recheck.send()
 }
 
 // look takes in a fresh reading.
-func (g *gate) look(f policy.Fleet, reachable bool) {
+func (g *gate) look(p *provider, f policy.Fleet, reachable bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.fleet, g.reachable = f, reachable
+	g.views[p], g.reachable = f, reachable
 	close(g.changed)
 	g.changed = make(chan struct{})
 }
 
-func (g *gate) open(model bool) (bool, <-chan struct{}) {
+// choose returns the provider to call, and whether it is ready. With none, it reports
+// only whether Postgres is there.
+func (g *gate) choose(providers ...*provider) (*provider, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.reachable && (!model || g.fleet.Ready()), g.changed
+	if len(providers) == 0 {
+		return nil, g.reachable
+	}
+	views := make([]policy.Fleet, len(providers))
+	for i, p := range providers {
+		views[i] = g.views[p]
+	}
+	i, ready := policy.Choose(views)
+	return providers[i], g.reachable && ready
 }
 
-// wait returns once work may be pulled, for the model or not, or false if ctx ends.
-func (g *gate) wait(ctx context.Context, model bool) bool {
+// open reports whether work may be pulled for the providers.
+func (g *gate) open(providers ...*provider) bool {
+	_, ready := g.choose(providers...)
+	return ready
+}
+
+// wait returns once the gate is open, or false if ctx ends.
+func (g *gate) wait(ctx context.Context, providers ...*provider) bool {
 	for ctx.Err() == nil {
-		open, changed := g.open(model)
-		if open {
+		g.mu.Lock()
+		changed := g.changed
+		g.mu.Unlock()
+		if g.open(providers...) {
 			return true
 		}
 		select {

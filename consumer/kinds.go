@@ -18,6 +18,8 @@ type kind struct {
 	// slots bound its rounds. A kind that waits on a server other than the model
 	// has slots of its own, so that neither can starve the other.
 	slots *slots
+	// providers are those that its rounds may call, in order of preference.
+	providers []*provider
 	// tasks is how many tasks the next round should load.
 	tasks func() int
 	// round does the work, and records each call in t.Calls. It returns an error only

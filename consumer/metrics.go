@@ -30,7 +30,7 @@ func newMetrics(registry prometheus.Registerer, model *slots) *metrics {
 		requests: counter("retaind_requests_total", "Requests handled, by reply: done, collapse, yield, wait, park, ignore or fail.", "kind", "reply"),
 		tasks:    counter("retaind_tasks_total", "Tries at tasks, by result: done, failed or gave_up.", "kind", "result"),
 		calls:    counter("retaind_model_calls_total", "Model calls, by result: ok or a failure class.", "kind", "result"),
-		tokens:   counter("retaind_model_tokens_total", "Tokens used, by direction: input or output.", "kind", "direction"),
+		tokens:   counter("retaind_model_tokens_total", "Tokens used, by direction: input or output. Embeddings have the kind embed.", "kind", "direction"),
 		latency: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "retaind_model_call_seconds", Help: "Time that model calls took.", Buckets: prometheus.ExponentialBuckets(0.125, 2, 11),
 		}, []string{"kind"}),
@@ -41,8 +41,8 @@ func newMetrics(registry prometheus.Registerer, model *slots) *metrics {
 	for _, kind := range policy.Kinds() {
 		m.round(kind, persistence.Committed{})
 		m.requests.WithLabelValues(string(kind), string(policy.Collapse))
-		if kind.UsesModel() {
-			m.used(memory.Purpose(kind), memory.Usage{})
+		if kind.Billed() {
+			m.used(string(kind), memory.Usage{})
 		}
 	}
 	return m
@@ -60,13 +60,13 @@ func (m *metrics) round(kind policy.Kind, result persistence.Committed) {
 	m.tasks.WithLabelValues(string(kind), "gave_up").Add(float64(result.GaveUp))
 }
 
-func (m *metrics) call(purpose memory.Purpose, result policy.Class, used memory.Usage, took time.Duration) {
-	m.calls.WithLabelValues(string(purpose), string(result)).Inc()
-	m.latency.WithLabelValues(string(purpose)).Observe(took.Seconds())
-	m.used(purpose, used)
+func (m *metrics) call(kind string, result policy.Class, used memory.Usage, took time.Duration) {
+	m.calls.WithLabelValues(kind, string(result)).Inc()
+	m.latency.WithLabelValues(kind).Observe(took.Seconds())
+	m.used(kind, used)
 }
 
-func (m *metrics) used(purpose memory.Purpose, used memory.Usage) {
-	m.tokens.WithLabelValues(string(purpose), "input").Add(float64(used.Input))
-	m.tokens.WithLabelValues(string(purpose), "output").Add(float64(used.Output))
+func (m *metrics) used(kind string, used memory.Usage) {
+	m.tokens.WithLabelValues(kind, "input").Add(float64(used.Input))
+	m.tokens.WithLabelValues(kind, "output").Add(float64(used.Output))
 }

@@ -13,7 +13,7 @@ const reindexInterval = 2 * time.Second
 func (w *Worker) reindex(ctx context.Context) {
 	for rest := time.Duration(0); sleep(ctx, rest, nil); {
 		rest = reindexInterval
-		if reachable, _ := w.gate.open(false); !reachable {
+		if !w.gate.open() {
 			continue
 		}
 		began := time.Now()

@@ -18,7 +18,7 @@ const relayLinger = 25 * time.Millisecond
 // and at every heartbeat those that a dead one left behind.
 func (w *Worker) relay(ctx context.Context) {
 	for retry := newRetry(); sleep(ctx, w.broker.heartbeat(), w.committed) && sleep(ctx, relayLinger, nil); {
-		if !w.gate.wait(ctx, false) {
+		if !w.gate.wait(ctx) {
 			return
 		}
 		if err := w.relayAll(ctx); err == nil {

@@ -76,7 +76,7 @@ const pruneInterval = time.Second
 func (w *Worker) prune(ctx context.Context) {
 	for rest := pruneInterval; sleep(ctx, rest, nil); {
 		rest = pruneInterval
-		if reachable, _ := w.gate.open(false); !reachable {
+		if !w.gate.open() {
 			continue
 		}
 		began := time.Now()

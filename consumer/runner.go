@@ -19,6 +19,11 @@ import (
 type turn struct {
 	*persistence.Round
 	slots *slots
+	// provider is the one to call, or nil, and writer is that provider's.
+	provider *provider
+	writer   *persistence.Writer
+	// called is set once a call has been admitted and made.
+	called bool
 	// ctx ends when the round is fenced off or the drain times out. accepting ends
 	// as soon as the worker is told to stop, after which no call should start.
 	ctx, accepting context.Context
@@ -31,7 +36,7 @@ func (w *Worker) serve(ctx, work context.Context, name policy.Kind, k *kind) {
 	ensure := func(ctx context.Context) (jetstream.Consumer, error) { return w.broker.workConsumer(ctx, name) }
 	w.pull(ctx, string(name), ensure, func(consumer jetstream.Consumer) (got int, err error) {
 		free := k.slots.free(ctx)
-		if !w.gate.wait(ctx, name.UsesModel()) {
+		if !w.gate.wait(ctx, k.providers...) {
 			return 0, nil
 		}
 		err = fetch(ctx, consumer, free, func(messages <-chan jetstream.Msg) {
@@ -105,10 +110,15 @@ func (w *Worker) run(ctx context.Context, beat *heartbeat, k *kind, request pers
 		tasks = 0 // an empty round yields
 	}
 	began := time.Now()
-	reply, round, err := w.writer.Claim(ctx, request, identity(meta), tasks)
+	writer := w.writer
+	provider, _ := w.gate.choose(k.providers...) // if it is not ready after all, admission says so
+	if provider != nil {
+		writer = provider.account.Load().Writer
+	}
+	reply, round, err := writer.Claim(ctx, request, identity(meta), tasks)
 	if err != nil {
 		w.log.Error().Err(err).Str("kind", string(request.Kind)).Str("bank", request.Bank).Msg("can't claim an operation in Postgres; it will be retried")
-		w.gate.recheck.send()
+		w.recheck()
 		return w.retryLater()
 	}
 	if round == nil {
@@ -119,7 +129,7 @@ func (w *Worker) run(ctx context.Context, beat *heartbeat, k *kind, request pers
 	defer span.End()
 	var roundErr error
 	if len(round.Tasks) > 0 {
-		roundErr = k.round(&turn{Round: round, slots: k.slots, ctx: calls, accepting: ctx})
+		roundErr = k.round(&turn{Round: round, slots: k.slots, provider: provider, writer: writer, ctx: calls, accepting: ctx})
 	}
 	// The next round may start while this one is saved, unless a call failed:
 	// the breaker must hear of that first.
@@ -128,7 +138,7 @@ func (w *Worker) run(ctx context.Context, beat *heartbeat, k *kind, request pers
 		defer k.slots.saving.Release(1)
 		release()
 	}
-	result, err := w.commit(calls, round, roundErr == nil)
+	result, err := w.commit(calls, writer, round, roundErr == nil)
 	w.report(round, result, span, time.Since(began), errors.Join(roundErr, err))
 	switch {
 	case errors.Is(err, persistence.ErrFenced):
@@ -138,7 +148,9 @@ func (w *Worker) run(ctx context.Context, beat *heartbeat, k *kind, request pers
 	case roundErr != nil && result.Reply.Verb == policy.Yield:
 		result.Reply = w.retryLater().Reply
 	}
-	w.gate.set(result.Fleet)
+	if provider != nil {
+		w.gate.set(provider, result.Fleet)
+	}
 	w.committed.send()
 	if result.Fatal != nil {
 		w.abort(result.Fatal)
@@ -148,10 +160,10 @@ func (w *Worker) run(ctx context.Context, beat *heartbeat, k *kind, request pers
 
 // commit saves a round. With persist, it keeps trying, so that an outage of
 // Postgres repeats the save and never a call that has been paid for.
-func (w *Worker) commit(ctx context.Context, round *persistence.Round, persist bool) (persistence.Committed, error) {
+func (w *Worker) commit(ctx context.Context, writer *persistence.Writer, round *persistence.Round, persist bool) (persistence.Committed, error) {
 	refused := false
 	for retry := newRetry(); ; {
-		result, err := w.writer.Commit(ctx, round)
+		result, err := writer.Commit(ctx, round)
 		switch {
 		case err == nil, errors.Is(err, persistence.ErrFenced), !persist, len(round.Calls) == 0:
 			return result, err

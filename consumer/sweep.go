@@ -15,13 +15,13 @@ func (w *Worker) sweep(ctx context.Context) {
 	expireEvery := min(time.Hour, keep.Rejections, keep.Outcomes, keep.Ledger)
 	var expired time.Time
 	for sleep(ctx, w.policy.Lease/3, nil) {
-		if reachable, _ := w.gate.open(false); !reachable {
+		if !w.gate.open() {
 			continue
 		}
 		// While the fleet is held, the model's requests go unclaimed by design.
 		var kinds []policy.Kind
-		for name := range w.kinds {
-			if open, _ := w.gate.open(name.UsesModel()); open {
+		for name, k := range w.kinds {
+			if w.gate.open(k.providers...) {
 				kinds = append(kinds, name)
 			}
 		}

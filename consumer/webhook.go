@@ -33,7 +33,7 @@ const (
 
 type sender struct {
 	url    string
-	signer *standardwebhooks.Webhook
+	secret func() string
 	client *http.Client
 }
 
@@ -41,22 +41,32 @@ func webhookKind(w *Worker) (*kind, error) {
 	if !w.config.Rules.Webhooks {
 		return nil, nil
 	}
-	s, err := newSender(w.config.Webhook)
+	s, err := newSender(w.config.Webhook, w.config.WebhookSecret)
 	if err != nil {
 		return nil, err
 	}
 	return &kind{slots: newSlots(w.config.Slots), tasks: exactly(webhooksAtOnce), round: s.round}, nil
 }
 
-func newSender(hook Webhook) (*sender, error) {
-	signer, err := standardwebhooks.NewWebhook(hook.Secret)
-	if err != nil || hook.Secret == "" {
-		return nil, errors.New("RETAIND_WEBHOOK_SECRET must be base64, such as the output of `openssl rand -base64 32`")
+func newSender(hook Webhook, secret func() string) (*sender, error) {
+	if secret == nil {
+		secret = func() string { return hook.Secret }
 	}
-	return &sender{hook.URL, signer, &http.Client{
+	if _, err := newSigner(secret()); err != nil {
+		return nil, err
+	}
+	return &sender{hook.URL, secret, &http.Client{
 		Timeout:       webhookTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
+}
+
+func newSigner(secret string) (*standardwebhooks.Webhook, error) {
+	signer, err := standardwebhooks.NewWebhook(secret)
+	if err != nil || secret == "" {
+		return nil, errors.New("RETAIND_WEBHOOK_SECRET must be base64, such as the output of `openssl rand -base64 32`")
+	}
+	return signer, nil
 }
 
 func (s *sender) round(t *turn) error {
@@ -77,8 +87,12 @@ func (s *sender) send(ctx context.Context, body string) error {
 	if err := json.Unmarshal([]byte(body), &outcome); err != nil {
 		return fmt.Errorf("read the outcome: %w", err)
 	}
+	signer, err := newSigner(s.secret())
+	if err != nil {
+		return err
+	}
 	now := time.Now()
-	signature, err := s.signer.Sign(outcome.ID, now, []byte(body))
+	signature, err := signer.Sign(outcome.ID, now, []byte(body))
 	if err != nil {
 		return fmt.Errorf("sign the outcome: %w", err)
 	}

@@ -12,7 +12,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
 	"github.com/retaind/retaind/policy"
 )
@@ -31,13 +30,15 @@ type Worker struct {
 	kinds map[policy.Kind]*kind
 	// slots are shared by the kinds that call the model.
 	slots *slots
-	gate  *gate
+	// providers are all that it calls. The others pick from them, in order of preference.
+	providers, extractors, consolidators []*provider
+	embedder                             *provider
+	gate                                 *gate
 	// line is where rounds queue while the fleet has no room for another call.
 	line      *semaphore.Weighted
 	waiting   atomic.Int64
 	committed signal // there may be outcomes to relay
 
-	probeSize  memory.Usage
 	dimensions atomic.Int64 // of vectors; 0 until known
 	started    chan struct{}
 	abort      context.CancelCauseFunc
@@ -54,15 +55,19 @@ func New(c Config) (*Worker, error) {
 		kinds:  map[policy.Kind]*kind{}, slots: newSlots(c.Slots),
 		gate: newGate(), line: semaphore.NewWeighted(1), committed: newSignal(), started: make(chan struct{}),
 	}
-	w.probeSize, _ = c.Model.Size(memory.Prompt{Task: memory.Probe})
+	w.addProviders()
 	w.metrics = newMetrics(c.Metrics, w.slots)
 	for name, newKind := range kinds {
 		k, err := newKind(w)
 		if err != nil {
 			return nil, err
 		}
-		if k != nil {
-			w.kinds[name] = k
+		if k == nil {
+			continue
+		}
+		w.kinds[name] = k
+		for _, p := range k.providers {
+			p.kinds = append(p.kinds, name)
 		}
 	}
 	return w, nil
@@ -88,7 +93,9 @@ func (w *Worker) Run(parent context.Context) error {
 	defer interrupt()
 	var loops sync.WaitGroup
 	loops.Go(func() { w.intake(ctx) })
-	loops.Go(func() { w.watch(ctx) })
+	for _, p := range w.providers {
+		loops.Go(func() { w.watch(ctx, p) })
+	}
 	loops.Go(func() { w.sweep(ctx) })
 	loops.Go(func() { w.reindex(ctx) })
 	loops.Go(func() { w.prune(ctx) })

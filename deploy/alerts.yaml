@@ -38,6 +38,19 @@ groups:
         annotations:
           summary: The model is down. Work is held, and resumes by itself.
 
+      - alert: RetaindProviderFailing
+        expr: max by (job, provider) (retaind_provider_failing_seconds) > 900
+        labels: { severity: warning }
+        annotations:
+          summary: Calls to {{ $labels.provider }} have failed for 15 minutes. See `retaind status`.
+
+      - alert: RetaindBanksOverAllowance
+        expr: max by (job) (retaind_banks_over_allowance) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A bank has used its allowance for failed calls. See /v1/operations?cause=over_allowance.
+
       - alert: RetaindBudgetNearlySpent
         expr: max by (job) (retaind_tokens_today) / (max by (job) (retaind_daily_token_budget) > 0) > 0.8
         labels: { severity: warning }

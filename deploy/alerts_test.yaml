@@ -139,3 +139,23 @@ tests:
           - exp_labels: { job: retaind, severity: warning }
             exp_annotations:
               summary: Webhooks were given up. Send them again with `retaind replay --all --kind webhook`.
+
+  - interval: 1m
+    input_series:
+      - { series: 'retaind_provider_failing_seconds{job="retaind", provider="main", state="failing"}', values: 0+60x30 }
+      - { series: 'retaind_banks_over_allowance{job="retaind"}', values: 0x10 1x20 }
+    alert_rule_test:
+      - { alertname: RetaindProviderFailing, eval_time: 10m }
+      - alertname: RetaindProviderFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { job: retaind, provider: main, severity: warning }
+            exp_annotations:
+              summary: Calls to main have failed for 15 minutes. See `retaind status`.
+      - { alertname: RetaindBanksOverAllowance, eval_time: 10m }
+      - alertname: RetaindBanksOverAllowance
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { job: retaind, severity: warning }
+            exp_annotations:
+              summary: A bank has used its allowance for failed calls. See /v1/operations?cause=over_allowance.

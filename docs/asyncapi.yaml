@@ -144,6 +144,19 @@ channels:
                 name: { type: string }
                 cause: { $ref: "#/components/schemas/failureClass" }
                 error: { type: string }
+      observation.withheld:
+        summary: An observation makes calls fail, and is kept out of prompts.
+        payload:
+          allOf: [{ $ref: "#/components/schemas/outcome" }]
+          properties:
+            type: { const: observation.withheld }
+            data:
+              additionalProperties: false
+              required: [observation_ids, cause, error]
+              properties:
+                observation_ids: { type: array, items: { type: integer } }
+                cause: { $ref: "#/components/schemas/failureClass" }
+                error: { type: string }
       document.deleted:
         summary: A document was forgotten.
         payload:

@@ -37,6 +37,9 @@ type Fact struct {
 type Observation struct {
 	ID   int64
 	Text string
+	// FactKey is the [Fact.Key] of its latest fact, or 0. With it, a repeat of that
+	// fact is known though the observation is worded differently.
+	FactKey int64
 	// Time and StatedAt come from its facts, as [Prompt.Times] says.
 	Time     time.Time
 	StatedAt time.Time

@@ -1,9 +1,9 @@
 package memory
 
 import (
+	"cmp"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -62,6 +62,7 @@ type reconciler struct {
 	byFact        map[int64]*belief  // the first that holds it
 	byText        map[string]*belief // by the key of its own text
 	byFactText    map[string]*belief // by the key of a fact that it holds
+	byFactKey     map[int64]*belief  // by the FactKey of its observation
 }
 
 func newReconciler(p Prompt) *reconciler {
@@ -72,6 +73,7 @@ func newReconciler(p Prompt) *reconciler {
 		byObservation: make(map[int64]*belief, len(p.Observations)),
 		byFact:        make(map[int64]*belief, len(p.Facts)),
 		byText:        make(map[string]*belief, len(p.Facts)+len(p.Observations)),
+		byFactKey:     make(map[int64]*belief, len(p.Observations)),
 		byFactText:    make(map[string]*belief, len(p.Facts)),
 	}
 	for i, f := range p.Facts {
@@ -80,7 +82,7 @@ func newReconciler(p Prompt) *reconciler {
 	for _, o := range p.Observations {
 		if r.byObservation[o.ID] == nil {
 			b := &belief{text: o.Text, observations: []int64{o.ID}, observedAt: o.StatedAt}
-			r.byObservation[o.ID] = b
+			r.byObservation[o.ID], r.byFactKey[o.FactKey] = b, b
 			r.beliefs = append(r.beliefs, b)
 		}
 	}
@@ -182,9 +184,7 @@ func (r *reconciler) add(text string, facts []int64) *belief {
 	// However it is worded, a repeat belongs with what it repeats. A fact that
 	// is cited a second time is being split, which is not a repeat.
 	if b == nil && r.byFact[facts[0]] == nil && !slices.ContainsFunc(facts, differs) {
-		if b = r.byText[r.keys[facts[0]]]; b == nil {
-			b = r.byFactText[r.keys[facts[0]]]
-		}
+		b = cmp.Or(r.byText[r.keys[facts[0]]], r.byFactText[r.keys[facts[0]]], r.byFactKey[r.facts[facts[0]].Key()])
 	}
 	if b == nil {
 		b = &belief{text: text}
@@ -320,12 +320,6 @@ func (p Prompt) Times(c Change) (at, statedAt time.Time) {
 		at = statedAt
 	}
 	return at, statedAt
-}
-
-// statementKey is the same for texts that differ only in case, spacing and
-// final punctuation. Other punctuation counts: 1.5 is not 15.
-func statementKey(text string) string {
-	return strings.TrimRight(strings.Join(strings.Fields(strings.ToLower(text)), " "), " .!。！")
 }
 
 func laterOf(a, b time.Time) time.Time {

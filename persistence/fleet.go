@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/retaind/retaind/memory"
@@ -10,8 +11,33 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// Fleet returns what all workers share about the model.
-func (s *Store) Fleet(ctx context.Context) (policy.Fleet, error) { return ledger.Fleet(ctx, s.pool) }
+// Fleet returns what all workers share, as the healthiest of their extracting providers sees it.
+func (s *Store) Fleet(ctx context.Context) (policy.Fleet, error) {
+	provider, err := ledger.Healthiest(ctx, s.pool)
+	if err != nil {
+		return policy.Fleet{}, err
+	}
+	return ledger.Fleet(ctx, s.pool, provider)
+}
+
+// Fleet returns what all workers share, as the writer's provider sees it.
+func (w *Writer) Fleet(ctx context.Context) (policy.Fleet, error) {
+	return ledger.Fleet(ctx, w.db.Pool, w.db.Rules.Provider.ID)
+}
+
+// Announce says that the writer's provider is in use for the given kinds, and will be for a while.
+func (w *Writer) Announce(ctx context.Context, kinds []policy.Kind, while time.Duration) error {
+	return ledger.Announce(ctx, w.db, kinds, while)
+}
+
+// Spend makes a call that belongs to no round, such as the embedding of a search, and
+// counts it for the bank. If the fleet or a budget does not admit the call, it is not made.
+// It must end within the timeout.
+func (w *Writer) Spend(ctx context.Context, bank string, kind policy.Kind, most memory.Usage, timeout time.Duration,
+	call func() (memory.Usage, policy.Class),
+) (policy.Admission, error) {
+	return ledger.Spend(ctx, w.db, bank, kind, most, timeout, call)
+}
 
 // SetPaused stops or resumes the fleet's model calls.
 func (w *Writer) SetPaused(ctx context.Context, paused bool) error {
@@ -39,18 +65,21 @@ func (w *Writer) StartProbe(ctx context.Context, f policy.Fleet, most memory.Usa
 }
 
 // FinishProbe records how a probe went. One that passes puts back the chunks whose
-// replay is due. If it closes an open breaker, it puts back all that the outage made
-// give up, and wakes what was parked.
+// replay is due. If the provider is back after an outage, or is down and another stands in,
+// it puts back all that the outage made give up, and wakes what was parked.
 func (w *Writer) FinishProbe(ctx context.Context, p *Probe, used memory.Usage, result policy.Failure) ([]Request, error) {
 	verdict, err := p.inner.Finish(ctx, w.db, used, result)
-	if err != nil || !verdict.Passed {
+	if err != nil || !verdict.Passed && !verdict.EndedOutage {
 		return nil, err
 	}
 	var woken []queue.Request
 	if verdict.EndedOutage {
-		if woken, err = w.db.WakeAfterOutage(ctx); err != nil {
+		if woken, err = w.db.WakeAfterOutage(ctx, verdict.Kinds); err != nil {
 			return toPublish(woken, err)
 		}
+	}
+	if !slices.Contains(verdict.Kinds, policy.Extract) {
+		return toPublish(woken, nil)
 	}
 	replayed, err := w.rounds.AutoReplay(ctx, w.db.Rules.Policy.ReplayHorizon(verdict.EndedOutage, verdict.At))
 	return toPublish(append(woken, replayed...), err)

@@ -43,7 +43,7 @@ type Task struct {
 	// ID is that of its subject.
 	ID int64
 	// Task is its [policy.RetryState].
-	policy.Task //nolint:staticcheck // the field's name is part of the API
+	policy.Task
 
 	Chunk memory.Chunk // extract
 	Fact  memory.Fact  // consolidate
@@ -67,7 +67,20 @@ func innerTasks(tasks []*Task) []*kinds.Task {
 // these observations, so that asking again would only cost money.
 func (t *Task) Answered(evidence []memory.Observation) bool { return t.inner.Answered(evidence) }
 
-// A Call is one try at some of a round's tasks.
+// WouldFailAgain reports whether the task's mental model has been given up, and these
+// observations are no reason to ask again.
+func (t *Task) WouldFailAgain(evidence []memory.Observation) bool {
+	return t.inner.WouldFailAgain(evidence)
+}
+
+// Vector is that of the task's text as a search, if [Task.KeepVector] has been given one.
+func (t *Task) Vector() []float32 { return t.inner.Vector }
+
+// KeepVector keeps a vector with the task, so that a retry need not pay for it again.
+func (t *Task) KeepVector(vector []float32) { t.inner.Vector, t.inner.NewVector = vector, true }
+
+// A Call is one try at some of a round's tasks. One with no tasks tests the
+// observations of the call before it, and its answer is not saved.
 type Call struct {
 	Tasks  []*Task
 	Prompt memory.Prompt
@@ -80,6 +93,9 @@ type Call struct {
 	Answer memory.Answer
 	// Vectors are the result of embedding, one for each task.
 	Vectors [][]float32
+	// Culprit is the observation that was found to cause the failure, or 0. It is
+	// withheld from later prompts, and the tasks pay nothing for the call.
+	Culprit int64
 
 	reservation *ledger.Reservation
 }
@@ -87,7 +103,7 @@ type Call struct {
 func innerCall(c *Call) *kinds.Call {
 	return &kinds.Call{
 		Tasks: innerTasks(c.Tasks), Prompt: c.Prompt, Most: c.Most,
-		Reservation: c.reservation, Failure: c.Failure, Answer: c.Answer, Vectors: c.Vectors,
+		Reservation: c.reservation, Failure: c.Failure, Answer: c.Answer, Vectors: c.Vectors, Culprit: c.Culprit,
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 )
 
 // Wake makes all the work of a bank due now, or that of every bank if none is
-// named. It also ends a throttle, and makes an open breaker's probe due. It
-// returns how many operations there are.
+// named. It also grants their allowances for failures again, ends throttles, and makes
+// open breakers' probes due. It returns how many operations there are.
 func (w *Writer) Wake(ctx context.Context, bank string) (int, []Request, error) {
 	if err := ledger.TryNow(ctx, w.db); err != nil {
 		return 0, nil, err

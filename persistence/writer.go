@@ -1,10 +1,12 @@
 package persistence
 
 import (
+	"cmp"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence/internal/queue"
 	"github.com/retaind/retaind/persistence/internal/round"
 	"github.com/retaind/retaind/policy"
@@ -29,6 +31,11 @@ type Rules struct {
 	KeepSecrets bool
 	// Batching makes new tasks wait for others.
 	Batching policy.Batching
+	// Provider is the one that the writer's rounds and probes call. Each has a breaker of
+	// its own, so a worker has a writer for each.
+	Provider memory.Identity
+	// Price, if set, takes the place of InputPrice and OutputPrice.
+	Price memory.Price
 }
 
 // A Writer makes every change to a store's banks and fleet. It is safe for concurrent use.
@@ -40,6 +47,9 @@ type Writer struct {
 
 // Writer returns a writer that goes by the given rules.
 func (s *Store) Writer(rules Rules) *Writer {
+	rules.Price = cmp.Or(rules.Price, memory.Price{
+		Input: rules.InputPrice, CachedInput: rules.InputPrice, CacheWrite: rules.InputPrice, Output: rules.OutputPrice,
+	})
 	db := &queue.DB{Pool: s.pool, Rules: queue.Rules(rules)}
 	return &Writer{db: db, rounds: round.NewRunner(db), transfers: semaphore.NewWeighted(maxTransfers)}
 }

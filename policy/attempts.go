@@ -11,7 +11,7 @@ import "time"
 // and costs nothing more until it is replayed.
 //
 // The count is kept in Postgres, so neither a restart nor a redelivery resets it.
-// The rest of this file is the three moments at which it changes.
+// The rest of this file is the moments at which it changes.
 func (p Policy) AttemptsLeft(k Kind, t RetryState) int {
 	allowed := p.ExtractAttempts
 	if k.traits().fixedDelay {
@@ -28,15 +28,29 @@ func (p Policy) Begin(k Kind, t RetryState) (RetryState, bool) {
 		return t, false
 	}
 	t.Attempts++
-	t.Cause, t.Error = Unavailable, "the call's result was never recorded"
+	t.Cause, t.Error = Unavailable, lostCall
 	return t, true
+}
+
+// lostCall is the error that [Policy.Begin] leaves, for the case that the worker dies.
+const lostCall = "the call's result was never recorded"
+
+// ForgiveCrash refunds a chunk's first attempt if its worker died, since one crash is no
+// evidence against a batch. The refund uses up an automatic replay, so the most calls that
+// a chunk can cost stay the same, and a second crash splits the batch.
+func (p Policy) ForgiveCrash(k Kind, t RetryState) RetryState {
+	if k.traits().autoReplay && t.Error == lostCall && t.Attempts == 1 && t.Replays == 0 && p.AutoReplays > 0 {
+		t.Attempts, t.Replays = 0, 1
+	}
+	return t
 }
 
 // charge charges an attempt after a call has failed. t is as it was before
 // [Policy.Begin], and t.Cause is the failure's class.
 func (p Policy) charge(k Kind, t RetryState, c Call, now time.Time) RetryState {
 	t.Attempts++
-	if c.Tasks == 1 && c.Related == 0 && (t.Cause == Refused || t.Cause == TooLarge) {
+	turnedDown := c.Tasks == 1 && (t.Cause == Refused || t.Cause == TooLarge)
+	if turnedDown && (c.Related == 0 || k.traits().fixedDelay) {
 		t.Attempts += p.AttemptsLeft(k, t) // the same call would get the same answer
 	}
 	spent := p.AttemptsLeft(k, t) == 0
@@ -48,6 +62,8 @@ func (p Policy) charge(k Kind, t RetryState, c Call, now time.Time) RetryState {
 		t.NotBefore = now // Review settles it, once a wake or the probe has come
 	case spent:
 		t.GaveUp = true
+	case turnedDown:
+		t.NotBefore = now // what was shown beside it may be the cause, and waiting won't tell
 	default:
 		t.NotBefore = now.Add(p.delayAfterAttempt(k, t))
 	}

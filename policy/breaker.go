@@ -2,8 +2,9 @@ package policy
 
 import "time"
 
-// A Breaker is the state of the circuit breaker, which stops the fleet from
-// calling a provider that is down.
+// A Breaker is the state of a provider's circuit breaker, which stops the fleet from
+// calling it while it is down. A provider is a URL, a model and a key, so a worker
+// with a stale key stops only itself.
 //
 // Failed calls alone never open it, because bad inputs could cause them. They
 // set off a probe, a tiny fixed call, and only a failed probe opens the breaker:
@@ -28,10 +29,11 @@ func (f Fleet) ProbeDue() bool { return !f.held() && !f.NextProbe.After(f.Now) }
 func (p Policy) Observe(f *Fleet, result Failure) {
 	switch result.Class {
 	case OK, BadOutput, Refused:
-		f.Failures = 0 // whatever was wrong, the provider answered
+		f.recordAnswer()
 	case Throttled:
 		p.throttle(f, result)
 	case Unavailable, Misconfigured, TooLarge: // a context may be too small for any call
+		p.obeyRetryAfter(f, result)
 		if f.Breaker == Open {
 			return // the probe's error describes the outage better
 		}
@@ -49,7 +51,8 @@ func (p Policy) Observe(f *Fleet, result Failure) {
 func (p Policy) ObserveProbe(f *Fleet, result Failure, sent time.Time) (passed bool) {
 	switch result.Class {
 	case OK, BadOutput, Refused:
-		f.Breaker, f.Failures, f.ProbePassedAt = Closed, 0, f.Now
+		f.Breaker, f.ProbePassedAt = Closed, f.Now
+		f.recordAnswer()
 		return true
 	case Throttled:
 		p.throttle(f, result)
@@ -65,8 +68,9 @@ func (p Policy) ObserveProbe(f *Fleet, result Failure, sent time.Time) (passed b
 		}
 		f.recordFailure(result)
 		f.ProbeFailedAt = f.Now
-		if p.BreakerFailures > 0 {
-			f.Breaker = Open
+		p.obeyRetryAfter(f, result)
+		if p.BreakerFailures > 0 && f.Breaker != Open {
+			f.Breaker, f.OutageAt = Open, f.Now
 		}
 	}
 	return false

@@ -9,7 +9,10 @@
 //	judge.go     whose fault a failed call is
 //	split.go     which tasks share a call, and when a batch is halved
 //	replay.go    when a task that was given up is put back
+//	screen.go    how an observation that makes calls fail is found
+//	waste.go     how much a bank may spend on failures
 //	breaker.go   when the fleet stops calling a provider that is down
+//	fallback.go  when another provider takes over
 //	throttle.go  how the fleet obeys a rate limit
 //	budget.go    whether a call can be paid for
 //	batching.go  how long new work waits for more, to share a call
@@ -35,6 +38,6 @@
 // An operation whose new tasks wait to batch has no message, and is woken when
 // its wait ends.
 //
-// The [Fleet] is what all workers share about the model: budgets, a throttle
-// and a breaker.
+// The [Fleet] is what all workers share: the budgets, and for each provider a
+// throttle and a breaker.
 package policy

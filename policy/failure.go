@@ -75,7 +75,7 @@ func ClassifyCall(ctx context.Context, err error) Failure {
 // probe, and a rate limit by the fleet's throttle. Where k has neither, they
 // count as an outage.
 func (p Policy) classFor(k Kind, c Class) Class {
-	if c == Misconfigured && (p.BreakerFailures == 0 || !k.UsesModel()) || c == Throttled && !k.UsesModel() {
+	if c == Misconfigured && (p.BreakerFailures == 0 || !k.Billed()) || c == Throttled && !k.Billed() {
 		return Unavailable
 	}
 	return c

@@ -17,8 +17,8 @@ const (
 // traits are all that the rules know about a kind.
 type traits struct {
 	kind Kind
-	// usesModel subjects its calls to the breaker, the throttle and the budgets.
-	usesModel bool
+	// usesModel kinds call the language model, and embeds kinds the embedder.
+	usesModel, embeds bool
 	// endless kinds never give up in an outage: the whole operation backs off,
 	// at no cost to its tasks. Other kinds retry task by task, up to a cap.
 	endless bool
@@ -39,7 +39,7 @@ var kinds = []traits{
 	{kind: Extract, usesModel: true, autoReplay: true, batches: true},
 	{kind: Consolidate, usesModel: true, endless: true, rewritesObservations: true, batches: true},
 	{kind: Refresh, usesModel: true, fixedDelay: true, batches: true, callEach: true},
-	{kind: Embed, endless: true},
+	{kind: Embed, embeds: true, endless: true},
 	{kind: Webhook, fixedDelay: true},
 }
 
@@ -62,5 +62,8 @@ func (k Kind) traits() traits {
 	return traits{}
 }
 
-// UsesModel reports whether k calls the language model, and so answers to the [Fleet].
+// UsesModel reports whether k calls the language model.
 func (k Kind) UsesModel() bool { return k.traits().usesModel }
+
+// Billed reports whether k's calls cost tokens, and so answer to the [Fleet].
+func (k Kind) Billed() bool { return k.traits().usesModel || k.traits().embeds }

@@ -1,6 +1,9 @@
 package policy
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // An Operation is the state of one bank's work of one kind. It exists while any
 // of that work is pending.
@@ -19,7 +22,7 @@ type Operation struct {
 	Woken bool
 	// Failed operations wait for a wake, or for a new task.
 	Failed bool
-	// Cause is the class of the last failure, or [OverBudget].
+	// Cause is the class of the last failure, [OverBudget] or [OverAllowance].
 	Cause     string
 	LastError string
 	// Sweeps counts the requests sent for it since one last arrived.
@@ -63,6 +66,10 @@ type Result struct {
 	Failure Failure
 	// OverBudget is set if the bank's own budget stopped the round.
 	OverBudget bool
+	// HeldUntil is [Waste.HeldUntil] if the bank is over its allowance.
+	HeldUntil time.Time
+	// AwaitsProbe is set if a task was left out until another provider has been probed.
+	AwaitsProbe bool
 	// NextDue is the earliest time among the pending tasks, or zero if there is none.
 	NextDue time.Time
 	// Batch is the tasks that are due, and NextRetry the earliest time among the
@@ -103,6 +110,13 @@ func (p Policy) Finish(op *Operation, r Result, now time.Time) Reply {
 		}
 	default:
 		until = p.backOff(op, class, r.NextDue, now)
+	}
+	if r.AwaitsProbe && !r.Progress {
+		until = later(until, now.Add(min(p.GuardDelay(), p.ProbeInterval)))
+	}
+	if r.HeldUntil.After(now) && !r.OverBudget {
+		until, op.Cause = later(until, r.HeldUntil), OverAllowance
+		op.LastError = cmp.Or(op.LastError, "the bank has used its allowance for failed calls")
 	}
 	if woken || !until.After(now) {
 		op.Owner = ""

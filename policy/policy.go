@@ -23,6 +23,8 @@ type Policy struct {
 	ProbeInterval   time.Duration
 	// AutoReplays is how often a chunk given up as unavailable is put back.
 	AutoReplays int
+	// BankWasteTokens is a bank's daily allowance for failures; see [Waste]. 0 is no limit.
+	BankWasteTokens int64
 	// Lease is how long a round may go without a heartbeat.
 	Lease time.Duration
 }
@@ -38,6 +40,7 @@ func Default() Policy {
 		BreakerFailures: 5,
 		ProbeInterval:   30 * time.Second,
 		AutoReplays:     2,
+		BankWasteTokens: 200_000,
 		Lease:           30 * time.Second,
 	}
 }
@@ -52,8 +55,8 @@ func (p Policy) Check() error {
 		return errors.New("a policy's BackoffCap must be at least its BackoffBase")
 	case p.ExtractAttempts < 1:
 		return errors.New("a policy's ExtractAttempts must be at least 1")
-	case min(p.TaskRetries, p.BreakerFailures, p.AutoReplays) < 0:
-		return errors.New("a policy's TaskRetries, BreakerFailures and AutoReplays must be 0 or more")
+	case min(p.TaskRetries, p.BreakerFailures, p.AutoReplays) < 0, p.BankWasteTokens < 0:
+		return errors.New("a policy's TaskRetries, BreakerFailures, AutoReplays and BankWasteTokens must be 0 or more")
 	}
 	return nil
 }

@@ -17,6 +17,8 @@ type Task struct {
 	// Strikes counts the provider's failures that it was part of. They cost it
 	// no attempt, though it may have caused them.
 	Strikes int
+	// Throttles counts the rate limits that it met while other calls were answered.
+	Throttles int
 	// MaxBatch limits the tasks in its next call; 0 is no limit.
 	MaxBatch int
 	// MaxRelated limits the observations or earlier turns shown beside it; -1 is no limit.

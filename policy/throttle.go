@@ -10,17 +10,23 @@ const defaultThrottle = 10 * time.Second
 func (p Policy) throttle(f *Fleet, result Failure) {
 	wait := min(p.BackoffBase, defaultThrottle)
 	if result.RetryAfter > 0 {
-		least := min(wait, 10*time.Millisecond<<min(f.Failures, 10))
+		least := min(wait, 10*time.Millisecond<<min(f.Throttles, 10))
 		wait = min(max(result.RetryAfter, least), p.BackoffCap)
 	}
 	if !f.ThrottledUntil.After(f.Now) { // calls that were in flight together count once
-		f.Failures++
+		f.Throttles++
 	}
-	if until := f.Now.Add(wait); until.After(f.ThrottledUntil) {
-		f.ThrottledUntil = until
-	}
+	f.ThrottledUntil = later(f.ThrottledUntil, f.Now.Add(wait))
 	if f.Breaker != Open {
 		f.recordFailure(result)
+	}
+}
+
+// obeyRetryAfter makes the fleet wait if a provider that failed has asked for that,
+// as a 503 may.
+func (p Policy) obeyRetryAfter(f *Fleet, result Failure) {
+	if result.Class == Unavailable && result.RetryAfter > 0 {
+		f.ThrottledUntil = later(f.ThrottledUntil, f.Now.Add(min(result.RetryAfter, p.BackoffCap)))
 	}
 }
 
@@ -32,11 +38,11 @@ const splitAfterThrottles = 10
 // and again while other calls are answered may be the cause, and would stop the
 // whole fleet with each try. Its batch is then halved, and it backs off.
 func (p Policy) afterThrottle(t RetryState, c Call, f Fleet) RetryState {
-	if othersAnswered := f.Failures <= 1; othersAnswered {
-		t.Strikes++
+	if othersAnswered := f.Throttles <= 1; othersAnswered {
+		t.Throttles++
 	}
-	if t.Strikes >= splitAfterThrottles {
-		t.MaxBatch, t.NotBefore = c.half(), f.Now.Add(p.Backoff(t.Strikes-splitAfterThrottles))
+	if t.Throttles >= splitAfterThrottles {
+		t.MaxBatch, t.NotBefore = c.half(), f.Now.Add(p.Backoff(t.Throttles-splitAfterThrottles))
 	}
 	return t
 }

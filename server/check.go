@@ -69,6 +69,7 @@ func (c *Config) check() error {
 	need(price(c.LLMOutputPrice), "LLM_OUTPUT_PRICE", "0 or more")
 	need(c.DailyTokens >= 0, "DAILY_TOKENS", "0, for no limit, or more")
 	need(c.BankDailyTokens >= 0, "BANK_DAILY_TOKENS", "0, for no limit, or more")
+	need(c.BankWasteTokens >= 0, "BANK_WASTE_TOKENS", "0, for no limit, or more")
 	need(c.StreamMaxBytes == 0 || c.StreamMaxBytes >= 1<<20, "STREAM_MAX_BYTES", "0, for no limit, or at least 1048576")
 	need(c.BackoffCap >= c.BackoffBase, "BACKOFF_CAP", "at least RETAIND_BACKOFF_BASE")
 

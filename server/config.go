@@ -84,6 +84,7 @@ type Config struct {
 	// is no limit. A price is that of a million tokens.
 	DailyTokens     int64   `envconfig:"RETAIND_DAILY_TOKENS"`
 	BankDailyTokens int64   `envconfig:"RETAIND_BANK_DAILY_TOKENS"`
+	BankWasteTokens int64   `envconfig:"RETAIND_BANK_WASTE_TOKENS"`
 	LLMMaxInFlight  int     `envconfig:"RETAIND_LLM_MAX_IN_FLIGHT"`
 	LLMInputPrice   float64 `envconfig:"RETAIND_LLM_INPUT_PRICE"`
 	LLMOutputPrice  float64 `envconfig:"RETAIND_LLM_OUTPUT_PRICE"`
@@ -150,6 +151,7 @@ func DefaultConfig() Config {
 		BreakerFailures: retries.BreakerFailures,
 		ProbeInterval:   retries.ProbeInterval,
 		AutoReplays:     retries.AutoReplays,
+		BankWasteTokens: retries.BankWasteTokens,
 		Lease:           retries.Lease,
 		DedupWindow:     day,
 

@@ -13,11 +13,18 @@ import (
 	"github.com/retaind/retaind/model/openai"
 )
 
-// addModels gives the worker its model and, if there is one, its embedder.
+// addModels gives the worker its models and, if there is one, its embedder.
 func (c Config) addModels(worker *consumer.Config, opened *closers) (err error) {
 	if worker.Model, err = c.openMain(opened); err != nil {
 		return err
 	}
+	if worker.Consolidator, err = c.openConsolidator(opened); err != nil {
+		return err
+	}
+	if worker.Fallback, err = c.openFallback(opened); err != nil {
+		return err
+	}
+	worker.Prices = c.prices()
 	if c.EmbedModel != "" {
 		worker.Embedding = consumer.Embedding{Model: c.EmbedModel, Dimensions: c.EmbedDimensions}
 		worker.Embedding.Embedder, err = c.openEmbedder(opened)

@@ -62,7 +62,7 @@ func New(ctx context.Context, c Config) (_ *Server, err error) {
 	if err := c.addModels(&config, &s.opened); err != nil {
 		return nil, err
 	}
-	if config.Webhook.Secret, err = c.webhookSecret().Read(); err != nil {
+	if config.WebhookSecret, err = c.webhookSecret().Watch(config.Log); err != nil {
 		return nil, err
 	}
 	if config.Store, err = c.openStore(ctx, &s.opened); err != nil {

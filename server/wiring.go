@@ -39,7 +39,7 @@ func (c Config) workerConfig() consumer.Config {
 			Policy: policy.Policy{
 				BackoffBase: c.BackoffBase, BackoffCap: c.BackoffCap, ExtractAttempts: c.ExtractAttempts,
 				TaskRetries: c.TaskRetries, TaskRetryDelay: c.TaskRetryDelay, BreakerFailures: c.BreakerFailures,
-				ProbeInterval: c.ProbeInterval, AutoReplays: c.AutoReplays, Lease: c.Lease,
+				ProbeInterval: c.ProbeInterval, AutoReplays: c.AutoReplays, Lease: c.Lease, BankWasteTokens: c.BankWasteTokens,
 			},
 			DedupWindow: c.DedupWindow, InputPrice: c.LLMInputPrice, OutputPrice: c.LLMOutputPrice, FailLoudly: c.FailLoudly,
 			KeepSecrets: !c.MaskSecrets,

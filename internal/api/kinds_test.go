@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -15,16 +16,13 @@ func TestTheContractListsEveryKindOfOperation(t *testing.T) {
 		want = append(want, kind)
 	}
 	components := contract().Components
-	for what, enum := range map[string][]any{
-		"Operation": components.Schemas["Operation"].Value.Properties["kind"].Value.Enum,
-		"Failure":   components.Schemas["Failure"].Value.Properties["kind"].Value.Enum,
-		"Replay":    components.Schemas["Replay"].Value.Properties["kind"].Value.Enum,
-	} {
-		if diff := cmp.Diff(want, enum); diff != "" {
-			t.Errorf("the kinds of %s (-policy +openapi.yaml):\n%s", what, diff)
+	failed := append(slices.Clone(want), "withheld")
+	for schema, want := range map[string][]any{"Operation": want, "Failure": failed, "Replay": failed} {
+		if diff := cmp.Diff(want, components.Schemas[schema].Value.Properties["kind"].Value.Enum); diff != "" {
+			t.Errorf("the kinds of %s (-policy +openapi.yaml):\n%s", schema, diff)
 		}
 	}
-	if diff := cmp.Diff(append(want, "probe"), components.Parameters["kind"].Value.Schema.Value.Enum); diff != "" {
+	if diff := cmp.Diff(append(failed, "probe"), components.Parameters["kind"].Value.Schema.Value.Enum); diff != "" {
 		t.Errorf("the parameter kind (-policy +openapi.yaml):\n%s", diff)
 	}
 }

@@ -475,7 +475,7 @@ components:
     name: {name: name, in: path, required: true, description: 1 to 128 bytes of UTF-8., schema: {type: string}}
     limit: {name: limit, in: query, description: More than 1000 means 1000. A page also ends past 4 MiB., schema: {type: integer, minimum: 0, default: 100}}
     cursor: {name: cursor, in: query, description: The next of the page before., schema: {type: string}}
-    kind: {name: kind, in: query, schema: {type: string, enum: [extract, consolidate, refresh, embed, webhook, probe]}}
+    kind: {name: kind, in: query, schema: {type: string, enum: [extract, consolidate, refresh, embed, webhook, withheld, probe]}}
     cause: {name: cause, in: query, description: 'A failure class such as bad_output, or a cause of rejection such as invalid_json.', schema: {type: string}}
     since: {name: since, in: query, description: 'Inclusive. RFC 3339, or a date, which means its start in UTC.', schema: {type: string}}
     until: {name: until, in: query, description: 'Inclusive. RFC 3339, or a date, which means its start in UTC.', schema: {type: string}}
@@ -601,16 +601,20 @@ components:
         failed: {type: integer, format: int64}
     FailedCounts:
       type: object
-      required: [webhooks, refreshes, embeddings]
+      required: [webhooks, refreshes, embeddings, observations]
       properties:
         webhooks: {type: integer, format: int64}
         refreshes: {type: integer, format: int64}
         embeddings: {type: integer, format: int64}
+        observations: {type: integer, format: int64, description: "Those withheld from prompts."}
     Model:
       type: object
       required: [state, calls_today, tokens_today, cost_today, calls_in_flight, tokens_reserved, daily_tokens, bank_daily_tokens, max_in_flight]
       properties:
-        state: {type: string, enum: [ok, unavailable, misconfigured, throttled, over_budget, paused]}
+        state:
+          type: string
+          enum: [ok, failing, unavailable, misconfigured, throttled, over_budget, over_allowance, paused]
+          description: It is ok if each kind of work has a provider that works. Only a bank can be over_allowance.
         calls_today: {type: integer, format: int64}
         tokens_today: {type: integer, format: int64}
         cost_today: {type: number, description: "0 unless prices are set."}
@@ -619,6 +623,21 @@ components:
         daily_tokens: {type: integer, format: int64, description: "0 is no limit."}
         bank_daily_tokens: {type: integer, format: int64, description: "0 is no limit."}
         max_in_flight: {type: integer, format: int64, description: "0 is no limit."}
+        last_error: {type: string}
+        last_error_at: {type: string, format: date-time}
+        next_probe: {type: string, format: date-time}
+        throttled_until: {type: string, format: date-time}
+        failing_since: {type: string, format: date-time}
+        banks_over_allowance: {type: integer, format: int64, description: "Those whose failing work is held."}
+        providers: {type: array, items: {$ref: "#/components/schemas/Provider"}, description: "Those that workers use. A key is not shown them."}
+    Provider:
+      type: object
+      required: [name, kinds, state]
+      properties:
+        name: {type: string}
+        kinds: {type: array, items: {type: string}, description: "The kinds of operation that it serves."}
+        state: {type: string, enum: [ok, failing, unavailable, misconfigured, throttled, over_budget, paused]}
+        failing_since: {type: string, format: date-time}
         last_error: {type: string}
         last_error_at: {type: string, format: date-time}
         next_probe: {type: string, format: date-time}
@@ -769,7 +788,7 @@ components:
       required: [bank_id, kind, subject, cause, error, attempts, replays, failed_at]
       properties:
         bank_id: {type: string}
-        kind: {type: string, enum: [extract, consolidate, refresh, embed, webhook]}
+        kind: {type: string, enum: [extract, consolidate, refresh, embed, webhook, withheld]}
         subject: {type: string, description: "The id or name of the event, fact, observation, mental model or outcome."}
         cause: {type: string}
         error: {type: string}
@@ -852,7 +871,7 @@ components:
     Replay:
       type: object
       properties:
-        kind: {type: string, enum: [extract, consolidate, refresh, embed, webhook]}
+        kind: {type: string, enum: [extract, consolidate, refresh, embed, webhook, withheld]}
         cause: {type: string, enum: [bad_output, refused, too_large, unavailable, misconfigured, integrity]}
         event_id: {type: string, description: "Only this event of the bank."}
         since: {type: string, description: "When it was given up: RFC 3339, or a date."}

@@ -36,7 +36,7 @@ func (s *server) replay(r *request) (any, error) {
 	replay := persistence.Replay{
 		Tenant: r.scope.Tenant,
 		Bank:   r.scope.Bank,
-		Kind:   policy.Kind(r.checkChoice("kind", body.Kind, view.Kinds())),
+		Kind:   policy.Kind(r.checkChoice("kind", body.Kind, view.FailureKinds())),
 		Cause:  policy.Class(r.checkChoice("cause", body.Cause, causes)),
 		Event:  body.EventID,
 		Since:  r.bodyTime("since", body.Since),

@@ -41,8 +41,8 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 	ofBank := within(f, "bank")
 	type snapshot struct {
 		view.Status
-		Fleet      policy.Fleet // only the fields that decide its state
-		OverBudget bool         `json:"over_budget"`
+		Providers  []provider
+		OverBudget bool `json:"over_budget"`
 	}
 	row, err := readView[snapshot](ctx, r, newListing("the status", `
 		SELECT @tenant::text AS tenant, @bank::text AS bank_id, now() AS time, `+countColumns+`,
@@ -55,20 +55,19 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 				SELECT `+operationState+` AS state, count(*) AS n FROM operations o WHERE true`+ofBank+` GROUP BY 1) states
 			) AS operations,
 			(SELECT json_build_object('webhooks', count(*) FILTER (WHERE kind = 'webhook'),
-				'refreshes', count(*) FILTER (WHERE kind = 'refresh'), 'embeddings', count(*) FILTER (WHERE kind = 'embed'))
-			 FROM tasks WHERE gave_up_at IS NOT NULL`+ofBank+`) AS failed,
+				'refreshes', count(*) FILTER (WHERE kind = 'refresh'), 'embeddings', count(*) FILTER (WHERE kind = 'embed'),
+				'observations', count(*) FILTER (WHERE kind = 'withheld'))
+			 FROM failures WHERE true`+ofBank+`) AS failed,
 			(SELECT to_json(model) FROM (
-				SELECT daily_tokens, bank_daily_tokens, max_in_flight, last_error, last_error_at, live.*,
-					CASE WHEN breaker <> 'closed' THEN next_probe END AS next_probe,
-					CASE WHEN throttled_until > now() THEN throttled_until END AS throttled_until
+				SELECT daily_tokens, bank_daily_tokens, max_in_flight, live.*,
+					(SELECT count(DISTINCT bank) FROM operations WHERE cause = 'over_allowance'`+ofBank+`) AS banks_over_allowance
 				FROM fleet, (
 					SELECT count(*) AS calls_in_flight, sum(input + output) AS tokens_reserved FROM calls c
 					WHERE (expires_at > now() OR EXISTS (
 						SELECT FROM operations o WHERE (o.bank, o.kind, o.fence) = (c.bank, c.kind, c.fence) AND lease_until > now()
 					))`+ofBank+`) live
 			) model) AS model,
-			(SELECT json_build_object('Now', now(), 'Paused', paused, 'Breaker', breaker, 'Cause', cause, 'LastErrorAt', last_error_at,
-				'ThrottledUntil', throttled_until, 'SpentUntil', spent_until) FROM fleet) AS fleet,
+			(`+selectProviders+`) AS providers,
 			EXISTS (SELECT FROM operations WHERE bank = @bank AND cause = 'over_budget') AS over_budget,
 			(SELECT coalesce(json_agg(line ORDER BY kind, result <> 'ok', result), '[]') FROM (
 				SELECT day, @bank::text AS bank_id, kind, result, `+usageSums+` FROM usage
@@ -79,15 +78,19 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 		return view.Status{}, err
 	}
 	status := row.Status
-	status.Model.State = row.Fleet.State()
-	if row.OverBudget && status.Model.State == string(policy.OK) {
-		status.Model.State = policy.OverBudget
+	describeProviders(&status.Model, row.Providers)
+	switch m := &status.Model; {
+	case m.Held():
+	case row.OverBudget:
+		m.State = policy.OverBudget
+	case scope.Bank != "" && m.BanksOverAllowance > 0:
+		m.State = policy.OverAllowance
 	}
 	if scope.Tenant != "" || forKey(ctx) {
 		status.Model.DailyTokens, status.Model.MaxInFlight = 0, 0 // These are the fleet's.
 	}
 	if forKey(ctx) {
-		status.Model.LastError, status.Model.LastErrorAt = "", time.Time{}
+		status.Model.LastError, status.Model.LastErrorAt, status.Model.Providers = "", time.Time{}, nil
 	}
 	for _, line := range status.Usage {
 		status.Model.CallsToday += line.Calls

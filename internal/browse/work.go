@@ -26,7 +26,7 @@ func (r Reader) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Ba
 	switch f.State {
 	case "":
 	case "gave_up":
-		wanted = " AND b.bank IN (SELECT bank FROM tasks WHERE gave_up_at IS NOT NULL)"
+		wanted = " AND b.bank IN (SELECT bank FROM failures)"
 	case "rejected":
 		wanted = " AND b.rejected > 0"
 	case "idle":
@@ -99,7 +99,7 @@ func failures(f view.Filter) string {
 				(SELECT key FROM chunks c JOIN events e ON e.id = c.event WHERE c.id = t.id),
 				(SELECT name FROM mental_models m WHERE m.id = t.id),
 				payload ->> 'id', id::text) AS subject, ` + cursorColumn("id", "kind") + `
-		FROM tasks t WHERE gave_up_at IS NOT NULL` +
+		FROM failures t WHERE true` +
 		within(f, "bank") +
 		andIf(f.Kind != "", "kind = @kind") +
 		andIf(f.Cause != "", "cause = @cause") +
@@ -112,7 +112,7 @@ func failures(f view.Filter) string {
 // GroupFailures sums up given-up work by kind and cause. It filters by Tenant and Bank.
 // The group with the latest failure is first.
 func (r Reader) GroupFailures(ctx context.Context, f view.Filter) ([]view.FailureGroup, error) {
-	givenUp := "FROM tasks t WHERE gave_up_at IS NOT NULL" + within(f, "bank")
+	givenUp := "FROM failures t WHERE true" + within(f, "bank")
 	return readViews[view.FailureGroup](ctx, r, newListing("failures", `
 		SELECT g.*, (SELECT `+operatorText("error")+` AS error `+givenUp+` AND (t.kind, t.cause, t.gave_up_at) = (g.kind, g.cause, g.failed_at) LIMIT 1)
 		FROM (

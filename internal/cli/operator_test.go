@@ -148,7 +148,7 @@ func TestStatusReadsAtAGlance(t *testing.T) {
 		Time: now, Backlog: 1, OldestPendingSeconds: 240,
 		Counts: view.Counts{Events: view.EventCounts{Pending: 312, Ingested: 70040, GaveUp: 4}, Facts: view.FactCounts{Total: 96153}, Observations: 13575},
 		Model: view.Model{
-			State: "unavailable", LastError: "503 overloaded", LastErrorAt: now.Add(-6 * time.Second), NextProbe: now.Add(24 * time.Second),
+			State: "unavailable", Health: view.Health{LastError: "503 overloaded", LastErrorAt: now.Add(-6 * time.Second), NextProbe: now.Add(24 * time.Second)},
 			CallsToday: 2852, TokensToday: 4619795, DailyTokens: 20000000, CostToday: 2.69,
 		},
 		Operations: view.OperationCounts{Waiting: 3},

@@ -38,7 +38,7 @@ func newReplayCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.String("bank", "", "replay this bank")
 	flags.BoolVar(&all, "all", false, "replay every bank")
-	flags.StringVar(&replay.Kind, "kind", "", "only this kind: "+strings.Join(view.Kinds(), ", "))
+	flags.StringVar(&replay.Kind, "kind", "", "only this kind: "+strings.Join(view.FailureKinds(), ", "))
 	flags.StringVar(&replay.Cause, "cause", "", "only this cause, such as unavailable or bad_output")
 	flags.StringVar(&replay.EventID, "event", "", "only the event with this id, in --bank")
 	flags.Var((*timeFlag)(&replay.Since), "since", "only what was given up since this time, or this long ago (6h)")

@@ -249,13 +249,15 @@ func (w *retainWaiter) explain(reason string) {
 // delayReason says what holds work up, or nothing while it moves.
 func delayReason(s view.Status) string {
 	switch s.Model.State {
-	case "unavailable", "misconfigured", "throttled":
+	case "failing", "unavailable", "misconfigured", "throttled":
 		if s.Model.LastError == "" {
 			return "the model is " + s.Model.State
 		}
 		return "the model is " + s.Model.State + ": " + s.Model.LastError
 	case "over_budget":
 		return "the model is over_budget: work goes on at midnight UTC, or when the budget is raised"
+	case "over_allowance":
+		return "the bank has used its allowance for failed calls; `retaind wake` grants it again"
 	case "paused":
 		return "the model is paused until `retaind resume`"
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -46,8 +47,17 @@ func showStatus(w io.Writer, s view.Status) {
 	if advice := s.Advice(); advice != "" {
 		line("", advice)
 	}
+	if !s.Model.FailingSince.IsZero() {
+		line("Failing since", s.Relative(s.Model.FailingSince))
+	}
 	if s.Model.LastError != "" {
 		line("Last error", s.Relative(s.Model.LastErrorAt), s.Model.LastError)
+	}
+	for _, p := range s.Model.OthersInTrouble() {
+		line("Provider", p.Name, p.State+" since "+s.Relative(cmp.Or(p.FailingSince, p.LastErrorAt)), p.LastError)
+	}
+	if n := s.Model.BanksOverAllowance; n > 0 && s.Bank == "" {
+		line("Allowance", view.Plural(n, "bank")+" over the allowance for failed calls", "`retaind wake` grants it again")
 	}
 	fmt.Fprintln(w)
 
@@ -68,7 +78,8 @@ func showStatus(w io.Writer, s view.Status) {
 		line("Batching", view.Plural(s.Operations.Batching, "operation")+" held for more work to share a call", "`retaind flush` ends a bank's wait")
 	}
 	if s.Failed != (view.FailedCounts{}) {
-		line("Failed", count(s.Failed.Webhooks, "webhook"), count(s.Failed.Refreshes, "refresh"), count(s.Failed.Embeddings, "embed"))
+		line("Failed", count(s.Failed.Webhooks, "webhook"), count(s.Failed.Refreshes, "refresh"), count(s.Failed.Embeddings, "embed"),
+			view.Plural(s.Failed.Observations, "observation")+" withheld")
 	}
 	fmt.Fprintln(w)
 

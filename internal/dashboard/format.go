@@ -67,7 +67,7 @@ func tone(state string) string {
 		return "good"
 	case "failed", "unavailable", "misconfigured", "gave_up", "rejected", "set_aside":
 		return "bad"
-	case "waiting", "held", "throttled", "over_budget", "paused", "pending", "unconsolidated":
+	case "waiting", "held", "failing", "throttled", "over_budget", "over_allowance", "paused", "pending", "unconsolidated":
 		return "warn"
 	default:
 		return "calm"

@@ -24,9 +24,11 @@ var (
 	operations    = gauge("operations", "Operations, by state.", "state")
 	events        = gauge("events", "Stored events, by state. Those given up also count as ingested.", "state")
 	facts         = gauge("facts", "Facts, by state.", "state")
-	failed        = gauge("failed_tasks", "Webhooks, refreshes and embeddings that were given up.", "kind")
+	failed        = gauge("failed_tasks", "Webhooks, refreshes and embeddings that were given up, and observations withheld from prompts.", "kind")
 	oldestPending = gauge("oldest_pending_event_seconds", "How long the oldest pending event has waited, leaving out the banks that wait to batch.")
 	modelState    = gauge("model_state", "1 for the model's state, and 0 for the others.", "state")
+	failing       = gauge("provider_failing_seconds", "How long a provider's calls have been failing, with its state. One that works has no series.", "provider", "state")
+	overAllowance = gauge("banks_over_allowance", "Banks whose failing work is held, having used the day's allowance.")
 	tokensToday   = gauge("tokens_today", "Tokens that the fleet has used this UTC day.")
 	budget        = gauge("daily_token_budget", "The fleet's budget, or 0 for no limit.")
 	costToday     = gauge("cost_today", "What today's tokens cost, at the configured prices.")
@@ -68,7 +70,7 @@ func (f Fleet) Collect(out chan<- prometheus.Metric) {
 
 	o := s.Operations
 	// Work that waits to retry or to batch, and work held by an outage, would only scale up idle workers.
-	set(runnable, float64(o.Queued+o.Running)*number(s.Model.State == "ok"))
+	set(runnable, float64(o.Queued+o.Running)*number(!s.Model.Held()))
 	each(operations, map[string]int64{"queued": o.Queued, "running": o.Running, "waiting": o.Waiting, "batching": o.Batching, "failed": o.Failed})
 	e := s.Events
 	each(events, map[string]int64{"pending": e.Pending, "ingested": e.Ingested, "gave_up": e.GaveUp, "duplicate": e.Duplicate, "rejected": e.Rejected})
@@ -76,11 +78,22 @@ func (f Fleet) Collect(out chan<- prometheus.Metric) {
 		"consolidated":   s.Facts.Total - s.Facts.Unconsolidated - s.Facts.SetAside,
 		"unconsolidated": s.Facts.Unconsolidated, "set_aside": s.Facts.SetAside,
 	})
-	each(failed, map[string]int64{"webhook": s.Failed.Webhooks, "refresh": s.Failed.Refreshes, "embed": s.Failed.Embeddings})
+	each(failed, map[string]int64{"webhook": s.Failed.Webhooks, "refresh": s.Failed.Refreshes, "embed": s.Failed.Embeddings, "withheld": s.Failed.Observations})
 	set(oldestPending, s.OldestPendingSeconds)
-	for _, state := range []string{"ok", "unavailable", "misconfigured", "throttled", "over_budget", "paused"} {
+	for _, state := range []string{"ok", "failing", "unavailable", "misconfigured", "throttled", "over_budget", "paused"} {
 		set(modelState, number(s.Model.State == state), state)
 	}
+	// Two keys for one model share a name, and a series may be sent only once.
+	seconds := map[[2]string]float64{}
+	for _, p := range s.Model.Providers {
+		if labels := [2]string{p.Name, p.State}; !p.FailingSince.IsZero() {
+			seconds[labels] = max(seconds[labels], s.Time.Sub(p.FailingSince).Seconds())
+		}
+	}
+	for labels, value := range seconds {
+		set(failing, value, labels[:]...)
+	}
+	set(overAllowance, float64(s.Model.BanksOverAllowance))
 	set(tokensToday, float64(s.Model.TokensToday))
 	set(budget, float64(s.Model.DailyTokens))
 	set(costToday, s.Model.CostToday)

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"slices"
 	"time"
 
 	"github.com/retaind/retaind/policy"
@@ -65,9 +66,11 @@ type FailedCounts struct {
 	Webhooks   int64 `json:"webhooks"`
 	Refreshes  int64 `json:"refreshes"`
 	Embeddings int64 `json:"embeddings"`
+	// Observations are those withheld from prompts.
+	Observations int64 `json:"observations"`
 }
 
-// Model is the provider's health, and what has been spent on it this UTC day.
+// Model is the health of the providers together, and what has been spent this UTC day.
 type Model struct {
 	State          string  `json:"state"`
 	CallsToday     int64   `json:"calls_today"`
@@ -80,6 +83,36 @@ type Model struct {
 	BankDailyTokens int64 `json:"bank_daily_tokens"`
 	MaxInFlight     int64 `json:"max_in_flight"`
 
+	// BanksOverAllowance counts those whose failing work is held.
+	BanksOverAllowance int64 `json:"banks_over_allowance"`
+
+	// Health is that of the provider which decides State.
+	Health
+	Providers []Provider `json:"providers,omitempty"`
+}
+
+// Held reports whether the model's state keeps work from running.
+func (m Model) Held() bool {
+	return m.State != string(policy.OK) && m.State != policy.Failing && m.State != policy.OverAllowance
+}
+
+// OthersInTrouble returns the providers whose trouble State does not tell, because
+// another does their work, or because they only embed.
+func (m Model) OthersInTrouble() []Provider {
+	return slices.DeleteFunc(slices.Clone(m.Providers), func(p Provider) bool { return p.State == string(policy.OK) || p.State == m.State })
+}
+
+// A Provider is a URL, a model and a key that some worker uses.
+type Provider struct {
+	Name  string        `json:"name"`
+	Kinds []policy.Kind `json:"kinds"`
+	State string        `json:"state"`
+	Health
+}
+
+// Health says how a provider's calls have failed.
+type Health struct {
+	FailingSince   time.Time `json:"failing_since,omitzero"`
 	LastError      string    `json:"last_error,omitempty"`
 	LastErrorAt    time.Time `json:"last_error_at,omitzero"`
 	NextProbe      time.Time `json:"next_probe,omitzero"`
@@ -100,7 +133,7 @@ func (s Status) Scope() Scope { return Scope{Tenant: s.Tenant, Bank: s.Bank} }
 // HeldKinds returns the kinds of operation that can't run in the model's present state.
 func (s Status) HeldKinds() (held []string) {
 	for _, kind := range policy.Kinds() {
-		if kind.UsesModel() && s.Model.State != string(policy.OK) {
+		if kind.UsesModel() && s.Model.Held() {
 			held = append(held, string(kind))
 		}
 	}

@@ -19,6 +19,9 @@ func Kinds() []string {
 	return names
 }
 
+// FailureKinds is [Kinds] with the kind of the observations that are withheld.
+func FailureKinds() []string { return append(Kinds(), string(policy.Withheld)) }
+
 // Count writes n, which is not negative, with commas.
 func Count(n int64) string {
 	if n < 1000 {
@@ -102,6 +105,11 @@ func (s Status) Advice() string {
 		return "Work is held, and nothing is lost. " + probe + ", and work resumes once one passes."
 	case "misconfigured":
 		return "Check the key, the credit and the model's name. Work is held, and nothing is lost. " + probe + "."
+	case policy.Failing:
+		return "Calls are failing. They are retried on the backoff schedule, and nothing is lost."
+	case policy.OverAllowance:
+		return "This bank has used today's allowance for failed calls, so its failing work moves one call at a time. " +
+			"New events still get their turn, and a wake grants the allowance again."
 	case "throttled":
 		return "The provider asked for a wait. Work resumes " + s.Relative(s.Model.ThrottledUntil) + "."
 	case "over_budget":

@@ -80,6 +80,7 @@ type intake struct {
 type arrival struct {
 	*memory.Event
 	*Delivery
+	message     int      // in its transaction
 	place       int      // in its message
 	pieces      []string // of its readable text
 	original    string   // its content, if that is not all readable
@@ -120,7 +121,7 @@ func (in *intake) store(ctx context.Context, banks []string, deliveries []Delive
 		d := &deliveries[i]
 		for j := range d.Events {
 			readable := in.t.Rules.Readable(d.Events[j].Content)
-			a := arrival{Event: &d.Events[j], Delivery: d, place: j, pieces: memory.Split(readable)}
+			a := arrival{Event: &d.Events[j], Delivery: d, message: i, place: j, pieces: memory.Split(readable)}
 			if readable != a.Content {
 				a.original = a.Content
 			}
@@ -216,7 +217,8 @@ func (in *intake) addChunk(a arrival, event int64, position int) {
 	if text == "" {
 		in.blank = append(in.blank, id)
 	} else {
-		in.tasks.Add(in.t, policy.Extract, a.Bank, id)
+		// Each message has a time of its own, by which failing work is told from what came after it.
+		in.tasks.AddAt(in.t, policy.Extract, a.Bank, id, in.t.Now.Add(time.Duration(a.message)*time.Microsecond))
 	}
 }
 

@@ -51,6 +51,7 @@ type observationRow struct {
 	ID, SupersededBy  int64
 	Bank, Text, Terms string
 	Time, StatedAt    time.Time
+	FactKey           int64
 	UTCOffset         int
 	Tags              pg.JSONB
 }
@@ -167,6 +168,12 @@ func (c *consolidation) apply(a answer, id int64, change memory.Change) {
 	}
 	row.Tags = tags.json()
 	row.date(a.prompt.Times(change))
+	row.FactKey = old.FactKey
+	for _, id := range change.Facts {
+		if fact := a.facts[id]; fact.StatedAt.Equal(row.StatedAt) {
+			row.FactKey = fact.Fact().Key()
+		}
+	}
 	if row.SupersededBy == 0 {
 		row.Terms = terms.Vector(a.bank, row.Text)
 		if reworded && c.Rules.Embeddings {
@@ -185,10 +192,10 @@ func (c *consolidation) Failed(bank string, call *Call, gaveUp, retries int) {
 }
 
 func (c *consolidation) Write() {
-	pg.Write(c.Tx.Tx, c.observations, `INSERT INTO observations (id, superseded_by, bank, text, terms, time, stated_at, utc_offset, tags)
-		SELECT coalesce(nullif(id, 0), nextval('ids')), nullif(superseded_by, 0), bank, text, terms::tsvector, time, stated_at, utc_offset, tags FROM {rows}
+	pg.Write(c.Tx.Tx, c.observations, `INSERT INTO observations (id, superseded_by, bank, text, terms, time, stated_at, utc_offset, fact_key, tags)
+		SELECT coalesce(nullif(id, 0), nextval('ids')), nullif(superseded_by, 0), bank, text, terms::tsvector, time, stated_at, utc_offset, fact_key, tags FROM {rows}
 		ON CONFLICT (id) DO UPDATE SET text = excluded.text, terms = excluded.terms, time = excluded.time,
-			stated_at = excluded.stated_at, utc_offset = excluded.utc_offset, tags = excluded.tags, updated_at = now()`)
+			stated_at = excluded.stated_at, utc_offset = excluded.utc_offset, fact_key = excluded.fact_key, tags = excluded.tags, updated_at = now()`)
 	if len(c.staleVectors) > 0 {
 		c.Exec(`DELETE FROM embeddings WHERE id = ANY($1)`, c.staleVectors)
 	}

@@ -30,13 +30,14 @@ func (e *embedding) Save(bank string, call *Call) {
 }
 
 // EmbedMissing adds a task for each fact and current observation that has no
-// vector. Those that failed start afresh, since the embedder may have been fixed.
+// vector. Those that failed start afresh, since the embedder may have been fixed,
+// unless it refused their text.
 func EmbedMissing(ctx context.Context, db *queue.DB) ([]queue.Request, error) {
 	const missing = `(SELECT id, bank FROM facts UNION ALL SELECT id, bank FROM observations WHERE superseded_by IS NULL) s
 		WHERE NOT EXISTS (SELECT FROM embeddings WHERE id = s.id)`
 	return db.EachBank(ctx, func(t *queue.Tx, banks []string) error {
 		t.Exec(`INSERT INTO tasks AS t (id, kind, bank) SELECT id, 'embed', bank FROM `+missing+` AND bank = ANY($1)
-			ON CONFLICT (id, kind) DO UPDATE SET gave_up_at = NULL, attempts = 0 WHERE t.attempts > 0`, banks)
+			ON CONFLICT (id, kind) DO UPDATE SET gave_up_at = NULL, attempts = 0 WHERE t.attempts > 0 AND t.cause <> 'refused'`, banks)
 		for _, bank := range banks {
 			t.Schedule(policy.Embed, bank)
 		}
@@ -48,6 +49,7 @@ func EmbedMissing(ctx context.Context, db *queue.DB) ([]queue.Request, error) {
 func DropVectors(ctx context.Context, pool *pgxpool.Pool) error {
 	_, err := pool.Exec(ctx, `TRUNCATE embeddings;
 		DELETE FROM tasks WHERE kind = 'embed'; DELETE FROM operations WHERE kind = 'embed';
+		UPDATE tasks SET vector = NULL WHERE vector IS NOT NULL;
 		UPDATE installation SET embed_model = NULL, embed_dimensions = NULL`)
 	return err
 }

@@ -11,19 +11,39 @@ import (
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/persistence/internal/queue"
+	"github.com/retaind/retaind/persistence/internal/terms"
 	"github.com/retaind/retaind/policy"
 )
 
 // refresh answers the question of a mental model.
 var refresh = Kind{
-	Subject:           `SELECT question AS text, name, evidence_hash FROM mental_models WHERE id = t.id`,
+	Subject:           `SELECT question AS text, name, evidence_hash, failed_hash, changes FROM mental_models WHERE id = t.id`,
 	ShowsObservations: true,
-	NewSaver:          func(c *Commit) Saver { return &refreshing{Commit: c} },
+	Reopened: func(t *queue.Tx, ids []int64) {
+		t.Exec(`UPDATE mental_models SET failed_hash = NULL, changes = 0 WHERE id = ANY($1)`, ids)
+	},
+	NewSaver: func(c *Commit) Saver { return &refreshing{Commit: c} },
 }
 
 // Answered reports whether the task's mental model already has its answer from these observations.
 func (t *Task) Answered(evidence []memory.Observation) bool {
 	return bytes.Equal(t.EvidenceHash, evidenceHash(evidence))
+}
+
+// WouldFailAgain reports whether the task's mental model has been given up, and these
+// observations are no reason to ask again.
+func (t *Task) WouldFailAgain(evidence []memory.Observation) bool {
+	return t.FailedHash != nil && (bytes.Equal(t.FailedHash, t.topicHash(evidence)) || !policy.RetriesAfterChange(t.Changes+1))
+}
+
+// topicHash changes with the observations that share a word with the question, or with
+// all of them if none does.
+func (t *Task) topicHash(evidence []memory.Observation) []byte {
+	related := slices.DeleteFunc(slices.Clone(evidence), func(o memory.Observation) bool { return !terms.Overlap(t.Text, o.Text) })
+	if len(related) == 0 {
+		return evidenceHash(evidence)
+	}
+	return evidenceHash(related)
 }
 
 func evidenceHash(evidence []memory.Observation) []byte {
@@ -41,6 +61,9 @@ type refreshing struct {
 
 func (r *refreshing) Save(bank string, call *Call) {
 	task, evidence := call.Tasks[0], call.Prompt.Observations
+	if task.FailedHash != nil {
+		r.Exec(`UPDATE mental_models SET failed_hash = NULL, changes = 0 WHERE id = $1`, task.ID)
+	}
 	if task.Answered(evidence) {
 		return
 	}
@@ -53,9 +76,27 @@ func (r *refreshing) Save(bank string, call *Call) {
 	r.Emit(bank, "mental_model.refreshed", map[string]any{"name": task.Name, "observations": len(ids)})
 }
 
-func (r *refreshing) GaveUp(bank string, task *Task, state policy.RetryState) {
-	r.Emit(bank, "mental_model.failed", map[string]any{"name": task.Name, "cause": state.Cause, "error": state.Error})
+// Failed records what a mental model was asked about when it was given up for a fault of its own.
+func (r *refreshing) Failed(_ string, call *Call, gaveUp, _ int) {
+	if gaveUp > 0 && call.Failure.Class != policy.Unavailable {
+		r.Exec(`UPDATE mental_models SET changes = changes + (failed_hash <> $2 IS TRUE)::int, failed_hash = $2 WHERE id = $1`,
+			call.Tasks[0].ID, call.Tasks[0].topicHash(call.Prompt.Observations))
+	}
 }
+
+func (r *refreshing) GaveUp(bank string, task *Task, state policy.RetryState) {
+	if task.FailedHash == nil { // else it has been announced
+		r.Emit(bank, "mental_model.failed", map[string]any{"name": task.Name, "cause": state.Cause, "error": state.Error})
+	}
+}
+
+// insertRefreshes adds the tasks of the mental models that a condition, which follows it, picks.
+const insertRefreshes = `INSERT INTO tasks AS t (id, kind, bank) SELECT id, 'refresh', bank FROM mental_models WHERE `
+
+// onRefreshConflict is [queue.OnTaskConflict], but a mental model that was given up for
+// a fault of its own gets one attempt back, and not a whole chain of retries.
+const onRefreshConflict = ` ON CONFLICT (id, kind) DO UPDATE SET revision = t.revision + 1, gave_up_at = NULL, replay_at = NULL,
+	attempts = CASE WHEN t.gave_up_at IS NULL THEN t.attempts WHEN t.cause = 'unavailable' THEN 0 ELSE greatest(t.attempts - 1, 0) END`
 
 // Refreshes are tasks that are being added for mental models.
 type Refreshes struct {
@@ -68,8 +109,7 @@ type Refreshes struct {
 func AddRefreshes(t *queue.Tx, banks ...string) *Refreshes {
 	r := &Refreshes{t: t}
 	if len(banks) > 0 {
-		pg.Collect(t.Tx, &r.banks, `INSERT INTO tasks AS t (id, kind, bank) SELECT id, 'refresh', bank FROM mental_models WHERE bank = ANY($1)`+
-			queue.OnTaskConflict+` RETURNING bank`, banks)
+		pg.Collect(t.Tx, &r.banks, insertRefreshes+`bank = ANY($1)`+onRefreshConflict+` RETURNING bank`, banks)
 	}
 	return r
 }
@@ -94,9 +134,8 @@ func DefineMentalModel(ctx context.Context, db *queue.DB, bank, name, question s
 		if err := t.Flush(ctx); err != nil {
 			return err
 		}
-		var tasks queue.NewTasks
-		tasks.Add(t, policy.Refresh, bank, id)
-		tasks.Upsert(t)
+		t.Exec(insertRefreshes+`id = $1`+onRefreshConflict, id)
+		t.Schedule(policy.Refresh, bank)
 		t.FlushOperation(queue.Request{Kind: policy.Refresh, Bank: bank}) // its first answer does not wait
 		return nil
 	})

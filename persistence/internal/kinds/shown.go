@@ -12,12 +12,12 @@ import (
 
 // SelectShown is a query for the observations that a prompt may show, as rows of
 // [Shown]. More conditions follow it.
-const SelectShown = `SELECT id, text, time, stated_at, coalesce(utc_offset, 0) AS utc_offset
-	FROM observations WHERE superseded_by IS NULL AND NOT stale`
+const SelectShown = `SELECT id, text, time, stated_at, coalesce(utc_offset, 0) AS utc_offset, coalesce(fact_key, 0) AS fact_key
+	FROM observations WHERE superseded_by IS NULL AND NOT stale AND withheld_at IS NULL`
 
 // Shown is a row of [SelectShown].
 type Shown struct {
-	ID             int64
+	ID, FactKey    int64
 	Text           string
 	Time, StatedAt time.Time
 	UTCOffset      int
@@ -25,7 +25,7 @@ type Shown struct {
 
 // Observation is the row as a prompt has it.
 func (s Shown) Observation() memory.Observation {
-	return memory.Observation{ID: s.ID, Text: s.Text, Time: inZone(s.Time, s.UTCOffset), StatedAt: inZone(s.StatedAt, s.UTCOffset)}
+	return memory.Observation{ID: s.ID, Text: s.Text, FactKey: s.FactKey, Time: inZone(s.Time, s.UTCOffset), StatedAt: inZone(s.StatedAt, s.UTCOffset)}
 }
 
 // Show returns those of the observations that a prompt may show, in the same order.

@@ -14,8 +14,14 @@ type Task struct {
 	queue.TaskKey
 	// Revision rises whenever the task is added again while it exists.
 	Revision int
+	// CreatedAt is when it was added.
+	CreatedAt time.Time
 	policy.RetryState
 	Subject
+	// Vector is that of its text as a search, which is kept for its retries. NewVector
+	// is set if this round made it.
+	Vector    []float32
+	NewVector bool
 }
 
 // A Subject is what a task is about. Each kind fills the fields that it has.
@@ -38,6 +44,10 @@ type Subject struct {
 	Unindexed bool
 	// EvidenceHash tells which observations a mental model was last answered from.
 	EvidenceHash []byte
+	// FailedHash is set while a mental model's last answer was a failure, and tells what it
+	// was asked about. Changes counts how often that has changed since it first failed.
+	FailedHash []byte
+	Changes    int
 	// IsFact tells a fact to embed from an observation.
 	IsFact bool
 }
@@ -53,4 +63,6 @@ type Call struct {
 	Failure policy.Failure
 	Answer  memory.Answer
 	Vectors [][]float32
+	// Culprit is the observation that was found to cause the failure, or 0.
+	Culprit int64
 }

@@ -16,6 +16,9 @@ type Reservation struct {
 	Bank, Kind    string
 	Day           time.Time
 	Input, Output int64
+	// Model and Cost are what it is charged to and at, should its result be lost.
+	Model string
+	Cost  float64
 	// ExpiresAt is set for a call that no lease stands for, such as a probe.
 	ExpiresAt time.Time
 }
@@ -41,23 +44,19 @@ func OpenBudget(t *queue.Tx, banks []string) *Budget {
 		policy.Spend
 	}
 	// One statement, so a call that is being settled is seen once: reserved or spent.
+	// The usage has rows of its own for the fleet, but a call has one row for both.
 	pg.Each(t.Tx, func(r row) { b.add(r.Bank, r.Spend) }, `
 		SELECT bank, input + output AS settled, 0 AS reserved, 0 AS in_flight
 		FROM usage WHERE bank = ANY($1) AND day = (now() AT TIME ZONE 'UTC')::date
 		UNION ALL
-		SELECT bank, 0, CASE WHEN day = (now() AT TIME ZONE 'UTC')::date THEN input + output ELSE 0 END, 1
-		FROM calls WHERE id >= 0`, append([]string{""}, banks...))
+		SELECT owner, 0, CASE WHEN day = (now() AT TIME ZONE 'UTC')::date THEN input + output ELSE 0 END, (kind <> 'embed')::int
+		FROM calls, unnest(CASE bank WHEN '' THEN ARRAY[''] ELSE ARRAY['', bank] END) owner WHERE id >= 0`, append([]string{""}, banks...))
 	return b
 }
 
-// add counts s for the bank. The ledger has rows of its own for the fleet, but
-// a call in flight has one row for both.
-func (b *Budget) add(bank string, s policy.Spend) {
-	was := b.spend[bank]
-	b.spend[bank] = policy.Spend{Settled: was.Settled + s.Settled, Reserved: was.Reserved + s.Reserved, InFlight: was.InFlight + s.InFlight}
-	if bank != "" && s.InFlight > 0 {
-		b.add("", s)
-	}
+func (b *Budget) add(owner string, s policy.Spend) {
+	was := b.spend[owner]
+	b.spend[owner] = policy.Spend{Settled: was.Settled + s.Settled, Reserved: was.Reserved + s.Reserved, InFlight: was.InFlight + s.InFlight}
 }
 
 // Reserve sets tokens aside for a call of the round with the given fence, if the
@@ -68,6 +67,10 @@ func (b *Budget) Reserve(bank, kind string, fence int64, most memory.Usage, smal
 	if bank == "" {
 		limits.BankDailyTokens = 0
 	}
+	taken := policy.Spend{Reserved: most.Total(), InFlight: 1}
+	if kind == string(policy.Embed) { // the limit on calls in flight is the language model's
+		limits.MaxInFlight, taken.InFlight = 0, 0
+	}
 	answer := limits.Admit(most.Total(), b.spend[""], b.spend[bank])
 	if answer == policy.FleetSpent && smallest {
 		b.Fleet.Exhaust(b.day)
@@ -76,9 +79,14 @@ func (b *Budget) Reserve(bank, kind string, fence int64, most memory.Usage, smal
 	if answer != policy.Admitted {
 		return nil, answer
 	}
-	r := &Reservation{ID: rand.Int64(), Fence: fence, Bank: bank, Kind: kind, Day: b.day, Input: most.Input, Output: most.Output}
+	r := &Reservation{
+		ID: rand.Int64(), Fence: fence, Bank: bank, Kind: kind, Day: b.day, Input: most.Input, Output: most.Output,
+		Model: b.t.Rules.Provider.Model, Cost: b.t.Rules.Price.Cost(most),
+	}
 	b.reserved = append(b.reserved, r)
-	b.add(bank, policy.Spend{Reserved: most.Total(), InFlight: 1})
+	for _, owner := range owners(bank) {
+		b.add(owner, taken)
+	}
 	return r, answer
 }
 
@@ -88,9 +96,9 @@ func (b *Budget) Save() {
 	for i, r := range b.reserved {
 		rows[i] = *r
 	}
-	pg.Write(b.t.Tx, rows, `INSERT INTO calls (id, fence, bank, kind, day, input, output, expires_at)
-		SELECT id, fence, bank, kind, (day AT TIME ZONE 'UTC')::date, input, output, expires_at FROM {rows}`)
+	pg.Write(b.t.Tx, rows, `INSERT INTO calls (id, fence, bank, kind, day, input, output, model, cost, expires_at)
+		SELECT id, fence, bank, kind, (day AT TIME ZONE 'UTC')::date, input, output, model, cost, expires_at FROM {rows}`)
 	if b.changed {
-		SaveFleet(b.t, b.Fleet)
+		saveFleet(b.t, b.Fleet)
 	}
 }

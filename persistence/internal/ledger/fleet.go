@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/retaind/retaind/persistence/internal/pg"
@@ -22,13 +21,16 @@ func (r fleetRow) fleet() policy.Fleet {
 	return r.Fleet
 }
 
-const selectFleet = `SELECT clock_timestamp() AS now, paused, daily_tokens, bank_daily_tokens, max_in_flight, breaker, failures,
-	cause, last_error, last_error_at, next_probe, probe_passed_at, probe_failed_at, throttled_until, spent_until
-	FROM fleet WHERE only_row`
+// selectFleet reads the fleet as the provider $1 sees it. One with no row yet is healthy.
+const selectFleet = `SELECT clock_timestamp() AS now, f.paused, f.daily_tokens, f.bank_daily_tokens, f.max_in_flight, f.spent_until,
+		f.outage_at, coalesce(p.breaker, 'closed') AS breaker, coalesce(p.failures, 0) AS failures, coalesce(p.throttles, 0) AS throttles,
+		coalesce(p.cause, '') AS cause, coalesce(p.last_error, '') AS last_error, p.last_error_at, p.failing_since,
+		p.next_probe, p.probe_passed_at, p.probe_failed_at, p.throttled_until
+	FROM fleet f LEFT JOIN providers p ON p.id = $1 WHERE f.only_row`
 
-// Fleet returns the fleet as it is now.
-func Fleet(ctx context.Context, pool *pgxpool.Pool) (f policy.Fleet, err error) {
-	rows, _ := pool.Query(ctx, selectFleet) // Scan reports the error
+// Fleet returns the fleet as a provider sees it now.
+func Fleet(ctx context.Context, pool *pgxpool.Pool, provider string) (f policy.Fleet, err error) {
+	rows, _ := pool.Query(ctx, selectFleet, provider) // Scan reports the error
 	err = pg.Scan(rows, func(r fleetRow) { f = r.fleet() })
 	return f, err
 }
@@ -36,24 +38,21 @@ func Fleet(ctx context.Context, pool *pgxpool.Pool) (f policy.Fleet, err error) 
 // ReadFleet fills f on the next flush. With lock, the transaction may then save it.
 // It also moves the transaction's time on, past any wait for the lock.
 func ReadFleet(t *queue.Tx, f *policy.Fleet, lock bool) {
-	sql := selectFleet
 	if lock {
-		sql += " FOR UPDATE"
+		t.Exec(`SELECT FROM fleet WHERE only_row FOR UPDATE`)
 	}
-	pg.Each(t.Tx, func(r fleetRow) { *f, t.Now = r.fleet(), r.Now }, sql)
+	pg.Each(t.Tx, func(r fleetRow) { *f, t.Now = r.fleet(), r.Now }, selectFleet, t.Rules.Provider.ID)
 }
 
-// SaveFleet stores a fleet that was read with its lock.
-func SaveFleet(t *queue.Tx, f policy.Fleet) {
-	t.Exec(`UPDATE fleet SET paused = @paused, daily_tokens = @daily, bank_daily_tokens = @bank_daily, max_in_flight = @in_flight,
-			breaker = @breaker, failures = @failures, cause = @cause, last_error = @error, last_error_at = @error_at,
-			next_probe = @next_probe, probe_passed_at = @passed_at, probe_failed_at = @failed_at,
-			throttled_until = @throttled_until, spent_until = @spent_until WHERE only_row`, pgx.StrictNamedArgs{
-		"paused": f.Paused, "daily": f.Limits.DailyTokens, "bank_daily": f.Limits.BankDailyTokens, "in_flight": f.Limits.MaxInFlight,
-		"breaker": f.Breaker, "failures": f.Failures, "cause": f.Cause, "error": f.LastError, "error_at": pg.NullIfZero(f.LastErrorAt),
-		"next_probe": pg.NullIfZero(f.NextProbe), "passed_at": pg.NullIfZero(f.ProbePassedAt), "failed_at": pg.NullIfZero(f.ProbeFailedAt),
-		"throttled_until": pg.NullIfZero(f.ThrottledUntil), "spent_until": pg.NullIfZero(f.SpentUntil),
-	})
+// saveFleet stores what the providers share, of a fleet that was read with its lock.
+func saveFleet(t *queue.Tx, f policy.Fleet) {
+	pg.Write(t.Tx, []struct {
+		policy.Limits
+		Paused               bool
+		SpentUntil, OutageAt time.Time
+	}{{f.Limits, f.Paused, f.SpentUntil, f.OutageAt}}, `UPDATE fleet SET paused = u.paused, daily_tokens = u.daily_tokens,
+		bank_daily_tokens = u.bank_daily_tokens, max_in_flight = u.max_in_flight, spent_until = u.spent_until, outage_at = u.outage_at
+		FROM {rows} WHERE only_row`)
 }
 
 // Observe tells the breaker about the results of calls. f must have been read
@@ -67,9 +66,10 @@ func Observe(t *queue.Tx, f *policy.Fleet, results []policy.Failure) {
 	switch {
 	case *f == before:
 	case failed:
-		SaveFleet(t, *f)
-	default: // f was read without the lock, so only the count may be written
-		t.Exec(`UPDATE fleet SET failures = 0 WHERE only_row`)
+		saveProvider(t, *f)
+	default: // f was read without the lock, so only what an answer resets may be written
+		t.Exec(`UPDATE providers SET failures = 0, throttles = 0, failing_since = CASE WHEN breaker = 'open' THEN failing_since END
+			WHERE id = $1`, t.Rules.Provider.ID)
 	}
 }
 
@@ -82,7 +82,7 @@ func changeFleet(ctx context.Context, db *queue.DB, edit func(*queue.Tx, *policy
 			return err
 		}
 		edit(t, &f)
-		SaveFleet(t, f)
+		saveFleet(t, f)
 		return t.Flush(ctx)
 	})
 	return f, err
@@ -107,11 +107,4 @@ func SetLimits(ctx context.Context, db *queue.DB, limits policy.Limits) ([]queue
 		return nil, err
 	}
 	return db.WakeOverBudget(ctx)
-}
-
-// TryNow ends a throttle, and makes an open breaker's probe due.
-func TryNow(ctx context.Context, db *queue.DB) error {
-	_, err := db.Pool.Exec(ctx, `UPDATE fleet SET next_probe = now(), throttled_until = NULL
-		WHERE breaker = 'open' OR throttled_until > now()`)
-	return err
 }

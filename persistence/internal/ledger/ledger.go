@@ -18,9 +18,10 @@ type Ledger struct {
 	// Extracted counts events, and Consolidated facts.
 	Extracted, Consolidated int
 
-	t     *queue.Tx
-	lines map[lineKey]amount
-	total amount
+	t      *queue.Tx
+	lines  map[lineKey]amount
+	models map[modelKey]amount
+	total  amount
 }
 
 type lineKey struct {
@@ -29,26 +30,41 @@ type lineKey struct {
 	Kind, Result string
 }
 
-type amount struct{ Calls, Input, Output int64 }
-
-func (a amount) plus(used memory.Usage) amount {
-	return amount{a.Calls + 1, a.Input + used.Input, a.Output + used.Output}
+type modelKey struct {
+	Bank  string
+	Day   time.Time
+	Model string
 }
+
+type amount struct {
+	Calls, Input, Output, CachedInput, CacheWrite, Reasoning int64
+	Cost                                                     float64
+}
+
+func (a amount) plus(used memory.Usage, cost float64) amount {
+	return amount{
+		Calls: a.Calls + 1, Input: a.Input + used.Input, Output: a.Output + used.Output, Cost: a.Cost + cost,
+		CachedInput: a.CachedInput + used.CachedInput, CacheWrite: a.CacheWrite + used.CacheWrite, Reasoning: a.Reasoning + used.Reasoning,
+	}
+}
+
+// owners are those that a bank's call counts for. The fleet's name is empty.
+func owners(bank string) []string { return slices.Compact([]string{"", bank}) }
 
 // Open returns a ledger that is written just before the commit, since every
 // worker wants the fleet's rows.
 func Open(t *queue.Tx) *Ledger {
-	l := &Ledger{t: t, lines: map[lineKey]amount{}}
+	l := &Ledger{t: t, lines: map[lineKey]amount{}, models: map[modelKey]amount{}}
 	t.BeforeCommit = l.save
 	return l
 }
 
-func (l *Ledger) enter(r *Reservation, result string, used memory.Usage) {
-	for _, bank := range slices.Compact([]string{"", r.Bank}) {
-		key := lineKey{bank, r.Day, r.Kind, result}
-		l.lines[key] = l.lines[key].plus(used)
+func (l *Ledger) enter(r *Reservation, result string, used memory.Usage, cost float64) {
+	for _, owner := range owners(r.Bank) {
+		line, model := lineKey{owner, r.Day, r.Kind, result}, modelKey{owner, r.Day, r.Model}
+		l.lines[line], l.models[model] = l.lines[line].plus(used, cost), l.models[model].plus(used, cost)
 	}
-	l.total = l.total.plus(used)
+	l.total = l.total.plus(used, cost)
 }
 
 // A Settlement is how a call that had a reservation went.
@@ -70,7 +86,7 @@ func (l *Ledger) Settle(settlements ...Settlement) {
 	}
 	pg.Each(l.t.Tx, func(open struct{ ID int64 }) {
 		s := byID[open.ID]
-		l.enter(s.Reservation, string(s.Result), s.Used)
+		l.enter(s.Reservation, string(s.Result), s.Used, l.t.Rules.Price.Cost(s.Used))
 	}, `DELETE FROM calls WHERE id = ANY($1) RETURNING id`, slices.Collect(maps.Keys(byID)))
 }
 
@@ -78,35 +94,53 @@ func (l *Ledger) Settle(settlements ...Settlement) {
 func SettleLost(ctx context.Context, db *queue.DB) error {
 	_, err := db.Change(ctx, pg.Keyed, nil, func(t *queue.Tx) error {
 		l := Open(t)
-		pg.Each(t.Tx, func(r Reservation) { l.enter(&r, "lost", memory.Usage{Input: r.Input, Output: r.Output}) },
+		pg.Each(t.Tx, func(r Reservation) { l.enter(&r, "lost", memory.Usage{Input: r.Input, Output: r.Output}, r.Cost) },
 			`DELETE FROM calls WHERE id = ANY(ARRAY(
 				SELECT id FROM calls c WHERE id >= 0 AND coalesce(expires_at,
 					(SELECT lease_until FROM operations WHERE bank = c.bank AND kind = c.kind AND fence = c.fence),
 					'-infinity') < clock_timestamp()
 				FOR UPDATE SKIP LOCKED))
-			RETURNING bank, kind, day::timestamp AT TIME ZONE 'UTC' AS day, input, output`)
+			RETURNING bank, kind, day::timestamp AT TIME ZONE 'UTC' AS day, input, output, model,
+				coalesce(cost, (input * $1::float8 + output * $2::float8) / 1e6) AS cost`, t.Rules.Price.Input, t.Rules.Price.Output)
 		return t.Flush(ctx)
 	})
 	return err
 }
 
+// save writes each table in the order of its keys, which is the order of their locks.
 func (l *Ledger) save() {
 	type line struct {
 		lineKey
 		amount
-		Cost float64
 	}
 	lines := make([]line, 0, len(l.lines))
 	for key, a := range l.lines {
-		lines = append(lines, line{key, a, (float64(a.Input)*l.t.Rules.InputPrice + float64(a.Output)*l.t.Rules.OutputPrice) / 1e6})
+		lines = append(lines, line{key, a})
 	}
-	slices.SortFunc(lines, func(a, b line) int { // the order of their locks
+	slices.SortFunc(lines, func(a, b line) int {
 		return cmp.Or(cmp.Compare(a.Bank, b.Bank), a.Day.Compare(b.Day), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Result, b.Result))
 	})
 	pg.Write(l.t.Tx, lines, `INSERT INTO usage AS t (bank, day, kind, result, calls, input, output, cost)
 		SELECT bank, (day AT TIME ZONE 'UTC')::date, kind, result, calls, input, output, cost FROM {rows}
 		ON CONFLICT (bank, day, kind, result) DO UPDATE SET calls = t.calls + excluded.calls,
 			input = t.input + excluded.input, output = t.output + excluded.output, cost = t.cost + excluded.cost`)
+
+	type model struct {
+		modelKey
+		amount
+	}
+	models := make([]model, 0, len(l.models))
+	for key, a := range l.models {
+		models = append(models, model{key, a})
+	}
+	slices.SortFunc(models, func(a, b model) int {
+		return cmp.Or(cmp.Compare(a.Bank, b.Bank), a.Day.Compare(b.Day), cmp.Compare(a.Model, b.Model))
+	})
+	pg.Write(l.t.Tx, models, `INSERT INTO model_usage AS t (bank, day, model, calls, input, output, cached_input, cache_write, reasoning, cost)
+		SELECT bank, (day AT TIME ZONE 'UTC')::date, model, calls, input, output, cached_input, cache_write, reasoning, cost FROM {rows}
+		ON CONFLICT (bank, day, model) DO UPDATE SET calls = t.calls + excluded.calls, input = t.input + excluded.input,
+			output = t.output + excluded.output, cached_input = t.cached_input + excluded.cached_input,
+			cache_write = t.cache_write + excluded.cache_write, reasoning = t.reasoning + excluded.reasoning, cost = t.cost + excluded.cost`)
 
 	if l.total.Calls == 0 && l.Extracted == 0 && l.Consolidated == 0 {
 		return
@@ -120,7 +154,11 @@ func (l *Ledger) save() {
 // Expire deletes usage by bank and activity that are older than keep. Today's
 // rows stay however short that is, since they hold the banks' budgets.
 func Expire(ctx context.Context, db *queue.DB, keep time.Duration) error {
-	_, err := db.Pool.Exec(ctx, `WITH a AS (DELETE FROM activity WHERE minute < now() - $1::interval)
-		DELETE FROM usage WHERE bank <> '' AND day < ((now() - $1::interval) AT TIME ZONE 'UTC')::date`, keep)
+	const old = `bank <> '' AND day < ((now() - $1::interval) AT TIME ZONE 'UTC')::date`
+	_, err := db.Pool.Exec(ctx, `WITH a AS (DELETE FROM activity WHERE minute < now() - $1::interval),
+			m AS (DELETE FROM model_usage WHERE `+old+`),
+			w AS (DELETE FROM waste WHERE day < (now() AT TIME ZONE 'UTC')::date - 1),
+			p AS (DELETE FROM providers WHERE in_use_until < now() - interval '7 days')
+		DELETE FROM usage WHERE `+old, keep)
 	return err
 }

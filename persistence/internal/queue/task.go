@@ -18,12 +18,18 @@ type NewTasks []newTask
 
 type newTask struct {
 	TaskKey
-	Bank string
+	Bank      string
+	CreatedAt time.Time
 }
 
 // Add adds a task, and schedules its operation.
 func (n *NewTasks) Add(t *Tx, kind policy.Kind, bank string, id int64) {
-	*n = append(*n, newTask{TaskKey{id, kind}, bank})
+	n.AddAt(t, kind, bank, id, t.Now)
+}
+
+// AddAt is [NewTasks.Add] with the time at which the task counts as added.
+func (n *NewTasks) AddAt(t *Tx, kind policy.Kind, bank string, id int64, at time.Time) {
+	*n = append(*n, newTask{TaskKey{id, kind}, bank, at})
 	t.Schedule(kind, bank)
 }
 
@@ -33,7 +39,7 @@ func (n *NewTasks) Add(t *Tx, kind policy.Kind, bank string, id int64) {
 const OnTaskConflict = ` ON CONFLICT (id, kind) DO UPDATE SET revision = t.revision + 1, gave_up_at = NULL, replay_at = NULL,
 	attempts = CASE WHEN t.gave_up_at IS NULL THEN t.attempts ELSE 0 END`
 
-const insertTasks = `INSERT INTO tasks AS t (id, kind, bank) SELECT id, kind, bank FROM {rows}`
+const insertTasks = `INSERT INTO tasks AS t (id, kind, bank, created_at) SELECT id, kind, bank, coalesce(created_at, now()) FROM {rows}`
 
 // Insert stores tasks whose subjects are new, which spares each row the check for a conflict.
 func (n NewTasks) Insert(t *Tx) { pg.Write(t.Tx, n, insertTasks) }
@@ -55,6 +61,9 @@ func (t *Tx) SaveTasks(states []TaskState) {
 		TaskState
 		GaveUpAt, ReplayAt time.Time
 	}
+	if len(states) == 0 {
+		return
+	}
 	rows := make([]row, len(states))
 	for i, s := range states {
 		rows[i] = row{TaskState: s, ReplayAt: t.Rules.Policy.ReplayAt(s.Kind, s.RetryState, t.Now)}
@@ -62,10 +71,12 @@ func (t *Tx) SaveTasks(states []TaskState) {
 			rows[i].GaveUpAt = t.Now
 		}
 	}
-	pg.Write(t.Tx, rows, `UPDATE tasks t SET cause = u.cause, error = u.error, attempts = u.attempts, strikes = u.strikes,
-			max_batch = u.max_batch, max_related = u.max_related, not_before = u.not_before, doubted_at = u.doubted_at,
+	sql, args := pg.Rows(rows, `UPDATE tasks t SET cause = u.cause, error = u.error, attempts = u.attempts, strikes = u.strikes,
+			throttles = u.throttles, replays = u.replays, max_batch = u.max_batch, max_related = u.max_related, not_before = u.not_before,
+			doubted_at = u.doubted_at, awaits_provider = CASE WHEN u.doubted_at IS NOT NULL THEN $1 END,
 			gave_up_at = u.gave_up_at, replay_at = u.replay_at
-		FROM {rows}`+pg.ByKey("tasks", taskByKey))
+		FROM {rows}`+pg.ByKey("tasks", taskByKey), t.Rules.Provider.ID)
+	t.Exec(sql, args...)
 }
 
 // DeleteTasks removes tasks that are done.

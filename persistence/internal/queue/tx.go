@@ -24,6 +24,8 @@ type Rules struct {
 	FailLoudly  bool
 	KeepSecrets bool
 	Batching    policy.Batching
+	Provider    memory.Identity
+	Price       memory.Price
 }
 
 // Readable is what a model and the search may see of a text.

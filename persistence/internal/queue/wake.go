@@ -11,7 +11,8 @@ import (
 // name selects any. It returns how many operations there are.
 func (db *DB) WakeBanks(ctx context.Context, tenant, bank string) (int, []Request, error) {
 	woken := 0
-	requests, err := db.EachBank(ctx, func(t *Tx, _ []string) error {
+	requests, err := db.EachBank(ctx, func(t *Tx, banks []string) error {
+		t.renewAllowances(banks)
 		var all []Request
 		for request, op := range t.Operations {
 			t.Wake(request)
@@ -21,16 +22,20 @@ func (db *DB) WakeBanks(ctx context.Context, tenant, bank string) (int, []Reques
 		t.makeDue(all)
 		woken += len(all)
 		return nil
-	}, `SELECT DISTINCT bank FROM operations WHERE $1 IN ('', tenant_of(bank)) AND $2 IN ('', bank)`, tenant, bank)
+	}, `SELECT bank FROM (SELECT bank FROM operations UNION SELECT bank FROM waste) b
+		WHERE $1 IN ('', tenant_of(bank)) AND $2 IN ('', bank)`, tenant, bank)
 	return woken, requests, err
 }
 
-// WakeAfterOutage ends every wait that the model may have caused.
-func (db *DB) WakeAfterOutage(ctx context.Context) ([]Request, error) {
-	return db.EachBank(ctx, func(t *Tx, _ []string) error {
+func (t *Tx) renewAllowances(banks []string) { t.Exec(`DELETE FROM waste WHERE bank = ANY($1)`, banks) }
+
+// WakeAfterOutage ends every wait that the provider of the given kinds may have caused.
+func (db *DB) WakeAfterOutage(ctx context.Context, kinds []policy.Kind) ([]Request, error) {
+	return db.EachBank(ctx, func(t *Tx, banks []string) error {
+		t.renewAllowances(banks) // the calls that met the outage first were counted as waste
 		var waiting []Request
 		for request, op := range t.Operations {
-			if !request.Kind.UsesModel() || op.Failed {
+			if !slices.Contains(kinds, request.Kind) || op.Failed {
 				continue
 			}
 			waiting = append(waiting, request)
@@ -40,7 +45,7 @@ func (db *DB) WakeAfterOutage(ctx context.Context) ([]Request, error) {
 		}
 		t.makeDue(waiting)
 		return nil
-	}, `SELECT DISTINCT bank FROM operations`)
+	}, `SELECT DISTINCT bank FROM operations WHERE kind = ANY($1) AND (batch_until IS NULL OR not_before > now())`, kinds)
 }
 
 // WakeOverBudget wakes the operations that a budget has held, and those that are

@@ -82,7 +82,7 @@ func (a *admission) reserve(budget *ledger.Budget) {
 		call.Reservation = nil
 	}
 	for i, call := range a.calls {
-		if !budget.Fleet.Ready() {
+		if !budget.Fleet.Ready() || a.round.held && i > 0 {
 			break
 		}
 		var answer policy.Admission

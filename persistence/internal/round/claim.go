@@ -37,6 +37,7 @@ func (r *Runner) claim(ctx context.Context, mode pg.Mode, claims []*claim) error
 	_, err := r.db.Change(ctx, mode, banks, func(t *queue.Tx) error {
 		var fleet policy.Fleet
 		ledger.ReadFleet(t, &fleet, false)
+		wasted := ledger.ReadWaste(t, banks)
 		t.ReserveIDs(len(claims))
 		if err := t.Flush(ctx); err != nil {
 			return err
@@ -53,7 +54,8 @@ func (r *Runner) claim(ctx context.Context, mode pg.Mode, claims []*claim) error
 				continue
 			}
 			if c.reply = t.Rules.Policy.Claim(&op.Operation, c.message, t.NextID(), t.Now); c.reply.Verb == policy.Run {
-				c.round = &Round{Request: c.Request, Fleet: fleet, fence: op.Fence}
+				c.round = &Round{Request: c.Request, Fleet: fleet, fence: op.Fence, waste: wasted.Of(c.Request)}
+				c.round.held = c.Kind.Billed() && t.Rules.Policy.OverAllowance(c.round.waste)
 				running[c.Kind] = append(running[c.Kind], c)
 			}
 		}
@@ -84,39 +86,6 @@ func restoreOperations(ctx context.Context, t *queue.Tx, claims []*claim) error 
 	}
 	t.ReadPending(missing, func(p queue.Pending) { t.Create(p.Request) })
 	return t.Flush(ctx)
-}
-
-// loadTasks fills the rounds of claims, which are all of one kind.
-func loadTasks(t *queue.Tx, kind policy.Kind, claims []*claim) {
-	type want struct {
-		Bank  string
-		Tasks int
-	}
-	wants := make([]want, len(claims))
-	for i, c := range claims {
-		wants[i] = want{Bank: c.Bank, Tasks: c.tasks}
-	}
-	type row struct {
-		Ordinality int
-		kinds.Task
-	}
-	sql, args := pg.Rows(wants, `SELECT u.ordinality, t.id, t.revision, t.not_before, t.attempts, t.strikes, t.replays,
-			t.max_batch, t.max_related, t.cause, t.error, t.doubted_at, s.*
-		FROM {rows},
-		LATERAL (SELECT * FROM tasks WHERE bank = u.bank AND kind = $1 AND gave_up_at IS NULL AND not_before <= $2
-			ORDER BY not_before, id LIMIT u.tasks) t,
-		LATERAL (`+kinds.Of(kind).Subject+` LIMIT 1) s`, string(kind), t.Now)
-	pg.Each(t.Tx, func(r row) {
-		round, task := claims[r.Ordinality-1].round, &r.Task
-		task.Kind, task.Context = kind, t.Rules.Readable(task.Context)
-		var decided bool
-		switch task.RetryState, decided = t.Rules.Policy.Review(kind, task.RetryState, round.Fleet); {
-		case task.GaveUp:
-			round.spent = append(round.spent, task)
-		case decided:
-			round.Tasks = append(round.Tasks, task)
-		}
-	}, sql, args...)
 }
 
 // loadObservations gives each round its bank's newest observations. It loads one

@@ -53,7 +53,7 @@ func (r *Runner) commit(ctx context.Context, mode pg.Mode, commits []*commit) er
 		banks[i] = c.Bank
 	}
 	requests, err := r.db.Change(ctx, mode, banks, func(t *queue.Tx) error {
-		s := newSaving(t, commits)
+		s := newSaving(t, banks, commits)
 		if err := t.Flush(ctx); err != nil {
 			return err
 		}
@@ -70,6 +70,7 @@ func (r *Runner) commit(ctx context.Context, mode pg.Mode, commits []*commit) er
 		s.write()
 		pending := map[queue.Request]queue.Pending{}
 		t.ReadPending(live, func(p queue.Pending) { pending[p.Request] = p })
+		heldUntil := s.wasted.HeldUntil(live)
 		if err := t.Flush(ctx); err != nil {
 			return err
 		}
@@ -80,6 +81,7 @@ func (r *Runner) commit(ctx context.Context, mode pg.Mode, commits []*commit) er
 				left := pending[c.Request]
 				c.result.Reply = t.Rules.Policy.Finish(&c.op.Operation, policy.Result{
 					Progress: c.result.Done > 0, Failure: c.result.Failure, OverBudget: c.overBudget,
+					HeldUntil: heldUntil[c.Request], AwaitsProbe: c.awaitsProbe && c.Fleet.Ready(),
 					NextDue: left.NextDue, Batching: t.Rules.Batching, Batch: left.Batch, NextRetry: left.NextRetry,
 				}, t.Now)
 				c.op.Done = c.result.Reply.Verb == policy.Done
@@ -98,13 +100,14 @@ func (r *Runner) commit(ctx context.Context, mode pg.Mode, commits []*commit) er
 type saving struct {
 	kinds.Commit
 	fleet    policy.Fleet
+	wasted   *ledger.Wasted
 	admitted []*kinds.Call // the calls that reached the model
 	savers   map[policy.Kind]kinds.Saver
 	finished []queue.TaskKey
 }
 
 // newSaving queues the reads that the commits need.
-func newSaving(t *queue.Tx, commits []*commit) *saving {
+func newSaving(t *queue.Tx, banks []string, commits []*commit) *saving {
 	s := &saving{
 		Commit: kinds.Commit{Tx: t, Ledger: ledger.Open(t), Revisions: map[queue.TaskKey]int{}, Tags: map[int64][]string{}},
 		savers: map[policy.Kind]kinds.Saver{},
@@ -132,6 +135,7 @@ func newSaving(t *queue.Tx, commits []*commit) *saving {
 		}
 	}
 	ledger.ReadFleet(t, &s.fleet, failed)
+	s.wasted = ledger.ReadWaste(t, banks)
 	t.ReserveIDs(ids)
 
 	type task struct {

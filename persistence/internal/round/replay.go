@@ -34,14 +34,22 @@ func (r *Runner) Replay(ctx context.Context, s Selection) (map[policy.Kind]int, 
 		args["event"] = s.Event
 	}
 	if !s.DryRun {
-		return r.reopen(ctx, selected, args, 0)
+		released, err := r.release(ctx, selected, args)
+		if err != nil {
+			return nil, nil, err
+		}
+		counts, requests, err := r.reopen(ctx, selected, args, 0)
+		if released > 0 {
+			counts[policy.Withheld] = released
+		}
+		return counts, requests, err
 	}
 	type row struct {
 		Kind  policy.Kind
 		Count int
 	}
 	counts := map[policy.Kind]int{}
-	rows, _ := r.db.Pool.Query(ctx, `SELECT kind, count(*) FROM tasks WHERE `+selected+` GROUP BY kind`, args) // Scan reports the error
+	rows, _ := r.db.Pool.Query(ctx, `SELECT kind, count(*) FROM failures WHERE `+selected+` GROUP BY kind`, args) // Scan reports the error
 	return counts, nil, pg.Scan(rows, func(r row) { counts[r.Kind] = r.Count })
 }
 
@@ -62,7 +70,7 @@ func (r *Runner) reopen(ctx context.Context, condition string, args pgx.NamedArg
 		ids, reopened := map[policy.Kind][]int64{}, map[queue.Request]bool{}
 		args["banks"], args["replays"] = banks, replays
 		pg.Each(t.Tx, func(task row) { ids[task.Kind], reopened[task.Request] = append(ids[task.Kind], task.ID), true },
-			`UPDATE tasks SET gave_up_at = NULL, replay_at = NULL, not_before = now(), attempts = 0, strikes = 0,
+			`UPDATE tasks SET gave_up_at = NULL, replay_at = NULL, not_before = now(), attempts = 0, strikes = 0, throttles = 0,
 				max_batch = 0, max_related = -1, replays = replays + @replays
 			WHERE bank = ANY(@banks) AND `+condition+` RETURNING id, kind, bank`, args)
 		if err := t.Flush(ctx); err != nil {

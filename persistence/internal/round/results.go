@@ -2,6 +2,7 @@ package round
 
 import (
 	"slices"
+	"time"
 
 	"github.com/retaind/retaind/persistence/internal/kinds"
 	"github.com/retaind/retaind/persistence/internal/queue"
@@ -15,6 +16,10 @@ func (s *saving) save(c *commit) {
 	}
 	for _, call := range c.calls {
 		switch {
+		case len(call.Tasks) == 0 && call.Reservation != nil: // it only tested observations
+		case call.Culprit != 0:
+			withhold(s.Tx, c.Bank, call.Culprit, call.Failure)
+			s.fail(c, call, policy.Failure{Class: policy.Interrupted})
 		case call.Failure.Class != policy.OK:
 			s.fail(c, call, call.Failure)
 		case kinds.Of(c.Kind).ShowsObservations && s.anyErased(call):
@@ -22,6 +27,40 @@ func (s *saving) save(c *commit) {
 		default:
 			s.succeed(c, call)
 		}
+	}
+	s.countWaste(c)
+	for _, task := range c.Tasks {
+		if task.NewVector && !slices.Contains(s.finished, task.TaskKey) {
+			s.Exec(`UPDATE tasks SET vector = $3 WHERE id = $1 AND kind = $2`, task.ID, task.Kind, task.Vector)
+		}
+	}
+}
+
+// countWaste adds a round's wasted calls to its bank's waste.
+func (s *saving) countWaste(c *commit) {
+	var tokens int64
+	var added time.Time
+	wasted := false
+	for _, call := range c.calls {
+		if call.Reservation == nil {
+			continue
+		}
+		if len(call.Tasks) > 0 { // else it tests the observations of the call before it, and counts as that does
+			newest := slices.MaxFunc(call.Tasks, func(a, b *kinds.Task) int { return a.CreatedAt.Compare(b.CreatedAt) })
+			if wasted = s.Rules.Policy.Wasted(newest.RetryState, newest.CreatedAt, call.Failure.Class, s.fleet); wasted && newest.CreatedAt.After(added) {
+				added = newest.CreatedAt
+			}
+		}
+		// A failure that reports no usage may still have been billed for its input. A batch
+		// that is turned away as too large is not, and halving it is ordinary work.
+		if used := call.Answer.Usage.Total(); wasted && (used > 0 || call.Failure.Class == policy.TooLarge && len(call.Tasks) > 1) {
+			tokens += used
+		} else if wasted && call.Failure.Class != policy.OK {
+			tokens += call.Most.Input
+		}
+	}
+	if tokens > 0 {
+		s.wasted.Add(c.Request, tokens, added)
 	}
 }
 

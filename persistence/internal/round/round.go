@@ -28,6 +28,11 @@ type Round struct {
 	fence      int64
 	spent      []*kinds.Task // had no attempts left when they were loaded
 	overBudget bool
+	// waste is as it was at the claim, and held is set if that was over the allowance.
+	waste policy.Waste
+	held  bool
+	// awaitsProbe is set if a task was left out because it does.
+	awaitsProbe bool
 }
 
 // operation returns the round's operation, or nil if the round has been fenced off.

@@ -82,3 +82,12 @@ func collect(prefix, original, folded string) []Term {
 	}
 	return query
 }
+
+// Overlap reports whether text has a word of the question, other than a stop word.
+func Overlap(question, text string) bool {
+	wanted, _ := Query("", question)
+	said, _ := Query("", text)
+	return slices.ContainsFunc(wanted, func(w Term) bool {
+		return w.Weight > frame && slices.ContainsFunc(said, func(s Term) bool { return s.Text == w.Text })
+	})
+}
