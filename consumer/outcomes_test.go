@@ -94,6 +94,7 @@ func TestOutcomesOfEveryTypeAreAsDocumentedAndHoldNoRememberedText(t *testing.T)
 	r.settle()
 	must(w.ForgetDocument(t.Context(), bank, "chat"))(t)
 	must(w.ForgetBank(t.Context(), bank))(t)
+	r.useEveryDataRight(w, bank)
 
 	for kind, want := range map[string]string{
 		"retain.completed":        `"event_ids":["good"]`,

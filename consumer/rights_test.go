@@ -252,3 +252,22 @@ func TestACorrectionReplacesTheWrongStatementEverywhereButInItsEvent(t *testing.
 		r.leavesNoTrace("quokka", "porto")
 	}
 }
+
+// useEveryDataRight causes each of their outcomes in an empty bank, about a place that no outcome may name.
+func (r *rig) useEveryDataRight(w *running, bank string) {
+	r.t.Helper()
+	ctx := r.t.Context()
+	r.learn(bank, chat("I like Zamora's event.", "I own Zamora's fact.", "I keep Zamora's observation."), saidAgo(time.Hour, "I live in Zamora."))
+	file := r.export(w.Worker, bank)
+	r.forget(w, bank, "")
+	must(importing(ctx, w.Worker, bank, file))(r.t)
+	must(w.Rebuild(ctx, bank))(r.t)
+	r.rebuilt()
+	for name, text := range map[string]string{"event": "I like Zamora's event.", "fact": "I own Zamora's fact.", "observation": "I keep Zamora's observation."} {
+		deleting[name](r, w, bank, text)
+	}
+	r.check(w.CorrectFact(ctx, bank, r.factID(bank, "I live in Zamora."), "I live near Zamora."))
+	r.keepFor("bank", bank, time.Minute)
+	r.expired()
+	r.announced(bank, "event.expired")
+}

@@ -48,8 +48,8 @@ channels:
     address: retaind.outcome.{topic}.{result}.{bank}
     description: What happened, at least once and in no order. The stream is RETAIND_OUTCOMES.
     parameters:
-      topic: { enum: [retain, consolidation, mental_model, document, bank] }
-      result: { enum: [completed, gave_up, rejected, failed, refreshed, deleted] }
+      topic: { enum: [retain, consolidation, mental_model, document, bank, event, fact, observation, rebuild] }
+      result: { enum: [completed, gave_up, rejected, failed, refreshed, deleted, corrected, expired, imported] }
       bank: { $ref: "#/components/parameters/bank" }
     messages:
       retain.completed:
@@ -168,6 +168,96 @@ channels:
               required: [document_id, events, facts, observations]
               properties:
                 document_id: { type: string }
+                events: { type: integer }
+                facts: { type: integer }
+                observations: { type: integer }
+      event.deleted:
+        summary: An event was deleted.
+        payload:
+          allOf: [{ $ref: "#/components/schemas/outcome" }]
+          properties:
+            type: { const: event.deleted }
+            data:
+              additionalProperties: false
+              required: [event_id, events, facts, observations]
+              properties:
+                event_id: { type: string }
+                events: { type: integer }
+                facts: { type: integer }
+                observations: { type: integer }
+      event.expired:
+        summary: Some events were older than the bank's keep_for.
+        payload:
+          allOf: [{ $ref: "#/components/schemas/outcome" }]
+          properties:
+            type: { const: event.expired }
+            data:
+              additionalProperties: false
+              required: [events, facts, observations]
+              properties:
+                events: { type: integer }
+                facts: { type: integer }
+                observations: { type: integer }
+      fact.deleted:
+        summary: A fact was deleted.
+        payload:
+          allOf: [{ $ref: "#/components/schemas/outcome" }]
+          properties:
+            type: { const: fact.deleted }
+            data:
+              additionalProperties: false
+              required: [fact_id, events, facts, observations]
+              properties:
+                fact_id: { type: integer }
+                events: { type: integer }
+                facts: { type: integer }
+                observations: { type: integer }
+      fact.corrected:
+        summary: A fact was given another text.
+        payload:
+          allOf: [{ $ref: "#/components/schemas/outcome" }]
+          properties:
+            type: { const: fact.corrected }
+            data:
+              additionalProperties: false
+              required: [fact_id, events, facts, observations]
+              properties:
+                fact_id: { type: integer }
+                events: { type: integer }
+                facts: { type: integer }
+                observations: { type: integer }
+      observation.deleted:
+        summary: An observation was deleted.
+        payload:
+          allOf: [{ $ref: "#/components/schemas/outcome" }]
+          properties:
+            type: { const: observation.deleted }
+            data:
+              additionalProperties: false
+              required: [observation_id, events, facts, observations]
+              properties:
+                observation_id: { type: integer }
+                events: { type: integer }
+                facts: { type: integer }
+                observations: { type: integer }
+      rebuild.completed:
+        summary: A bank has been derived again.
+        payload:
+          allOf: [{ $ref: "#/components/schemas/outcome" }]
+          properties:
+            type: { const: rebuild.completed }
+            data:
+              additionalProperties: false
+      bank.imported:
+        summary: An export was imported.
+        payload:
+          allOf: [{ $ref: "#/components/schemas/outcome" }]
+          properties:
+            type: { const: bank.imported }
+            data:
+              additionalProperties: false
+              required: [events, facts, observations]
+              properties:
                 events: { type: integer }
                 facts: { type: integer }
                 observations: { type: integer }

@@ -78,10 +78,12 @@ func (s *server) activity(r *request) (any, error) {
 	return view.List[view.Activity]{Items: items}, err
 }
 
+var errNoEvent = refuse(http.StatusNotFound, "not_found", "the bank has no event with this id; one that was just sent may not be stored yet")
+
 func (s *server) event(r *request) (any, error) {
 	event, err := s.read.GetEvent(r.Context(), r.bank, r.id)
 	if errors.Is(err, persistence.ErrNotFound) {
-		return nil, refuse(http.StatusNotFound, "not_found", "the bank has no event with this id; one that was just sent may not be stored yet")
+		return nil, errNoEvent
 	}
 	return event, err
 }

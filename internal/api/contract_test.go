@@ -177,10 +177,12 @@ func TestEveryRouteAnswersAsTheContractSays(t *testing.T) {
 	testenv.Eventually(t, "the event to be stored", func() bool { return c.Status("ana").Events.Pending == 1 })
 
 	key := ask[view.NewKey](c, "POST /v1/keys", `{"tenant": "acme", "access": "read", "name": "reports"}`)
+	fact, observation := c.newest(ana, "facts"), c.newest(ana, "observations")
 	for path, item := range contract().Paths.Map() {
 		if item.Get == nil {
 			continue
 		}
+		path = strings.NewReplacer("facts/{id}", fact, "observations/{id}", observation).Replace(path)
 		path = strings.NewReplacer("{tenant}", "acme", "{bank}", "ana", "{id}", "m-1", "{name}", "home").Replace(path)
 		c.expect(200, "", "GET "+path, "")
 		for _, parameter := range item.Get.Parameters {
@@ -203,6 +205,7 @@ func TestEveryRouteAnswersAsTheContractSays(t *testing.T) {
 	c.expect(204, "", "DELETE /v1/keys/"+key.ID, "")
 	c.expect(200, `"events":0`, "DELETE /v1/tenants/acme", "")
 	c.expect(200, `"paused":false`, "POST /v1/resume", "")
+	c.useEveryDataRight(ana)
 	c.expect(204, "", "DELETE "+ana+"/mental-models/home", "")
 	c.expect(404, "not_found", "DELETE "+ana+"/mental-models/home", "")
 	c.expect(404, "not_found", "GET "+ana+"/mental-models/home", "")

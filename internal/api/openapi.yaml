@@ -296,6 +296,89 @@ paths:
       responses:
         '200': {$ref: '#/components/responses/Event'}
         default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: deleteEvent
+      summary: Delete an event and what was learned from it; it stays deleted when it is resent
+      responses:
+        '200': {$ref: '#/components/responses/Forgotten'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/facts/{id}:
+    parameters: [$ref: '#/components/parameters/bank', $ref: '#/components/parameters/number']
+    get:
+      operationId: getFact
+      summary: One fact
+      responses:
+        '200': {$ref: '#/components/responses/Fact'}
+        default: {$ref: '#/components/responses/Error'}
+    patch:
+      operationId: correctFact
+      summary: Give a fact another text; the text that it came from is no longer recalled
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: '#/components/schemas/Correction'}}
+      responses:
+        '200': {$ref: '#/components/responses/Fact'}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: deleteFact
+      summary: Delete a fact, the text that it came from, and what was learned from it
+      responses:
+        '200': {$ref: '#/components/responses/Forgotten'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/observations/{id}:
+    parameters: [$ref: '#/components/parameters/bank', $ref: '#/components/parameters/number']
+    get:
+      operationId: getObservation
+      summary: One observation, current or not
+      responses:
+        '200': {$ref: '#/components/responses/Observation'}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: deleteObservation
+      summary: Delete an observation and each of its facts; one that is only an earlier wording gets a 409
+      responses:
+        '200': {$ref: '#/components/responses/Forgotten'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/export:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: exportBank
+      summary: All that a bank holds
+      responses:
+        '200': {$ref: '#/components/responses/Export'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/import:
+    parameters: [$ref: '#/components/parameters/bank']
+    post:
+      operationId: importBank
+      summary: Store an export, wholly or not at all; a bank that holds other events gets a 409
+      requestBody:
+        required: true
+        content:
+          application/x-ndjson: {schema: {type: string, format: binary}}
+      responses:
+        '200': {$ref: '#/components/responses/Imported'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/rebuild:
+    parameters: [$ref: '#/components/parameters/bank']
+    post:
+      operationId: rebuild
+      summary: Derive a bank again from its events, which costs money
+      requestBody:
+        content:
+          application/json: {schema: {$ref: '#/components/schemas/RebuildRequest'}}
+      responses:
+        '200': {$ref: '#/components/responses/Rebuild'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/tenants/{tenant}/export:
+    parameters: [$ref: '#/components/parameters/tenant']
+    get:
+      operationId: exportTenant
+      summary: All of a tenant's banks, in one file
+      responses:
+        '200': {$ref: '#/components/responses/Export'}
+        default: {$ref: '#/components/responses/Error'}
   /v1/banks/{bank}/facts:
     parameters: [$ref: '#/components/parameters/bank']
     get:
@@ -472,6 +555,7 @@ components:
     tenant: {name: tenant, in: path, required: true, description: The part of its banks' names before the first dot., schema: {type: string}}
     tenantFilter: {name: tenant, in: query, description: Only this tenant's banks., schema: {type: string}}
     id: {name: id, in: path, required: true, schema: {type: string}}
+    number: {name: id, in: path, required: true, schema: {type: integer, format: int64}}
     name: {name: name, in: path, required: true, description: 1 to 128 bytes of UTF-8., schema: {type: string}}
     limit: {name: limit, in: query, description: More than 1000 means 1000. A page also ends past 4 MiB., schema: {type: integer, minimum: 0, default: 100}}
     cursor: {name: cursor, in: query, description: The next of the page before., schema: {type: string}}
@@ -537,6 +621,21 @@ components:
     Event:
       description: The event.
       content: {application/json: {schema: {$ref: '#/components/schemas/Event'}}}
+    Fact:
+      description: The fact.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Fact'}}}
+    Observation:
+      description: The observation.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Observation'}}}
+    Export:
+      description: JSON lines, the last of which has the type end. A failure on the way breaks the connection.
+      content: {application/x-ndjson: {schema: {type: string, format: binary}}}
+    Imported:
+      description: What the file holds for the bank.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Imported'}}}
+    Rebuild:
+      description: What the rebuild should cost, and whether it is running.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Rebuild'}}}
     FactList:
       description: One page.
       content: {application/json: {schema: {$ref: '#/components/schemas/FactList'}}}
@@ -686,7 +785,7 @@ components:
         retry_at: {type: string, format: date-time}
         failed_at: {type: string, format: date-time}
         skipped: {type: array, items: {$ref: '#/components/schemas/Skipped'}, description: "The parts that extraction gave up on."}
-        content: {type: string, description: "Empty for a duplicate or a replaced event."}
+        content: {type: string, description: "Empty for a duplicate or a replaced event. It lacks the text of any fact that was deleted."}
         body_base64: {type: string, format: byte, description: "The body of a rejected event that is not UTF-8."}
         role: {type: string}
         name: {type: string}
@@ -962,6 +1061,36 @@ components:
         events: {type: integer, format: int64}
         facts: {type: integer, format: int64}
         observations: {type: integer, format: int64}
+    Correction:
+      type: object
+      required: [text]
+      properties:
+        text: {type: string, description: "1 to 2,000 bytes."}
+    Imported:
+      type: object
+      required: [events, facts, observations, mental_models, repeated]
+      properties:
+        events: {type: integer, format: int64}
+        facts: {type: integer, format: int64}
+        observations: {type: integer, format: int64}
+        mental_models: {type: integer, format: int64}
+        repeated: {type: boolean, description: "The bank has had these events already, so nothing was changed."}
+        skipped_settings: {type: array, items: {type: string}, description: "Those that only the fleet's token may import."}
+    RebuildRequest:
+      type: object
+      properties:
+        dry_run: {type: boolean, description: "Only estimate."}
+    Rebuild:
+      type: object
+      required: [started, running, events, calls, input_tokens, output_tokens, cost]
+      properties:
+        started: {type: boolean, description: "This request began it."}
+        running: {type: boolean}
+        events: {type: integer, format: int64, description: "Those that are read again."}
+        calls: {type: integer, format: int64}
+        input_tokens: {type: integer, format: int64}
+        output_tokens: {type: integer, format: int64, description: "If every answer is as long as it may be."}
+        cost: {type: number, description: "0 unless prices are set."}
     Health:
       type: object
       required: [status]

@@ -53,17 +53,25 @@ func (s *server) serve(route route) http.HandlerFunc {
 		if strings.HasPrefix(route.pattern, http.MethodGet) || strings.HasSuffix(route.pattern, "/recall") || strings.HasSuffix(route.pattern, "/context") {
 			timeout = readTimeout
 		}
+		if route.transfers() {
+			timeout = transferTimeout
+		}
 		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()
 
 		var answer any
 		req, err := newRequest(r.WithContext(ctx), route)
 		if err == nil {
+			if route.transfers() {
+				allowTransfer(w, req)
+			}
 			answer, err = route.handle(req)
 		}
-		switch {
+		switch write, streams := answer.(download); {
 		case err != nil:
 			s.explain(r.Context(), route, err).write(w)
+		case streams:
+			s.send(w, r, route, write)
 		case answer == nil:
 			w.WriteHeader(route.status)
 		default:
