@@ -93,10 +93,11 @@ func TestABankComesOutOfAnImportAsItWentIn(t *testing.T) {
 	r.check(w.CorrectFact(t.Context(), "ana", r.factID("ana", "I work at Acne."), "I work at Acme."))
 	r.exec(`INSERT INTO settings VALUES ('ana', 'bank', 9000000, 3, '0', 'Be brief.', '{"a": "b"}', '87600 hours', false)`)
 	r.settle()
+	r.exec(`UPDATE observations SET withheld_at = now(), withheld_cause = 'refused' WHERE text = 'I own a kite.'`)
 	settled := r.export(w.Worker, "ana")
 	var pending string
 	r.duringCall(p, memory.Extract, func() { must(w.Rebuild(t.Context(), "ana"))(t) }, func() { pending = r.export(w.Worker, "ana") })
-	for _, want := range []string{"09:00:00+05:30", `"superseded_by"`, `"gave_up_at"`, `"rejection"`, `"deletion"`, `"cutoff"`, `"version"`, `"87600h0m0s"`} {
+	for _, want := range []string{"09:00:00+05:30", `"superseded_by"`, `"gave_up_at"`, `"withheld_at"`, `"fact_key"`, `"rejection"`, `"deletion"`, `"cutoff"`, `"version"`, `"87600h0m0s"`} {
 		r.same("the file has "+want, strings.Contains(settled, want), true)
 	}
 

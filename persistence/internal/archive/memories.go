@@ -67,11 +67,14 @@ var observations = section{
 	name:      "observation",
 	newRecord: func() record { return &observation{} },
 	export: `SELECT id AS number, text, time, stated_at, utc_offset, safe_tags(bank, id, tags, terms) AS tags, superseded_by, updated_at, stale,
+			fact_key::text, withheld_at, withheld_cause,
 			ARRAY(SELECT fact FROM evidence WHERE observation = o.id ORDER BY fact) AS facts, (SELECT vector FROM embeddings WHERE id = o.id)
 		FROM observations o WHERE bank = $1 AND (superseded_by IS NULL OR superseded_by IS NOT NULL) ORDER BY id`,
 	insert: []string{
-		`INSERT INTO observations (id, bank, text, time, stated_at, utc_offset, tags, terms, updated_at, stale, superseded_by)
-			SELECT s.id, $1, text, time, stated_at, utc_offset, tags, terms, updated_at, stale, ` + newID("s.parent") + `
+		`INSERT INTO observations (id, bank, text, time, stated_at, utc_offset, tags, terms, updated_at, stale,
+				fact_key, withheld_at, withheld_cause, withheld_error, superseded_by)
+			SELECT s.id, $1, text, time, stated_at, utc_offset, tags, terms, updated_at, stale,
+				fact_key, withheld_at, withheld_cause, withheld_error, ` + newID("s.parent") + `
 			FROM ` + staged("observation", "observations"),
 		`INSERT INTO evidence (observation, fact) SELECT DISTINCT s.id, unnest(linked)
 			FROM ` + staged("observation", "evidence") + `, ` + newLinks + ` WHERE $1 <> ''`, // each statement takes the bank
@@ -82,16 +85,23 @@ var observations = section{
 
 type observation struct {
 	statement
-	SupersededBy int64     `json:"superseded_by,omitempty"`
-	UpdatedAt    time.Time `json:"updated_at"`
-	Stale        bool      `json:"stale,omitempty"`
-	Facts        []int64   `json:"facts,omitempty"`
-	Vector       []float32 `json:"vector,omitempty"`
+	SupersededBy  int64     `json:"superseded_by,omitempty"`
+	UpdatedAt     time.Time `json:"updated_at"`
+	Stale         bool      `json:"stale,omitempty"`
+	FactKey       int64     `json:"fact_key,omitempty,string"`
+	WithheldAt    time.Time `json:"withheld_at,omitzero"`
+	WithheldCause string    `json:"withheld_cause,omitempty"`
+	Facts         []int64   `json:"facts,omitempty"`
+	Vector        []float32 `json:"vector,omitempty"`
 }
 
 func (o *observation) stage(s *stager) {
 	row := o.row(s, o.Vector)
 	row["updated_at"], row["stale"] = s.time("updated_at", o.UpdatedAt), o.Stale
+	row["fact_key"] = o.FactKey
+	if !o.WithheldAt.IsZero() {
+		row["withheld_at"], row["withheld_cause"], row["withheld_error"] = s.time("withheld_at", o.WithheldAt), o.WithheldCause, ""
+	}
 	if o.SupersededBy == 0 {
 		s.require(len(o.Facts) > 0, "it is current, and rests on no facts")
 		s.counts.Observations++

@@ -55,7 +55,7 @@ func Correct(ctx context.Context, db *queue.DB, bank string, id int64, text stri
 		}
 		e.t.Exec(`UPDATE facts SET text = $2, terms = $3::text::tsvector, tags = safe_tags(bank, id, tags, terms) WHERE id = $1`,
 			id, text, terms.Vector(bank, text))
-		e.t.Exec(`DELETE FROM embeddings WHERE id = $1`, id)
+		e.t.Exec(`WITH searched AS (UPDATE tasks SET vector = NULL WHERE id = $1) DELETE FROM embeddings WHERE id = $1`, id)
 		if e.t.Rules.Embeddings {
 			var embed queue.NewTasks
 			embed.Add(e.t, policy.Embed, bank, id)
