@@ -18,34 +18,37 @@ func (w *Worker) EstimateRebuild(ctx context.Context, bank string) (memory.Rebui
 	}
 	estimate := memory.Rebuild{Running: s.Running, Events: s.Events}
 	if s.Chunks > 0 {
-		w.addCalls(&estimate, s.Chunks, len(s.SomeChunks), func(n int) memory.Prompt {
+		w.addCalls(&estimate, w.extractors[0], s.Chunks, len(s.SomeChunks), func(n int) memory.Prompt {
 			return memory.Prompt{Task: memory.Extract, Chunks: s.SomeChunks[:n]}
 		})
 	}
 	if s.Facts > 0 {
-		w.addCalls(&estimate, s.Facts, len(s.SomeFacts), func(n int) memory.Prompt {
+		w.addCalls(&estimate, w.consolidators[0], s.Facts, len(s.SomeFacts), func(n int) memory.Prompt {
 			return memory.Prompt{Task: memory.Consolidate, Facts: s.SomeFacts[:n], Observations: s.SomeObservations}
 		})
 	}
-	price := memory.Price{Input: w.config.Rules.InputPrice, Output: w.config.Rules.OutputPrice}
-	estimate.Cost = price.Cost(memory.Usage{Input: estimate.InputTokens, Output: estimate.OutputTokens})
 	return estimate, nil
 }
 
 // addCalls sizes the largest call that fits of a sample, and adds as many such calls as all the items need.
-func (w *Worker) addCalls(estimate *memory.Rebuild, items int64, sampled int, prompt func(n int) memory.Prompt) {
+func (w *Worker) addCalls(estimate *memory.Rebuild, p *provider, items int64, sampled int, prompt func(n int) memory.Prompt) {
 	if sampled == 0 {
 		return // they were erased between the count and the sample
 	}
-	most, fits := w.config.Model.Size(prompt(sampled))
+	most, fits := p.model.Size(prompt(sampled))
 	for !fits && sampled > 1 {
 		sampled = sampled * 3 / 4
-		most, fits = w.config.Model.Size(prompt(sampled))
+		most, fits = p.model.Size(prompt(sampled))
 	}
 	calls := (items + int64(sampled) - 1) / int64(sampled)
 	estimate.Calls += calls
 	estimate.InputTokens += calls * most.Input
 	estimate.OutputTokens += calls * most.Output
+	price, listed := w.config.Prices[p.account.Load().Model]
+	if !listed {
+		price = memory.Price{Input: p.rules.InputPrice, Output: p.rules.OutputPrice}
+	}
+	estimate.Cost += float64(calls) * price.Cost(most)
 }
 
 // Rebuild has a bank's facts and observations derived again from its events, as ordinary

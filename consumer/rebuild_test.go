@@ -77,10 +77,12 @@ func TestAFactDeletedDuringARebuildTakesItsTwin(t *testing.T) {
 
 func TestARebuildCostsWhatWasEstimatedAndWaitsForItsBudget(t *testing.T) {
 	r := newAuditedRig(t)
+	r.config.Rules.InputPrice, r.config.Rules.OutputPrice = 1e6, 2e6
 	w := r.start()
 	r.learn("ana", chat(series("I own kite %d.", 240)...))
 	estimate, before := must(w.EstimateRebuild(t.Context(), "ana"))(t), len(r.sim.Calls())
 	r.same("the estimate", []any{estimate.Events, estimate.Calls, estimate.Running}, []any{int64(240), int64(12), false})
+	r.same("its cost", estimate.Cost, float64(estimate.InputTokens+2*estimate.OutputTokens))
 
 	writer := r.store.Writer(r.config.Rules)
 	must(writer.SetLimits(t.Context(), policy.Limits{BankDailyTokens: 1}))(t)

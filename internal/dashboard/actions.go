@@ -26,6 +26,9 @@ func (d *dashboard) act(run action) http.HandlerFunc {
 			d.fail(w, r, err)
 			return
 		}
+		if found, err := d.read.HasBank(ctx, bank); err == nil && !found {
+			bank = "" // Its last item was deleted, and its page with it.
+		}
 		redirect(w, r, link(bankURL(bank), "done", r.URL.Path[1:], "n", strconv.Itoa(n)))
 	}
 }
@@ -35,11 +38,13 @@ func (d *dashboard) act(run action) http.HandlerFunc {
 func notice(r *http.Request) string {
 	n, _ := strconv.ParseInt(r.FormValue("n"), 10, 64)
 	return map[string]string{
-		"flush":  "Flushed. What this bank has been sent no longer waits to batch.",
-		"wake":   "Woke " + view.Plural(n, "operation") + ".",
-		"replay": "Reopened " + view.Plural(n, "task") + ".",
-		"pause":  "Paused the fleet.",
-		"resume": "Resumed the fleet.",
+		"flush":   "Flushed. What this bank has been sent no longer waits to batch.",
+		"delete":  "Deleted, with " + view.Plural(n, "fact") + ".",
+		"correct": "Corrected the fact. Its observations are being derived again.",
+		"wake":    "Woke " + view.Plural(n, "operation") + ".",
+		"replay":  "Reopened " + view.Plural(n, "task") + ".",
+		"pause":   "Paused the fleet.",
+		"resume":  "Resumed the fleet.",
 	}[r.FormValue("done")]
 }
 

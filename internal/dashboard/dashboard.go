@@ -71,6 +71,8 @@ func New(c Config) http.Handler {
 	pages.Handle("GET /bank/{bank}/observation", d.show("observation", d.observation))
 	pages.HandleFunc("GET /open", d.openBank)
 	pages.Handle("POST /flush", d.act(d.flush))
+	pages.Handle("POST /delete", d.act(d.deleteItem))
+	pages.Handle("POST /correct", d.act(d.correctFact))
 	pages.Handle("POST /wake", d.act(d.wake))
 	pages.Handle("POST /replay", d.act(d.replay))
 	pages.Handle("POST /pause", d.act(d.setPaused(true)))
