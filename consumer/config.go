@@ -44,8 +44,11 @@ type Config struct {
 	BatchWait time.Duration
 	// Slots is how many rounds, and so model calls, may run at once. Default 16.
 	Slots int
-	// Limits become those of the whole fleet when the worker starts. Nil leaves
-	// them as they are, which at first is 20,000,000 tokens a day.
+	// Environment holds values for the whole fleet, which the worker stores when it
+	// starts. Those that it leaves unset stay as they are.
+	Environment persistence.Environment
+	// Limits, if set, fill all three limits of Environment. At first the fleet has
+	// only one, of 20,000,000 tokens a day.
 	Limits *policy.Limits
 	// Rules default to [policy.Default] and a dedup window of a day. A Policy
 	// that is not zero is taken as it is. Webhooks, Embeddings and Batching are
@@ -56,7 +59,7 @@ type Config struct {
 	Webhook   Webhook
 	// WebhookSecret, if set, is asked for each delivery in place of Webhook.Secret.
 	WebhookSecret func() string
-	// Retention defaults to 30 days for rejections, 7 for outcomes and 90 for the ledger.
+	// Retention fills those of Environment that it sets. At first they are 30 days for rejections, 7 for outcomes and 90 for the ledger.
 	Retention persistence.Retention
 	// DrainTimeout is how long calls may go on once Run is told to stop. Default 25 seconds.
 	DrainTimeout time.Duration
@@ -79,26 +82,19 @@ func (c *Config) complete() (err error) {
 	if _, free := c.Model.(builtin.Model); free {
 		c.Rules.Batching = policy.Batching{}
 	}
-	c.Retention = persistence.Retention{
-		Rejections: cmp.Or(c.Retention.Rejections, 30*day),
-		Outcomes:   cmp.Or(c.Retention.Outcomes, 7*day),
-		Ledger:     cmp.Or(c.Retention.Ledger, 90*day),
-	}
+	c.completeEnvironment()
 	if c.Tracing == nil {
 		c.Tracing = noop.NewTracerProvider()
 	}
-	if c.Limits != nil {
-		c.Limits = new(*c.Limits)
-	}
 
-	switch limits := cmp.Or(c.Limits, &policy.Limits{}); {
+	switch e := c.Environment; {
 	case c.Store == nil || c.JetStream == nil || c.Model == nil:
 		return errors.New("a worker needs a store, a JetStream and a model")
 	case min(c.Batch, c.Slots, c.Embedding.Dimensions) < 0:
 		return errors.New("none of Batch, Slots and Dimensions may be negative")
 	case min(c.ModelTimeout, c.BatchWait, c.DrainTimeout, c.Rules.DedupWindow, c.Retention.Rejections, c.Retention.Outcomes, c.Retention.Ledger) < 0:
 		return errors.New("no timeout, batch wait, dedup window or retention may be negative")
-	case min(limits.DailyTokens, limits.BankDailyTokens, int64(limits.MaxInFlight)) < 0:
+	case negative(e.DailyTokens) || negative(e.BankDailyTokens) || negative(e.MaxInFlight):
 		return errors.New("no limit may be negative; 0 is none")
 	}
 	if c.Streams.Prefix, err = memory.SubjectPrefix(c.Streams.Prefix); err != nil {
@@ -106,3 +102,20 @@ func (c *Config) complete() (err error) {
 	}
 	return errors.Join(memory.Namespace(c.Streams.Namespace).Check(), c.Rules.Policy.Check())
 }
+
+func (c *Config) completeEnvironment() {
+	e := &c.Environment
+	if l := c.Limits; l != nil {
+		e.DailyTokens, e.BankDailyTokens, e.MaxInFlight = new(l.DailyTokens), new(l.BankDailyTokens), new(l.MaxInFlight)
+	}
+	for field, keep := range map[**time.Duration]time.Duration{
+		&e.KeepRejected: c.Retention.Rejections, &e.KeepOutcomes: c.Retention.Outcomes, &e.KeepLedger: c.Retention.Ledger,
+	} {
+		if keep != 0 {
+			*field = new(keep)
+		}
+	}
+	c.Retention = retentionOf(*e)
+}
+
+func negative[T int | int64](n *T) bool { return n != nil && *n < 0 }

@@ -14,7 +14,7 @@ func consolidateKind(w *Worker) (*kind, error) {
 // one call, since each depends on what the last one changed.
 func (w *Worker) consolidate(t *turn) error {
 	t.Tasks = w.batch(policy.Consolidate, t.Tasks, w.config.Batch)
-	prompt := memory.Prompt{Task: memory.Consolidate, Facts: make([]memory.Fact, len(t.Tasks)), Observations: t.Observations}
+	prompt := memory.Prompt{Task: memory.Consolidate, Facts: make([]memory.Fact, len(t.Tasks)), Observations: t.Observations, Instructions: t.Instructions}
 	for i, task := range t.Tasks {
 		prompt.Facts[i] = task.Fact
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/retaind/retaind/persistence"
 )
 
-// A heartbeat keeps a message from being redelivered and, once it has a round,
+// A heartbeat keeps a message, if there is one, from being redelivered and, once it has a round,
 // keeps that round's lease.
 type heartbeat struct {
 	round  atomic.Pointer[persistence.Round]
@@ -25,7 +25,9 @@ func (w *Worker) startHeartbeat(ctx context.Context, message jetstream.Msg) *hea
 	go func() {
 		defer close(h.done)
 		for sleep(h.ctx, w.broker.heartbeat(), nil) {
-			w.answered(message.InProgress())
+			if message != nil {
+				w.answered(message.InProgress())
+			}
 			if round := h.round.Load(); round != nil && errors.Is(w.renew(h.ctx, round), persistence.ErrFenced) {
 				h.cancel()
 			}

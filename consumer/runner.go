@@ -61,11 +61,16 @@ func (w *Worker) handle(ctx, work context.Context, name policy.Kind, k *kind, me
 		return
 	}
 	request := persistence.Request{Kind: name, Bank: bank}
+	defer k.slots.enter(memory.TenantOf(bank))()
 
 	beat := w.startHeartbeat(work, message)
 	result := persistence.Committed{Reply: policy.Reply{Verb: policy.Park}} // handed back, if the worker stops first
 	if k.slots.running.Acquire(ctx, 1) == nil {
-		result = w.run(ctx, beat, k, request, meta)
+		tasks := k.tasks()
+		if policy.YieldsToFresh(meta.NumDelivered, meta.NumPending) {
+			tasks = 0 // an empty round yields
+		}
+		result = w.run(ctx, beat, k, request, identity(meta), tasks)
 	} else {
 		k.slots.add(-1)
 	}
@@ -100,22 +105,18 @@ func (w *Worker) retryLater() persistence.Committed {
 	return persistence.Committed{Reply: policy.Reply{Verb: policy.Park, Delay: w.policy.GuardDelay()}}
 }
 
-// run claims the operation and, if it is this message's to run, runs one round.
-// It is given a slot, and releases it.
-func (w *Worker) run(ctx context.Context, beat *heartbeat, k *kind, request persistence.Request, meta *jetstream.MsgMetadata) persistence.Committed {
+// run claims the operation and, if it is this message's to run, runs one round of up to
+// the given number of tasks. It is given a slot, and releases it.
+func (w *Worker) run(ctx context.Context, beat *heartbeat, k *kind, request persistence.Request, message string, tasks int) persistence.Committed {
 	release := sync.OnceFunc(func() { k.slots.release(1) })
 	defer release()
-	tasks := k.tasks()
-	if policy.YieldsToFresh(meta.NumDelivered, meta.NumPending) {
-		tasks = 0 // an empty round yields
-	}
 	began := time.Now()
 	writer := w.writer
 	provider, _ := w.gate.choose(k.providers...) // if it is not ready after all, admission says so
 	if provider != nil {
 		writer = provider.account.Load().Writer
 	}
-	reply, round, err := writer.Claim(ctx, request, identity(meta), tasks)
+	reply, round, err := writer.Claim(ctx, request, message, tasks)
 	if err != nil {
 		w.log.Error().Err(err).Str("kind", string(request.Kind)).Str("bank", request.Bank).Msg("can't claim an operation in Postgres; it will be retried")
 		w.recheck()

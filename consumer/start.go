@@ -47,7 +47,11 @@ func (w *Worker) joinDatabase(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	w.broker.database, err = w.store.Identify(ctx, w.config.Streams.Namespace)
+	if w.broker.database, err = w.store.Identify(ctx, w.config.Streams.Namespace); err != nil {
+		return err
+	}
+	stored, err := w.writer.Environment(ctx)
+	w.broker.fleetKeeps = retentionOf(stored).Outcomes
 	return err
 }
 
@@ -71,15 +75,6 @@ func (w *Worker) joinStreams(ctx context.Context) error {
 // be started again in another namespace.
 func (w *Worker) joinNamespace(ctx context.Context) error {
 	_, err := w.store.Join(ctx, w.config.Streams.Namespace)
-	return err
-}
-
-func (w *Worker) joinFleet(ctx context.Context) error {
-	if w.config.Limits == nil {
-		return nil
-	}
-	requests, err := w.writer.SetLimits(ctx, *w.config.Limits)
-	w.request(ctx, requests)
 	return err
 }
 

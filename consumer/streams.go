@@ -56,12 +56,15 @@ type broker struct {
 	names    memory.Namespace
 	database string
 	lease    time.Duration
-	keep     time.Duration // outcomes
-	seen     sync.Map      // the names of the streams that have existed
+	// keep is how long this worker is told to keep outcomes, or nil, and fleetKeeps is for a
+	// stream that it has to make without being told.
+	keep       *time.Duration
+	fleetKeeps time.Duration
+	seen       sync.Map // the names of the streams that have existed
 }
 
 func newBroker(c Config) *broker {
-	b := &broker{Streams: c.Streams, js: c.JetStream, names: memory.Namespace(c.Streams.Namespace), lease: c.Rules.Policy.Lease, keep: c.Retention.Outcomes}
+	b := &broker{Streams: c.Streams, js: c.JetStream, names: memory.Namespace(c.Streams.Namespace), lease: c.Rules.Policy.Lease, keep: c.Environment.KeepOutcomes}
 	b.Replicas, b.Prefix = max(b.Replicas, 1), cmp.Or(b.Prefix, b.names.Retain())
 	return b
 }
@@ -242,10 +245,13 @@ func (b *broker) workConsumer(ctx context.Context, kind policy.Kind) (jetstream.
 }
 
 func (b *broker) outcomeStream(ctx context.Context) error {
-	want := jetstream.StreamConfig{Name: b.names.OutcomeStream(), Subjects: []string{b.names.Outcome() + ">"}, MaxAge: b.keep, MaxBytes: b.MaxBytes}
+	want := jetstream.StreamConfig{Name: b.names.OutcomeStream(), Subjects: []string{b.names.Outcome() + ">"}, MaxAge: *cmp.Or(b.keep, &b.fleetKeeps), MaxBytes: b.MaxBytes}
 	have, err := b.stream(ctx, want, true)
 	if err != nil {
 		return err
+	}
+	if b.keep == nil {
+		want.MaxAge = have.MaxAge
 	}
 	return b.update(ctx, have, want)
 }

@@ -33,11 +33,20 @@ func (w *Worker) sweep(ctx context.Context) {
 			w.log.Info().Int("operations", len(requests)).Msg("sweep")
 		}
 		if err == nil && time.Since(expired) > expireEvery {
-			expired, err = time.Now(), w.writer.Expire(step, keep)
+			expired, err = time.Now(), w.expireRecords(step)
 		}
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			w.log.Warn().Err(err).Msg("can't sweep; retrying")
 		}
 	}
+}
+
+// expireRecords goes by the fleet's retention, which another worker may have set.
+func (w *Worker) expireRecords(ctx context.Context) error {
+	stored, err := w.writer.Environment(ctx)
+	if err != nil {
+		return err
+	}
+	return w.writer.Expire(ctx, retentionOf(stored))
 }

@@ -101,8 +101,13 @@ func (w *Worker) Run(parent context.Context) error {
 	loops.Go(func() { w.prune(ctx) })
 	loops.Go(func() { w.releaseBatches(ctx) })
 	loops.Go(func() { w.relay(ctx) })
+	shared := map[*slots]bool{}
 	for name, k := range w.kinds {
 		loops.Go(func() { w.serve(ctx, work, name, k) })
+		if !shared[k.slots] {
+			shared[k.slots] = true
+			loops.Go(func() { w.shareSlots(ctx, work, k.slots) })
+		}
 	}
 	<-ctx.Done()
 	defer time.AfterFunc(w.config.DrainTimeout, interrupt).Stop()

@@ -11,6 +11,7 @@
 //	reindex  makes searchable what older workers stored
 //	rebuild  derives a bank again from its events
 //	erase    forgets text, and all that was derived from it
+//	settings changes what operators and workers' environments have set
 //	round    claims an operation, admits its calls and commits their results
 //	kinds    loads and saves the tasks of each kind of operation
 //	search   recalls, with the index terms of package terms

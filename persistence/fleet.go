@@ -44,10 +44,12 @@ func (w *Writer) SetPaused(ctx context.Context, paused bool) error {
 	return ledger.SetPaused(ctx, w.db, paused)
 }
 
-// SetLimits sets the limits of the whole fleet. If they differ from the old
-// ones, it releases the work that those held.
+// SetLimits is [Writer.SetEnvironment] for all three limits.
 func (w *Writer) SetLimits(ctx context.Context, limits policy.Limits) ([]Request, error) {
-	return toPublish(ledger.SetLimits(ctx, w.db, limits))
+	_, requests, err := w.SetEnvironment(ctx, Environment{
+		DailyTokens: &limits.DailyTokens, BankDailyTokens: &limits.BankDailyTokens, MaxInFlight: &limits.MaxInFlight,
+	})
+	return requests, err
 }
 
 // A Probe is a probe that has been admitted.

@@ -18,13 +18,16 @@ const MaxRelated = round.MaxRelated
 // [Writer.Claim], [Writer.Admit] if it calls the model, and [Writer.Commit].
 type Round struct {
 	Request
-	// Fleet is as last seen, by Claim or Admit.
+	// Fleet is as last seen, by Claim or Admit. Its limit for a bank is this bank's.
 	Fleet policy.Fleet
 	// Tasks are due, and in the order in which to try them.
 	Tasks []*Task
 	// Observations are a consolidating or refreshing bank's newest. If there are
 	// no more than [MaxRelated], they are all that it has.
 	Observations []memory.Observation
+
+	// Instructions are the bank's setting of that name.
+	Instructions string
 
 	// Calls is for the caller to fill before Commit, each with its result.
 	Calls []*Call
@@ -35,7 +38,9 @@ type Round struct {
 // Extraction is the prompt for some of the round's tasks, with up to the given number
 // of earlier turns of each of their conversations as background.
 func (r *Round) Extraction(tasks []*Task, background int) memory.Prompt {
-	return r.inner.Conversations.Prompt(innerTasks(tasks), background)
+	prompt := r.inner.Conversations.Prompt(innerTasks(tasks), background)
+	prompt.Instructions = r.Instructions
+	return prompt
 }
 
 // A Task is one piece of pending work. Which of its subjects is set depends on its kind.
@@ -114,7 +119,7 @@ func (w *Writer) Claim(ctx context.Context, request Request, message string, tas
 	if r == nil {
 		return reply, nil, err
 	}
-	return reply, &Round{Request: request, Fleet: r.Fleet, Tasks: convert(r.Tasks, publicTask), Observations: r.Observations, inner: r}, nil
+	return reply, &Round{Request: request, Fleet: r.Fleet, Tasks: convert(r.Tasks, publicTask), Observations: r.Observations, Instructions: r.Instructions, inner: r}, nil
 }
 
 // Renew extends the round's lease, or returns [ErrFenced].

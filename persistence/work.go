@@ -32,6 +32,13 @@ func (w *Writer) ReleaseBatches(ctx context.Context) ([]Request, error) {
 	return toPublish(w.db.ReleaseBatches(ctx))
 }
 
+// NextInTurn returns one queued operation of the given kinds for each of up to limit
+// tenants, in order from the given name on, but for those to skip. The banks with no tenant
+// count as one. The requests have been published already.
+func (w *Writer) NextInTurn(ctx context.Context, kinds []policy.Kind, from string, skip []string, limit int) ([]Request, error) {
+	return toPublish(w.db.NextInTurn(ctx, kinds, from, skip, limit))
+}
+
 // Sweep settles the calls of dead workers, and wakes the operations of the given
 // kinds whose messages are presumed lost.
 func (w *Writer) Sweep(ctx context.Context, kinds []policy.Kind) ([]Request, error) {

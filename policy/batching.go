@@ -46,6 +46,9 @@ func (b Batching) hold(op *Operation, batch Batch, now time.Time) bool {
 func (b Batching) Add(op *Operation, created bool, now time.Time) bool {
 	batch := Batch{Tasks: 1, Oldest: now}
 	if !op.BatchUntil.IsZero() {
+		if op.Cause == Crowded {
+			return false // it waits for room, and not for more tasks
+		}
 		batch = Batch{Tasks: op.Batched + 1, Oldest: op.BatchUntil.Add(-b.Wait)}
 	} else if !created && !op.overlooksNewTasks(now) {
 		return false

@@ -53,5 +53,5 @@ func (op *Operation) AddTask(now time.Time) bool { return op.overlooksNewTasks(n
 // backing off stays parked, or a busy bank would keep calling a provider that is down.
 func (op *Operation) overlooksNewTasks(now time.Time) bool {
 	backingOff := op.Kind.traits().endless && (op.Retries > 0 || op.Cause == OverBudget) && op.Cause != OverAllowance
-	return op.Failed || op.NotBefore.After(now) && !backingOff
+	return op.Failed || op.NotBefore.After(now) && !backingOff && op.Cause != Paused
 }

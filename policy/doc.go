@@ -15,6 +15,7 @@
 //	fallback.go  when another provider takes over
 //	throttle.go  how the fleet obeys a rate limit
 //	budget.go    whether a call can be paid for
+//	settings.go  which level's setting applies to a bank
 //	batching.go  how long new work waits for more, to share a call
 //	sweep.go     when a request is presumed lost
 //

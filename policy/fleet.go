@@ -38,7 +38,7 @@ const slowProbe = 10 * time.Second
 func (f Fleet) State() string {
 	switch {
 	case f.Paused:
-		return "paused"
+		return Paused
 	case f.SpentUntil.After(f.Now):
 		return OverBudget
 	case f.ThrottledUntil.After(f.Now) && f.Cause == Unavailable && f.Throttles == 0:

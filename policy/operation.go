@@ -22,7 +22,7 @@ type Operation struct {
 	Woken bool
 	// Failed operations wait for a wake, or for a new task.
 	Failed bool
-	// Cause is the class of the last failure, [OverBudget] or [OverAllowance].
+	// Cause is the class of the last failure, or what else holds it, such as [OverBudget].
 	Cause     string
 	LastError string
 	// Sweeps counts the requests sent for it since one last arrived.
@@ -37,6 +37,11 @@ type Operation struct {
 
 func (op *Operation) running(now time.Time) bool { return op.LeaseUntil.After(now) }
 
+// HeldBySettings reports whether a change of settings might let op run.
+func (op *Operation) HeldBySettings() bool {
+	return op.Cause == OverBudget || op.Cause == Paused || op.Cause == Crowded
+}
+
 // A Verb is what to do with a request.
 type Verb string
 
@@ -47,7 +52,7 @@ const (
 	Collapse Verb = "collapse" // another message owns it, or it has failed: ack
 	Ignore   Verb = "ignore"   // another worker is running it: send nothing
 	Park     Verb = "park"     // nak with the delay
-	Wait     Verb = "wait"     // its tasks wait to batch, which needs no message: ack
+	Wait     Verb = "wait"     // it waits to batch, or for room, with no message: ack
 	Yield    Verb = "yield"    // publish a fresh request, then ack
 	Fail     Verb = "fail"     // terminate the message
 )
@@ -66,6 +71,8 @@ type Result struct {
 	Failure Failure
 	// OverBudget is set if the bank's own budget stopped the round.
 	OverBudget bool
+	// Refusal is [Paused] or [Crowded] if that stopped the round.
+	Refusal Admission
 	// HeldUntil is [Waste.HeldUntil] if the bank is over its allowance.
 	HeldUntil time.Time
 	// AwaitsProbe is set if a task was left out until another provider has been probed.
@@ -83,6 +90,9 @@ type Result struct {
 func (p Policy) Finish(op *Operation, r Result, now time.Time) Reply {
 	woken := op.Woken
 	op.Fence, op.LeaseUntil, op.Woken = 0, time.Time{}, false
+	if op.Cause == Paused || op.Cause == Crowded || op.Cause == OverAllowance {
+		op.Cause = "" // it is set again below if it still holds
+	}
 	if r.Progress {
 		op.Retries, op.Cause, op.LastError = 0, "", ""
 	}
@@ -98,10 +108,16 @@ func (p Policy) Finish(op *Operation, r Result, now time.Time) Reply {
 		return Reply{Verb: Fail}
 	case r.NextDue.IsZero():
 		return Reply{Verb: Done}
+	case r.Refusal == Paused:
+		op.Cause, op.LastError, until = Paused, "the bank or its tenant is paused", now.Add(p.BackoffCap)
+	case r.Refusal == Crowded && !woken:
+		// The time is only for the case that the call which would wake it is lost.
+		op.Cause, op.Owner, op.BatchUntil = Crowded, "", now.Add(p.Lease)
+		return Reply{Verb: Wait}
 	case r.OverBudget:
 		// The message returns within one BackoffCap even if midnight is far off.
 		// That removes it from the stream if a wake has given op another owner.
-		op.Cause, op.LastError = OverBudget, "the bank has spent its tokens for today"
+		op.Cause, op.LastError = OverBudget, "the bank or its tenant has spent its tokens for today"
 		until = now.Add(min(midnight(now).Sub(now), p.BackoffCap))
 	case class == "" && !woken && r.Batching.hold(op, r.Batch, now):
 		if until = r.NextRetry; until.IsZero() {
@@ -114,7 +130,7 @@ func (p Policy) Finish(op *Operation, r Result, now time.Time) Reply {
 	if r.AwaitsProbe && !r.Progress {
 		until = later(until, now.Add(min(p.GuardDelay(), p.ProbeInterval)))
 	}
-	if r.HeldUntil.After(now) && !r.OverBudget {
+	if r.HeldUntil.After(now) && !op.HeldBySettings() {
 		until, op.Cause = later(until, r.HeldUntil), OverAllowance
 		op.LastError = cmp.Or(op.LastError, "the bank has used its allowance for failed calls")
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -40,9 +41,9 @@ func (c *Config) check() error {
 		{"LEASE", c.Lease, 100 * time.Millisecond},
 		{"DRAIN_TIMEOUT", c.DrainTimeout, time.Millisecond},
 		{"DEDUP_WINDOW", c.DedupWindow, time.Millisecond},
-		{"KEEP_REJECTED", c.KeepRejected, time.Second},
-		{"KEEP_OUTCOMES", c.KeepOutcomes, time.Second},
-		{"KEEP_LEDGER", c.KeepLedger, time.Second},
+		{"KEEP_REJECTED", *cmp.Or(c.KeepRejected, new(time.Second)), time.Second},
+		{"KEEP_OUTCOMES", *cmp.Or(c.KeepOutcomes, new(time.Second)), time.Second},
+		{"KEEP_LEDGER", *cmp.Or(c.KeepLedger, new(time.Second)), time.Second},
 	} {
 		need(d.value >= d.least, d.variable, "at least "+d.least.String())
 	}
@@ -53,7 +54,7 @@ func (c *Config) check() error {
 		{"LLM_CONTEXT_TOKENS", c.LLMContextTokens, 1024, 1 << 24},
 		{"LLM_MAX_OUTPUT_TOKENS", c.LLMMaxOutputTokens, 128, 1 << 24},
 		{"LLM_BATCH", c.LLMBatch, 1, 500},
-		{"LLM_MAX_IN_FLIGHT", c.LLMMaxInFlight, 0, 1_000_000},
+		{"LLM_MAX_IN_FLIGHT", *cmp.Or(c.LLMMaxInFlight, new(0)), 0, 1_000_000},
 		{"EMBED_DIMENSIONS", c.EmbedDimensions, 0, 16_000},
 		{"EXTRACT_ATTEMPTS", c.ExtractAttempts, 1, 1000},
 		{"TASK_RETRIES", c.TaskRetries, 0, 1000},
@@ -67,8 +68,8 @@ func (c *Config) check() error {
 	price := func(p float64) bool { return p >= 0 && !math.IsInf(p, 0) }
 	need(price(c.LLMInputPrice), "LLM_INPUT_PRICE", "0 or more")
 	need(price(c.LLMOutputPrice), "LLM_OUTPUT_PRICE", "0 or more")
-	need(c.DailyTokens >= 0, "DAILY_TOKENS", "0, for no limit, or more")
-	need(c.BankDailyTokens >= 0, "BANK_DAILY_TOKENS", "0, for no limit, or more")
+	need(c.DailyTokens == nil || *c.DailyTokens >= 0, "DAILY_TOKENS", "0, for no limit, or more")
+	need(c.BankDailyTokens == nil || *c.BankDailyTokens >= 0, "BANK_DAILY_TOKENS", "0, for no limit, or more")
 	need(c.BankWasteTokens >= 0, "BANK_WASTE_TOKENS", "0, for no limit, or more")
 	need(c.StreamMaxBytes == 0 || c.StreamMaxBytes >= 1<<20, "STREAM_MAX_BYTES", "0, for no limit, or at least 1048576")
 	need(c.BackoffCap >= c.BackoffBase, "BACKOFF_CAP", "at least RETAIND_BACKOFF_BASE")

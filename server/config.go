@@ -80,12 +80,12 @@ type Config struct {
 	EmbedAPIKeyFile string `envconfig:"RETAIND_EMBED_API_KEY_FILE"`
 	EmbedDimensions int    `envconfig:"RETAIND_EMBED_DIMENSIONS"`
 
-	// Spending. The three limits become the whole fleet's when Run starts, and 0
-	// is no limit. A price is that of a million tokens.
-	DailyTokens     int64   `envconfig:"RETAIND_DAILY_TOKENS"`
-	BankDailyTokens int64   `envconfig:"RETAIND_BANK_DAILY_TOKENS"`
+	// Spending. The limits that are pointers become the whole fleet's when Run starts.
+	// Nil leaves one as it is, and 0 is no limit. A price is that of a million tokens.
+	DailyTokens     *int64  `envconfig:"RETAIND_DAILY_TOKENS"`
+	BankDailyTokens *int64  `envconfig:"RETAIND_BANK_DAILY_TOKENS"`
 	BankWasteTokens int64   `envconfig:"RETAIND_BANK_WASTE_TOKENS"`
-	LLMMaxInFlight  int     `envconfig:"RETAIND_LLM_MAX_IN_FLIGHT"`
+	LLMMaxInFlight  *int    `envconfig:"RETAIND_LLM_MAX_IN_FLIGHT"`
 	LLMInputPrice   float64 `envconfig:"RETAIND_LLM_INPUT_PRICE"`
 	LLMOutputPrice  float64 `envconfig:"RETAIND_LLM_OUTPUT_PRICE"`
 	LLMPrices       string  `envconfig:"RETAIND_LLM_PRICES"` // a JSON object, with the prices of each model
@@ -106,10 +106,10 @@ type Config struct {
 	// MaskSecrets hides credentials in events from the model and from recall.
 	MaskSecrets bool `envconfig:"RETAIND_MASK_SECRETS"`
 
-	// How long records are kept.
-	KeepRejected time.Duration `envconfig:"RETAIND_KEEP_REJECTED"`
-	KeepOutcomes time.Duration `envconfig:"RETAIND_KEEP_OUTCOMES"`
-	KeepLedger   time.Duration `envconfig:"RETAIND_KEEP_LEDGER"`
+	// How long records are kept. Like the limits, these are the whole fleet's.
+	KeepRejected *time.Duration `envconfig:"RETAIND_KEEP_REJECTED"`
+	KeepOutcomes *time.Duration `envconfig:"RETAIND_KEEP_OUTCOMES"`
+	KeepLedger   *time.Duration `envconfig:"RETAIND_KEEP_LEDGER"`
 
 	// This worker.
 	Workers           int           `envconfig:"RETAIND_WORKERS"` // model calls at once
@@ -141,7 +141,6 @@ func DefaultConfig() Config {
 		LLMContextTokens:   16384,
 		LLMMaxOutputTokens: 4096,
 		LLMBatch:           40,
-		DailyTokens:        20_000_000,
 
 		BackoffBase:     retries.BackoffBase,
 		BackoffCap:      retries.BackoffCap,
@@ -154,10 +153,6 @@ func DefaultConfig() Config {
 		BankWasteTokens: retries.BankWasteTokens,
 		Lease:           retries.Lease,
 		DedupWindow:     day,
-
-		KeepRejected: 30 * day,
-		KeepOutcomes: 7 * day,
-		KeepLedger:   90 * day,
 
 		Workers:      16,
 		DrainTimeout: 25 * time.Second,

@@ -34,7 +34,10 @@ func (c Config) workerConfig() consumer.Config {
 			Namespace: string(c.NATS.Namespace), Replicas: c.StreamReplicas, MaxBytes: c.StreamMaxBytes, Existing: !c.CreateStreams,
 			Source: c.SourceStream, Prefix: c.NATS.SourcePrefix, AcceptLoss: c.SourceAcceptLoss,
 		},
-		Limits: &policy.Limits{DailyTokens: c.DailyTokens, BankDailyTokens: c.BankDailyTokens, MaxInFlight: c.LLMMaxInFlight},
+		Environment: persistence.Environment{
+			DailyTokens: c.DailyTokens, BankDailyTokens: c.BankDailyTokens, MaxInFlight: c.LLMMaxInFlight,
+			KeepRejected: c.KeepRejected, KeepOutcomes: c.KeepOutcomes, KeepLedger: c.KeepLedger,
+		},
 		Rules: persistence.Rules{
 			Policy: policy.Policy{
 				BackoffBase: c.BackoffBase, BackoffCap: c.BackoffCap, ExtractAttempts: c.ExtractAttempts,
@@ -44,9 +47,8 @@ func (c Config) workerConfig() consumer.Config {
 			DedupWindow: c.DedupWindow, InputPrice: c.LLMInputPrice, OutputPrice: c.LLMOutputPrice, FailLoudly: c.FailLoudly,
 			KeepSecrets: !c.MaskSecrets,
 		},
-		Webhook:   consumer.Webhook{URL: c.WebhookURL, Secret: c.WebhookSecret},
-		Retention: persistence.Retention{Rejections: c.KeepRejected, Outcomes: c.KeepOutcomes, Ledger: c.KeepLedger},
-		Log:       c.Logger(),
+		Webhook: consumer.Webhook{URL: c.WebhookURL, Secret: c.WebhookSecret},
+		Log:     c.Logger(),
 	}
 }
 

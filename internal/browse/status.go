@@ -11,7 +11,8 @@ import (
 
 // operationState is the state of the row of operations named o.
 const operationState = `CASE WHEN o.failed THEN 'failed' WHEN o.lease_until > now() THEN 'running'
-	WHEN o.not_before > now() THEN 'waiting' WHEN o.batch_until > now() THEN 'batching'
+	WHEN o.not_before > now() OR o.batch_until > now() AND o.cause = 'crowded' THEN 'waiting'
+	WHEN o.batch_until > now() THEN 'batching'
 	WHEN o.kind = ANY (@held::text[]) THEN 'held' ELSE 'queued' END`
 
 // countColumns shapes the counters of the row of banks named b as [view.Counts].
@@ -39,12 +40,20 @@ func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
 func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, error) {
 	f := view.FilterOf(scope)
 	ofBank := within(f, "bank")
+	// A tenant, and any key, is shown the tenant's limits and never the fleet's.
+	limitsOf, orFleets := "fleet", func(column string) string { return column }
+	if scope.Tenant != "" || forKey(ctx) {
+		limitsOf, orFleets = "tenant", func(string) string { return "0" }
+	}
 	type snapshot struct {
 		view.Status
 		Providers  []provider
 		OverBudget bool `json:"over_budget"`
+		Paused     bool
 	}
 	row, err := readView[snapshot](ctx, r, newListing("the status", `
+		WITH own AS (SELECT * FROM settings
+			WHERE (owner, level) IN (('', 'fleet'), (coalesce(nullif(@tenant, ''), tenant_of(@bank)), 'tenant'), (@bank, 'bank')))
 		SELECT @tenant::text AS tenant, @bank::text AS bank_id, now() AS time, `+countColumns+`,
 			(SELECT greatest(extract(epoch FROM now() - min(head.created_at)), 0)::numeric(15, 3)
 			 FROM operations o, LATERAL (
@@ -59,7 +68,9 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 				'observations', count(*) FILTER (WHERE kind = 'withheld'))
 			 FROM failures WHERE true`+ofBank+`) AS failed,
 			(SELECT to_json(model) FROM (
-				SELECT daily_tokens, bank_daily_tokens, max_in_flight, live.*,
+				SELECT live.*, coalesce((SELECT daily_tokens FROM own WHERE level = 'bank'), bank_daily_tokens) AS bank_daily_tokens,
+					coalesce((SELECT daily_tokens FROM own WHERE level = '`+limitsOf+`'), `+orFleets("daily_tokens")+`) AS daily_tokens,
+					coalesce((SELECT max_in_flight FROM own WHERE level = '`+limitsOf+`'), `+orFleets("max_in_flight")+`) AS max_in_flight,
 					(SELECT count(DISTINCT bank) FROM operations WHERE cause = 'over_allowance'`+ofBank+`) AS banks_over_allowance
 				FROM fleet, (
 					SELECT count(*) AS calls_in_flight, sum(input + output) AS tokens_reserved FROM calls c
@@ -68,7 +79,9 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 					))`+ofBank+`) live
 			) model) AS model,
 			(`+selectProviders+`) AS providers,
-			EXISTS (SELECT FROM operations WHERE bank = @bank AND cause = 'over_budget') AS over_budget,
+			EXISTS (SELECT FROM own WHERE paused) AS paused,
+			EXISTS (SELECT FROM operations WHERE cause = 'over_budget'`+cmp.Or(ofBank, " AND false")+`)
+				AND (@bank <> '' OR EXISTS (SELECT FROM own WHERE level = 'tenant' AND daily_tokens > 0)) AS over_budget,
 			(SELECT coalesce(json_agg(line ORDER BY kind, result <> 'ok', result), '[]') FROM (
 				SELECT day, @bank::text AS bank_id, kind, result, `+usageSums+` FROM usage
 				WHERE day = current_date`+cmp.Or(ofBank, " AND bank = ''")+` GROUP BY day, kind, result) line
@@ -80,14 +93,13 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 	status := row.Status
 	describeProviders(&status.Model, row.Providers)
 	switch m := &status.Model; {
+	case row.Paused:
+		m.State = policy.Paused
 	case m.Held():
 	case row.OverBudget:
 		m.State = policy.OverBudget
 	case scope.Bank != "" && m.BanksOverAllowance > 0:
 		m.State = policy.OverAllowance
-	}
-	if scope.Tenant != "" || forKey(ctx) {
-		status.Model.DailyTokens, status.Model.MaxInFlight = 0, 0 // These are the fleet's.
 	}
 	if forKey(ctx) {
 		status.Model.LastError, status.Model.LastErrorAt, status.Model.Providers = "", time.Time{}, nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -11,6 +12,9 @@ import (
 	"github.com/retaind/retaind/persistence"
 	"github.com/retaind/retaind/server"
 )
+
+// firstDailyTokens is the budget of a fleet that nobody has given one.
+const firstDailyTokens = 20_000_000
 
 const (
 	// assumedFactBytes is how much text an estimate takes to hold one fact.
@@ -64,13 +68,13 @@ func (r *retainRun) estimate(ctx context.Context) error {
 	e.flush()
 
 	e.Cost = s.Price(s.LLMModel).Cost(memory.Usage{Input: e.InputTokens, Output: e.OutputTokens})
-	e.DailyTokens, e.BankDailyTokens = s.DailyTokens, s.BankDailyTokens
-	if s.DailyTokens > 0 {
-		e.Days = float64(e.InputTokens+e.OutputTokens) / float64(s.DailyTokens)
+	e.DailyTokens, e.BankDailyTokens = *cmp.Or(s.DailyTokens, new(int64(firstDailyTokens))), *cmp.Or(s.BankDailyTokens, new(int64(0)))
+	if e.DailyTokens > 0 {
+		e.Days = float64(e.InputTokens+e.OutputTokens) / float64(e.DailyTokens)
 	}
 	for _, bank := range e.banks {
-		if s.BankDailyTokens > 0 {
-			e.Days = max(e.Days, float64(bank.tokens)/float64(s.BankDailyTokens))
+		if e.BankDailyTokens > 0 {
+			e.Days = max(e.Days, float64(bank.tokens)/float64(e.BankDailyTokens))
 		}
 	}
 	e.Assumptions = []string{

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"os"
 	"reflect"
+	"strings"
 
 	"github.com/kelseyhightower/envconfig"
 )
@@ -68,8 +69,8 @@ var forms = map[string]string{
 }
 
 func explain(err error) error {
-	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok && forms[bad.TypeName] != "" {
-		return fmt.Errorf("%s must be %s, not %q", bad.KeyName, forms[bad.TypeName], bad.Value)
+	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok && forms[strings.TrimPrefix(bad.TypeName, "*")] != "" {
+		return fmt.Errorf("%s must be %s, not %q", bad.KeyName, forms[strings.TrimPrefix(bad.TypeName, "*")], bad.Value)
 	}
 	return err
 }

@@ -210,6 +210,11 @@ func (c *consolidation) Write() {
 			ON CONFLICT DO NOTHING`, c.merged.old, c.merged.successors)
 	}
 	pg.Write(c.Tx.Tx, c.evidence, `INSERT INTO evidence (observation, fact) SELECT observation, fact FROM {rows} ON CONFLICT DO NOTHING`)
+	for _, bank := range c.changedBanks {
+		if len(c.Levels(bank).MentalModels()) > 0 {
+			applyTemplates(c.Tx, bank)
+		}
+	}
 	c.refreshes = AddRefreshes(c.Tx, c.changedBanks...)
 }
 

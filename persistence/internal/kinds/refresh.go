@@ -130,7 +130,7 @@ func DefineMentalModel(ctx context.Context, db *queue.DB, bank, name, question s
 			DELETE FROM tasks WHERE id IN (SELECT id FROM old)`, bank, name, question)
 		var id int64
 		t.Value(&id, `INSERT INTO mental_models (bank, name, question) VALUES ($1, $2, $3)
-			ON CONFLICT (bank, name) DO UPDATE SET question = $3 RETURNING id`, bank, name, question)
+			ON CONFLICT (bank, name) DO UPDATE SET question = $3, from_template = false RETURNING id`, bank, name, question)
 		if err := t.Flush(ctx); err != nil {
 			return err
 		}

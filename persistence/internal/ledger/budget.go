@@ -30,33 +30,53 @@ type Budget struct {
 	t        *queue.Tx
 	day      time.Time
 	spend    map[string]policy.Spend // by bank; "" is the fleet
+	tenants  map[string]policy.Spend
 	reserved []*Reservation
 	changed  bool // the fleet
 }
 
 // OpenBudget locks the fleet. The budget is ready after the next flush.
 func OpenBudget(t *queue.Tx, banks []string) *Budget {
-	b := &Budget{t: t, spend: map[string]policy.Spend{}}
+	b := &Budget{t: t, spend: map[string]policy.Spend{}, tenants: map[string]policy.Spend{}}
 	ReadFleet(t, &b.Fleet, true)
 	t.Value(&b.day, `SELECT (now() AT TIME ZONE 'UTC')::date`)
 	type row struct {
-		Bank string
+		Source, Owner string
 		policy.Spend
 	}
+	tenants := make([]string, len(banks))
+	for i, bank := range banks {
+		tenants[i] = memory.TenantOf(bank)
+	}
+	const today = `day = (now() AT TIME ZONE 'UTC')::date`
 	// One statement, so a call that is being settled is seen once: reserved or spent.
-	// The usage has rows of its own for the fleet, but a call has one row for both.
-	pg.Each(t.Tx, func(r row) { b.add(r.Bank, r.Spend) }, `
-		SELECT bank, input + output AS settled, 0 AS reserved, 0 AS in_flight
-		FROM usage WHERE bank = ANY($1) AND day = (now() AT TIME ZONE 'UTC')::date
-		UNION ALL
-		SELECT owner, 0, CASE WHEN day = (now() AT TIME ZONE 'UTC')::date THEN input + output ELSE 0 END, (kind <> 'embed')::int
-		FROM calls, unnest(CASE bank WHEN '' THEN ARRAY[''] ELSE ARRAY['', bank] END) owner WHERE id >= 0`, append([]string{""}, banks...))
+	pg.Each(t.Tx, func(r row) {
+		switch r.Source {
+		case "usage":
+			add(b.spend, r.Owner, r.Spend)
+		case "tenant_usage":
+			add(b.tenants, r.Owner, r.Spend)
+		default:
+			b.addCall(r.Owner, r.Spend)
+		}
+	}, `SELECT 'usage' AS source, bank AS owner, input + output AS settled, 0 AS reserved, 0 AS in_flight FROM usage WHERE bank = ANY($1) AND `+today+`
+		UNION ALL SELECT 'tenant_usage', tenant, tokens, 0, 0 FROM tenant_usage WHERE tenant = ANY($2) AND `+today+`
+		UNION ALL SELECT 'calls', bank, 0, CASE WHEN `+today+` THEN input + output ELSE 0 END, (kind <> 'embed')::int FROM calls WHERE id >= 0`,
+		append([]string{""}, banks...), tenants)
 	return b
 }
 
-func (b *Budget) add(owner string, s policy.Spend) {
-	was := b.spend[owner]
-	b.spend[owner] = policy.Spend{Settled: was.Settled + s.Settled, Reserved: was.Reserved + s.Reserved, InFlight: was.InFlight + s.InFlight}
+// addCall counts a call in flight for its bank, its tenant and the fleet.
+func (b *Budget) addCall(bank string, s policy.Spend) {
+	for _, owner := range owners(bank) {
+		add(b.spend, owner, s)
+	}
+	add(b.tenants, memory.TenantOf(bank), s)
+}
+
+func add(spend map[string]policy.Spend, owner string, s policy.Spend) {
+	was := spend[owner]
+	spend[owner] = policy.Spend{Settled: was.Settled + s.Settled, Reserved: was.Reserved + s.Reserved, InFlight: was.InFlight + s.InFlight}
 }
 
 // Reserve sets tokens aside for a call of the round with the given fence, if the
@@ -68,10 +88,11 @@ func (b *Budget) Reserve(bank, kind string, fence int64, most memory.Usage, smal
 		limits.BankDailyTokens = 0
 	}
 	taken := policy.Spend{Reserved: most.Total(), InFlight: 1}
-	if kind == string(policy.Embed) { // the limit on calls in flight is the language model's
-		limits.MaxInFlight, taken.InFlight = 0, 0
+	fleet, tenant, own := b.spend[""], b.tenants[memory.TenantOf(bank)], b.spend[bank]
+	if kind == string(policy.Embed) { // the limits on calls in flight are the language model's
+		taken.InFlight, fleet.InFlight, tenant.InFlight, own.InFlight = 0, 0, 0, 0
 	}
-	answer := limits.Admit(most.Total(), b.spend[""], b.spend[bank])
+	answer := b.t.Levels(bank).Admit(limits, most.Total(), fleet, tenant, own)
 	if answer == policy.FleetSpent && smallest {
 		b.Fleet.Exhaust(b.day)
 		b.changed = true
@@ -84,9 +105,7 @@ func (b *Budget) Reserve(bank, kind string, fence int64, most memory.Usage, smal
 		Model: b.t.Rules.Provider.Model, Cost: b.t.Rules.Price.Cost(most),
 	}
 	b.reserved = append(b.reserved, r)
-	for _, owner := range owners(bank) {
-		b.add(owner, taken)
-	}
+	b.addCall(bank, taken)
 	return r, answer
 }
 

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -22,11 +21,13 @@ func (r fleetRow) fleet() policy.Fleet {
 }
 
 // selectFleet reads the fleet as the provider $1 sees it. One with no row yet is healthy.
-const selectFleet = `SELECT clock_timestamp() AS now, f.paused, f.daily_tokens, f.bank_daily_tokens, f.max_in_flight, f.spent_until,
+const selectFleet = `SELECT clock_timestamp() AS now, f.paused, f.bank_daily_tokens, f.spent_until,
+		coalesce(s.daily_tokens, f.daily_tokens) AS daily_tokens, coalesce(s.max_in_flight, f.max_in_flight) AS max_in_flight,
 		f.outage_at, coalesce(p.breaker, 'closed') AS breaker, coalesce(p.failures, 0) AS failures, coalesce(p.throttles, 0) AS throttles,
 		coalesce(p.cause, '') AS cause, coalesce(p.last_error, '') AS last_error, p.last_error_at, p.failing_since,
 		p.next_probe, p.probe_passed_at, p.probe_failed_at, p.throttled_until
-	FROM fleet f LEFT JOIN providers p ON p.id = $1 WHERE f.only_row`
+	FROM fleet f LEFT JOIN providers p ON p.id = $1 LEFT JOIN settings s ON s.owner = '' AND s.level = 'fleet'
+	WHERE f.only_row`
 
 // Fleet returns the fleet as a provider sees it now.
 func Fleet(ctx context.Context, pool *pgxpool.Pool, provider string) (f policy.Fleet, err error) {
@@ -46,13 +47,7 @@ func ReadFleet(t *queue.Tx, f *policy.Fleet, lock bool) {
 
 // saveFleet stores what the providers share, of a fleet that was read with its lock.
 func saveFleet(t *queue.Tx, f policy.Fleet) {
-	pg.Write(t.Tx, []struct {
-		policy.Limits
-		Paused               bool
-		SpentUntil, OutageAt time.Time
-	}{{f.Limits, f.Paused, f.SpentUntil, f.OutageAt}}, `UPDATE fleet SET paused = u.paused, daily_tokens = u.daily_tokens,
-		bank_daily_tokens = u.bank_daily_tokens, max_in_flight = u.max_in_flight, spent_until = u.spent_until, outage_at = u.outage_at
-		FROM {rows} WHERE only_row`)
+	t.Exec(`UPDATE fleet SET paused = $1, spent_until = $2, outage_at = $3 WHERE only_row`, f.Paused, pg.NullIfZero(f.SpentUntil), pg.NullIfZero(f.OutageAt))
 }
 
 // Observe tells the breaker about the results of calls. f must have been read
@@ -92,19 +87,4 @@ func changeFleet(ctx context.Context, db *queue.DB, edit func(*queue.Tx, *policy
 func SetPaused(ctx context.Context, db *queue.DB, paused bool) error {
 	_, err := changeFleet(ctx, db, func(_ *queue.Tx, f *policy.Fleet) { f.Paused = paused })
 	return err
-}
-
-// SetLimits sets the fleet's limits. If they differ from the old ones, it
-// releases the work that those held.
-func SetLimits(ctx context.Context, db *queue.DB, limits policy.Limits) ([]queue.Request, error) {
-	var changed bool
-	_, err := changeFleet(ctx, db, func(_ *queue.Tx, f *policy.Fleet) {
-		if changed = f.Limits != limits; changed {
-			f.Limits, f.SpentUntil = limits, time.Time{}
-		}
-	})
-	if err != nil || !changed {
-		return nil, err
-	}
-	return db.WakeOverBudget(ctx)
 }

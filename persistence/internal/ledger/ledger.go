@@ -142,6 +142,13 @@ func (l *Ledger) save() {
 			output = t.output + excluded.output, cached_input = t.cached_input + excluded.cached_input,
 			cache_write = t.cache_write + excluded.cache_write, reasoning = t.reasoning + excluded.reasoning, cost = t.cost + excluded.cost`)
 
+	if slices.ContainsFunc(models, func(m model) bool { return memory.TenantOf(m.Bank) != "" }) {
+		pg.Write(l.t.Tx, models, `INSERT INTO tenant_usage AS t (tenant, day, tokens)
+			SELECT tenant_of(bank) COLLATE "C", (day AT TIME ZONE 'UTC')::date, sum(input + output) FROM {rows}
+			WHERE tenant_of(bank) <> '' GROUP BY 1, 2 ORDER BY 1, 2
+			ON CONFLICT (tenant, day) DO UPDATE SET tokens = t.tokens + excluded.tokens`)
+	}
+
 	if l.total.Calls == 0 && l.Extracted == 0 && l.Consolidated == 0 {
 		return
 	}
@@ -157,6 +164,7 @@ func Expire(ctx context.Context, db *queue.DB, keep time.Duration) error {
 	const old = `bank <> '' AND day < ((now() - $1::interval) AT TIME ZONE 'UTC')::date`
 	_, err := db.Pool.Exec(ctx, `WITH a AS (DELETE FROM activity WHERE minute < now() - $1::interval),
 			m AS (DELETE FROM model_usage WHERE `+old+`),
+			t AS (DELETE FROM tenant_usage WHERE day < (now() AT TIME ZONE 'UTC')::date - 1),
 			w AS (DELETE FROM waste WHERE day < (now() AT TIME ZONE 'UTC')::date - 1),
 			p AS (DELETE FROM providers WHERE in_use_until < now() - interval '7 days')
 		DELETE FROM usage WHERE `+old, keep)

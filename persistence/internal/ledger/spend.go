@@ -18,6 +18,7 @@ func Spend(ctx context.Context, db *queue.DB, bank string, kind policy.Kind, mos
 	var reservation *Reservation
 	answer := policy.Held
 	_, err := db.Change(ctx, pg.Keyed, nil, func(t *queue.Tx) error {
+		t.LoadSettings([]string{bank})
 		b := OpenBudget(t, []string{bank})
 		if err := t.Flush(ctx); err != nil || !b.Fleet.Ready() {
 			return err

@@ -72,7 +72,7 @@ func (t *Tx) ReadPending(requests []Request, found func(Pending)) {
 	wants := make([]want, len(requests))
 	for i, request := range requests {
 		wants[i].Request = request
-		if op, batching := t.Operations[request], t.Rules.Batching; op != nil && batching.Applies(&op.Operation) {
+		if op, batching := t.Operations[request], t.Batching(request.Bank); op != nil && batching.Applies(&op.Operation) {
 			wants[i].Size = batching.Size
 		}
 	}

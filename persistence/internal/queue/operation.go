@@ -46,14 +46,15 @@ func (t *Tx) Schedule(kind policy.Kind, bank string) {
 	if created {
 		op = t.Create(request)
 	}
-	if t.Rules.Batching.Applies(&op.Operation) {
+	batching := t.Batching(bank)
+	if batching.Applies(&op.Operation) {
 		for _, kind := range policy.Kinds() {
 			if other := t.Operations[Request{kind, bank}]; other != nil {
 				op.Follow(&other.Operation)
 			}
 		}
 	}
-	if t.Rules.Batching.Add(&op.Operation, created, t.Now) {
+	if batching.Add(&op.Operation, created, t.Now) {
 		t.requests = append(t.requests, request)
 	}
 }

@@ -57,6 +57,7 @@ type Tx struct {
 	// that their locks are held for the shortest time.
 	BeforeCommit func()
 
+	settings map[settingsKey]policy.Settings
 	ids      []int64
 	requests []Request
 	outcomes []outcome
@@ -65,7 +66,7 @@ type Tx struct {
 // Change runs do in a transaction that has locked the banks, commits it along
 // with its operations and outcomes, and returns the requests to publish.
 func (db *DB) Change(ctx context.Context, mode pg.Mode, banks []string, do func(*Tx) error) ([]Request, error) {
-	t := &Tx{Rules: &db.Rules, Operations: map[Request]*Operation{}}
+	t := &Tx{Rules: &db.Rules, Operations: map[Request]*Operation{}, settings: map[settingsKey]policy.Settings{}}
 	// A frozen worker must not keep its banks locked for longer than its leases.
 	err := pg.Run(ctx, db.Pool, mode, max(db.Rules.Policy.Lease, time.Second), func(tx *pg.Tx) error {
 		t.Tx = tx
@@ -124,7 +125,7 @@ func (t *Tx) Lock(bank string) {
 }
 
 // lock takes the banks' locks in order, creating the rows that are missing, and
-// then reads their operations.
+// then reads their operations and settings.
 func (t *Tx) lock(banks []string) {
 	if len(banks) == 0 {
 		return
@@ -134,6 +135,7 @@ func (t *Tx) lock(banks []string) {
 	t.Exec(`INSERT INTO banks (bank) SELECT unnest($1::text[])
 		ON CONFLICT (bank) DO UPDATE SET pending = 0 WHERE false`, banks)
 	t.loadOperations(banks)
+	t.LoadSettings(banks)
 }
 
 // ReserveIDs makes n more ids available to [Tx.NextID] after the next flush.

@@ -32,7 +32,7 @@ func (r *Runner) Admit(ctx context.Context, round *Round, calls []*kinds.Call, s
 	if a.fenced {
 		return 0, "", ErrFenced
 	}
-	round.overBudget = smallest && a.answer == policy.BankSpent
+	round.overBudget, round.refusal = smallest && a.answer == policy.BankSpent, a.answer
 	return a.admitted, a.answer, nil
 }
 
@@ -95,7 +95,8 @@ func (a *admission) reserve(budget *ledger.Budget) {
 		}
 		a.admitted++
 	}
-	a.round.Fleet = budget.Fleet
+	limits := a.round.Fleet.Limits // as the claim narrowed them
+	a.round.Fleet, a.round.Fleet.Limits = budget.Fleet, limits
 }
 
 // dropErased takes out of the calls what has been erased since it was loaded, so

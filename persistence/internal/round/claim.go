@@ -55,6 +55,8 @@ func (r *Runner) claim(ctx context.Context, mode pg.Mode, claims []*claim) error
 			}
 			if c.reply = t.Rules.Policy.Claim(&op.Operation, c.message, t.NextID(), t.Now); c.reply.Verb == policy.Run {
 				c.round = &Round{Request: c.Request, Fleet: fleet, fence: op.Fence, waste: wasted.Of(c.Request)}
+				levels := t.Levels(c.Bank)
+				c.round.Fleet.Limits, c.round.Instructions, c.round.mayCrowd = levels.Narrow(fleet.Limits), levels.Instructions(), levels.MayCrowd()
 				c.round.held = c.Kind.Billed() && t.Rules.Policy.OverAllowance(c.round.waste)
 				running[c.Kind] = append(running[c.Kind], c)
 			}

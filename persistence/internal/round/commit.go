@@ -44,7 +44,20 @@ func (r *Runner) Commit(ctx context.Context, round *Round, calls []*kinds.Call) 
 	if c.op == nil {
 		return Result{}, ErrFenced
 	}
+	if c.mayCrowd {
+		// If this fails, the timers of those operations wake them.
+		woken, _ := r.db.WakeCrowded(ctx, c.Bank, c.roomMade())
+		c.result.Requests = append(c.result.Requests, woken...)
+	}
 	return c.result, nil
+}
+
+// roomMade is for how many of its tenant's crowded-out operations the round has made room.
+func (c *commit) roomMade() int {
+	if c.refusal == policy.Crowded && len(c.calls) == 0 {
+		return 0
+	}
+	return max(len(c.calls), 1) // one that made no call passes its turn on
 }
 
 func (r *Runner) commit(ctx context.Context, mode pg.Mode, commits []*commit) error {
@@ -80,9 +93,9 @@ func (r *Runner) commit(ctx context.Context, mode pg.Mode, commits []*commit) er
 			if c.op != nil {
 				left := pending[c.Request]
 				c.result.Reply = t.Rules.Policy.Finish(&c.op.Operation, policy.Result{
-					Progress: c.result.Done > 0, Failure: c.result.Failure, OverBudget: c.overBudget,
+					Progress: c.result.Done > 0, Failure: c.result.Failure, OverBudget: c.overBudget, Refusal: c.refusal,
 					HeldUntil: heldUntil[c.Request], AwaitsProbe: c.awaitsProbe && c.Fleet.Ready(),
-					NextDue: left.NextDue, Batching: t.Rules.Batching, Batch: left.Batch, NextRetry: left.NextRetry,
+					NextDue: left.NextDue, Batching: t.Batching(c.Bank), Batch: left.Batch, NextRetry: left.NextRetry,
 				}, t.Now)
 				c.op.Done = c.result.Reply.Verb == policy.Done
 			}

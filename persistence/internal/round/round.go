@@ -23,11 +23,15 @@ type Round struct {
 	Fleet         policy.Fleet
 	Tasks         []*kinds.Task
 	Observations  []memory.Observation
+	Instructions  string
 	Conversations kinds.Conversations
 
 	fence      int64
 	spent      []*kinds.Task // had no attempts left when they were loaded
 	overBudget bool
+	// refusal is the last admission, and mayCrowd is set if that could be [policy.Crowded].
+	refusal  policy.Admission
+	mayCrowd bool
 	// waste is as it was at the claim, and held is set if that was over the allowance.
 	waste policy.Waste
 	held  bool
