@@ -91,13 +91,14 @@ func TestABankComesOutOfAnImportAsItWentIn(t *testing.T) {
 	deleting["event"](r, w, "ana", "I own a quokka.")
 	deleting["fact"](r, w, "ana", "I own a wombat.")
 	r.check(w.CorrectFact(t.Context(), "ana", r.factID("ana", "I work at Acne."), "I work at Acme."))
-	r.exec(`INSERT INTO settings VALUES ('ana', 'bank', 9000000, 3, '0', 'Be brief.', '{"a": "b"}', '87600 hours', false)`)
+	r.exec(`INSERT INTO settings VALUES ('ana', 'bank', 9000000, 3, '0', 'Be brief.', '{"home": "Where do I live?"}', '87600 hours', false)`)
 	r.settle()
-	r.exec(`UPDATE observations SET withheld_at = now(), withheld_cause = 'refused' WHERE text = 'I own a kite.'`)
+	r.exec(`UPDATE observations SET withheld_at = now(), withheld_cause = 'refused' WHERE text = 'I own a kite.';
+		UPDATE mental_models SET from_template = true`)
 	settled := r.export(w.Worker, "ana")
 	var pending string
 	r.duringCall(p, memory.Extract, func() { must(w.Rebuild(t.Context(), "ana"))(t) }, func() { pending = r.export(w.Worker, "ana") })
-	for _, want := range []string{"09:00:00+05:30", `"superseded_by"`, `"gave_up_at"`, `"withheld_at"`, `"fact_key"`, `"rejection"`, `"deletion"`, `"cutoff"`, `"version"`, `"87600h0m0s"`} {
+	for _, want := range []string{"09:00:00+05:30", `"superseded_by"`, `"gave_up_at"`, `"withheld_at"`, `"fact_key"`, `"from_template"`, `"rejection"`, `"deletion"`, `"cutoff"`, `"version"`, `"87600h0m0s"`} {
 		r.same("the file has "+want, strings.Contains(settled, want), true)
 	}
 
@@ -143,6 +144,7 @@ func TestABrokenFileNamesItsLineAndLeavesNothing(t *testing.T) {
 		"line 1: the file stops":           "",
 		"line 1: a file from":              `{"content": "I like tea."}`,
 		"line 1: the file has version 2":   edit(1, `"version":1`, `"version":2`),
+		"line 3: its mental_models has":    edit(3, lines[2], `{"type": "settings", "level": "bank", "mental_models": [1]}`+"\n"),
 		"line 3: it is not a JSON":         edit(3, "}\n", "\n"),
 		"line 3: it is not UTF-8":          edit(3, "tea", "t\xe9"),
 		"line 3: it holds a NUL":           edit(3, "tea", `\u0000`),

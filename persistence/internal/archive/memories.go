@@ -115,13 +115,13 @@ func (o *observation) stage(s *stager) {
 var mentalModels = section{
 	name:      "mental_model",
 	newRecord: func() record { return &mentalModel{} },
-	export: `SELECT id AS number, name, question, answer, evidence AS observations, refreshed_at, ` + workOf(policy.Refresh, "m.id") + ` AS work
+	export: `SELECT id AS number, name, question, answer, evidence AS observations, refreshed_at, from_template, ` + workOf(policy.Refresh, "m.id") + ` AS work
 		FROM mental_models m WHERE bank = $1 ORDER BY name`,
 	insert: []string{
 		`WITH old AS (DELETE FROM mental_models WHERE bank = $1 AND name IN (SELECT doc->>'name' FROM import_rows WHERE type = 'mental_model') RETURNING id)
 			DELETE FROM tasks WHERE id IN (SELECT id FROM old)`,
-		`INSERT INTO mental_models (id, bank, name, question, answer, refreshed_at, evidence)
-			SELECT s.id, $1, name, question, answer, refreshed_at, linked FROM ` + staged("mental_model", "mental_models") + `, ` + newLinks,
+		`INSERT INTO mental_models (id, bank, name, question, answer, refreshed_at, from_template, evidence)
+			SELECT s.id, $1, name, question, answer, refreshed_at, from_template, linked FROM ` + staged("mental_model", "mental_models") + `, ` + newLinks,
 	},
 }
 
@@ -133,14 +133,17 @@ type mentalModel struct {
 	Answer       *string   `json:"answer,omitempty"`
 	Observations []int64   `json:"observations,omitempty"`
 	RefreshedAt  time.Time `json:"refreshed_at,omitzero"`
+	FromTemplate bool      `json:"from_template,omitempty"`
 	Work         *work     `json:"work,omitempty"`
 }
 
 func (m *mentalModel) stage(s *stager) {
 	s.requireName("name", m.Name)
 	s.require(strings.TrimSpace(m.Question) != "", "it has no question")
-	s.addNumbered("mental_model", m.Number, 0, m.Observations,
-		columns{"key": m.Name, "name": m.Name, "question": m.Question, "answer": m.Answer, "refreshed_at": s.optionalTime("refreshed_at", m.RefreshedAt)})
+	s.addNumbered("mental_model", m.Number, 0, m.Observations, columns{
+		"key": m.Name, "name": m.Name, "question": m.Question, "answer": m.Answer,
+		"refreshed_at": s.optionalTime("refreshed_at", m.RefreshedAt), "from_template": m.FromTemplate,
+	})
 	s.addWork(policy.Refresh, m.Number, m.Work)
 	s.counts.MentalModels++
 }

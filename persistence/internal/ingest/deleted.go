@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,16 +24,8 @@ type match struct {
 	erase.Deletion
 }
 
-// loadRemovals looks up the arrivals' deletions, and how long their banks keep events.
-func (in *intake) loadRemovals(banks []string, arrivals []arrival) {
-	type keep struct {
-		Bank    string
-		KeepFor time.Duration
-	}
-	in.keepFor = map[string]time.Duration{}
-	pg.Each(in.t.Tx, func(k keep) { in.keepFor[k.Bank] = k.KeepFor },
-		`SELECT bank, keep_for FROM unnest($1::text[]) bank, keep_for(bank) WHERE keep_for IS NOT NULL`, banks)
-
+// loadDeletions looks up the deletions of the arrivals' contents.
+func (in *intake) loadDeletions(arrivals []arrival) {
 	type wanted struct {
 		Arrival, Position int
 		Bank              string
@@ -91,10 +84,16 @@ func (in *intake) applyRemovals(arrivals []arrival) {
 		}
 	}
 	for i, a := range arrivals {
-		if keep, ok := in.keepFor[a.Bank]; ok && a.time().Before(in.t.Now.Add(-keep)) {
+		if keep := in.keepFor(a.Bank); keep > 0 && a.time().Before(in.t.Now.Add(-keep)) {
 			arrivals[i].dropped = true
 		}
 	}
+}
+
+// keepFor is how long a bank keeps its events, or 0 for ever.
+func (in *intake) keepFor(bank string) time.Duration {
+	l := in.t.Levels(bank)
+	return *cmp.Or(l.Bank.KeepFor, l.Tenant.KeepFor, l.Fleet.KeepFor, new(time.Duration))
 }
 
 func (a arrival) inHistory() bool { return a.Version > 0 || a.Turn && len(a.Events) > 1 }
@@ -107,17 +106,19 @@ func (in *intake) duplicateOf(a arrival, d erase.Deletion) bool {
 }
 
 // scheduleExpiry makes sure that each bank is looked at by the time that what was just stored expires.
-func (in *intake) scheduleExpiry(arrivals []arrival) {
+func (in *intake) scheduleExpiry(deliveries []Delivery, arrivals []arrival) {
 	type expiry struct {
 		Bank  string
 		DueAt time.Time
 	}
 	var due []expiry
-	for bank, keep := range in.keepFor {
-		due = append(due, expiry{bank, in.t.Now.Add(keep)}) // for its rejections
+	for _, d := range deliveries {
+		if keep := in.keepFor(d.Bank); keep > 0 {
+			due = append(due, expiry{d.Bank, in.t.Now.Add(keep)}) // for its rejections
+		}
 	}
 	for _, a := range arrivals {
-		if keep, ok := in.keepFor[a.Bank]; ok && !a.dropped {
+		if keep := in.keepFor(a.Bank); keep > 0 && !a.dropped {
 			due = append(due, expiry{a.Bank, a.time().Add(keep)})
 		}
 	}

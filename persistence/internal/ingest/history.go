@@ -18,7 +18,6 @@ type history struct {
 	// tenants holds when each was last forgotten, if it ever was.
 	tenants map[string]int64
 	matches []match
-	keepFor map[string]time.Duration // of the banks that have one
 }
 
 type eventKey struct{ Bank, Key string }

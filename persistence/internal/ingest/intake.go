@@ -50,7 +50,7 @@ func Store(ctx context.Context, db *queue.DB, deliveries []Delivery) (total Coun
 		var in *intake
 		more, err := db.Change(ctx, mode, banks, func(t *queue.Tx) error {
 			in = &intake{t: t, counts: total, sightings: map[int64]int64{}, duplicates: map[string]int{}}
-			return in.store(ctx, slices.Compact(slices.Sorted(slices.Values(banks))), run)
+			return in.store(ctx, run)
 		})
 		if err != nil {
 			return total, requests, err
@@ -115,7 +115,7 @@ type chunkRow struct {
 	Bank, Text, Terms string
 }
 
-func (in *intake) store(ctx context.Context, banks []string, deliveries []Delivery) error {
+func (in *intake) store(ctx context.Context, deliveries []Delivery) error {
 	var arrivals []arrival
 	for i := range deliveries {
 		d := &deliveries[i]
@@ -133,12 +133,12 @@ func (in *intake) store(ctx context.Context, banks []string, deliveries []Delive
 	}
 	in.loadCutoffs(deliveries)
 	in.loadKnown(arrivals)
-	in.loadRemovals(banks, arrivals)
+	in.loadDeletions(arrivals)
 	if err := in.t.Flush(ctx); err != nil {
 		return err
 	}
 	in.applyRemovals(arrivals)
-	in.scheduleExpiry(arrivals)
+	in.scheduleExpiry(deliveries, arrivals)
 	for i := range deliveries {
 		for j, r := range deliveries[i].Rejections {
 			in.reject(&deliveries[i], "r"+strconv.Itoa(j), r)
