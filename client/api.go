@@ -46,21 +46,21 @@ func (c *Client) Context(ctx context.Context, bank string, query memory.ContextQ
 // of a conversation. It returns before the work is done. Flushing after every turn
 // costs as much as having no wait. [Event.Flush] does the same over NATS alone.
 func (c *Client) Flush(ctx context.Context, bank string) error {
-	if err := memory.CheckBank(bank); err != nil {
+	if err := c.checkBank(bank); err != nil {
 		return err
 	}
-	return c.call(ctx, http.MethodPost, bankPath(bank)+"/flush", nil, new(struct{}))
+	return c.call(ctx, http.MethodPost, c.bankPath(bank)+"/flush", nil, new(struct{}))
 }
 
 func (c *Client) search(ctx context.Context, bank, route string, query, answer any) error {
-	if err := memory.CheckBank(bank); err != nil {
+	if err := c.checkBank(bank); err != nil {
 		return err
 	}
 	body, err := json.Marshal(query)
 	if err != nil {
 		return fmt.Errorf("encode the query: %w", err)
 	}
-	return c.call(ctx, http.MethodPost, bankPath(bank)+route, body, answer)
+	return c.call(ctx, http.MethodPost, c.bankPath(bank)+route, body, answer)
 }
 
 func (c *Client) call(ctx context.Context, method, path string, body []byte, answer any) error {
@@ -77,20 +77,21 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, ans
 		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusAccepted {
+	if resp.StatusCode >= http.StatusMultipleChoices {
 		refusal := struct {
 			Error APIError `json:"error"`
 		}{APIError{Status: resp.StatusCode, Message: http.StatusText(resp.StatusCode)}}
 		_ = json.NewDecoder(io.LimitReader(resp.Body, 1<<16)).Decode(&refusal) // A proxy's page leaves the status text.
 		return &refusal.Error
 	}
+	if answer == nil {
+		return nil
+	}
 	if err := json.NewDecoder(resp.Body).Decode(answer); err != nil {
 		return fmt.Errorf("read retaind's answer: %w", err)
 	}
 	return nil
 }
-
-func bankPath(bank string) string { return "/v1/banks/" + pathSegment(bank) }
 
 // pathSegment escapes dots too, or a name such as ".." would be a step up.
 func pathSegment(name string) string {

@@ -18,6 +18,7 @@ type Client struct {
 	js        jetstream.JetStream
 	namespace memory.Namespace
 	prefix    string
+	tenant    string
 	url       string
 	token     string
 	http      *http.Client
@@ -42,7 +43,7 @@ func WithURL(url string) Option {
 	return func(c *Client) { c.url = strings.TrimRight(url, "/") }
 }
 
-// WithToken matches the workers' RETAIND_API_TOKEN. The default is none.
+// WithToken gives a key, or the workers' RETAIND_API_TOKEN. The default is none.
 func WithToken(token string) Option {
 	return func(c *Client) { c.token = token }
 }
@@ -60,6 +61,9 @@ func New(js jetstream.JetStream, options ...Option) (*Client, error) {
 		option(c)
 	}
 	if err := c.namespace.Check(); err != nil {
+		return nil, err
+	}
+	if err := memory.CheckTenant(c.tenant); c.tenant != "" && err != nil {
 		return nil, err
 	}
 	prefix, err := memory.SubjectPrefix(c.prefix)

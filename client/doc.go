@@ -16,5 +16,7 @@
 // Give each [Event] an ID if you may send it twice. Sending the same event again
 // under its ID does nothing, and sending other content under it is rejected.
 //
+// A client for one of many customers takes [WithTenant], and that tenant's key in [WithToken].
+//
 // To load many banks at once from bodies that are already encoded, use a [Publisher].
 package client

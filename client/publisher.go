@@ -12,8 +12,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.opentelemetry.io/otel/propagation"
-
-	"github.com/retaind/retaind/memory"
 )
 
 const (
@@ -44,8 +42,7 @@ var errNoJetStream = errors.New("this client has no JetStream to publish on")
 // but an invalid bank or [nats.ErrMaxPayload], some of what was sent may be stored
 // and some not. A Publisher is not safe for concurrent use.
 type Publisher struct {
-	js        jetstream.JetStream
-	prefix    string
+	client    *Client
 	unacked   []jetstream.PubAckFuture
 	bytes     int
 	mayResend bool // some of the unacked have an id
@@ -54,13 +51,13 @@ type Publisher struct {
 
 // NewPublisher returns a publisher on the client's JetStream and subjects.
 func (c *Client) NewPublisher() *Publisher {
-	return &Publisher{js: c.js, prefix: c.prefix}
+	return &Publisher{client: c}
 }
 
 // Send publishes body to bank. The id is that of the body's first event. Send
 // blocks while too many earlier messages are unacknowledged.
 func (p *Publisher) Send(ctx context.Context, bank, id string, body []byte) error {
-	return p.publish(ctx, bank, messageID(bank, id), body)
+	return p.publish(ctx, bank, messageID(p.client.fullName(bank), id), body)
 }
 
 // SendReplace is [Publisher.Send] for a body that replaces a document. It is stored
@@ -72,10 +69,10 @@ func (p *Publisher) SendReplace(ctx context.Context, bank string, body []byte) e
 // publish keeps a message with no msgID in order. The broker may drop one that
 // has a msgID as a duplicate, and Flush then sends it again behind later ones.
 func (p *Publisher) publish(ctx context.Context, bank, msgID string, body []byte) error {
-	if p.js == nil {
+	if p.client.js == nil {
 		return errNoJetStream
 	}
-	if err := cmp.Or(ctx.Err(), memory.CheckBank(bank)); err != nil {
+	if err := cmp.Or(ctx.Err(), p.client.checkBank(bank)); err != nil {
 		return err
 	}
 	if len(p.unacked) >= windowMessages || p.bytes >= windowBytes || msgID == "" && p.mayResend {
@@ -83,7 +80,7 @@ func (p *Publisher) publish(ctx context.Context, bank, msgID string, body []byte
 			return err
 		}
 	}
-	msg := nats.NewMsg(p.prefix + memory.EncodeBank(bank))
+	msg := nats.NewMsg(p.client.subject(bank))
 	msg.Data = body
 	if msgID != "" {
 		msg.Header.Set(jetstream.MsgIDHeader, msgID)
@@ -98,7 +95,7 @@ func (p *Publisher) publish(ctx context.Context, bank, msgID string, body []byte
 }
 
 func (p *Publisher) send(msg *nats.Msg) error {
-	future, err := p.js.PublishMsgAsync(msg, jetstream.WithStallWait(ackTimeout))
+	future, err := p.client.js.PublishMsgAsync(msg, jetstream.WithStallWait(ackTimeout))
 	if err != nil {
 		return p.explain(err)
 	}
@@ -144,11 +141,14 @@ func (p *Publisher) Flush(ctx context.Context) (uint64, error) {
 }
 
 func (p *Publisher) explain(err error) error {
-	switch {
+	// The broker drops a message that it forbids, and tells only the connection.
+	switch refusal := p.client.js.Conn().LastError(); {
+	case errors.Is(err, jetstream.ErrAsyncPublishTimeout) && errors.Is(refusal, nats.ErrPermissionViolation):
+		return fmt.Errorf("%w, after %w: a permission such as retain.acme.> needs the publisher to be given that tenant", err, refusal)
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
-		return fmt.Errorf("no stream takes %s> (%w): start a worker, which creates it, or match its namespace and source prefix", p.prefix, err)
+		return fmt.Errorf("no stream takes %s> (%w): start a worker, which creates it, or match its namespace and source prefix", p.client.prefix, err)
 	case errors.Is(err, nats.ErrMaxPayload):
-		return fmt.Errorf("the event is over the broker's max_payload of %d bytes (%w)", p.js.Conn().MaxPayload(), err)
+		return fmt.Errorf("the event is over the broker's max_payload of %d bytes (%w)", p.client.js.Conn().MaxPayload(), err)
 	}
-	return fmt.Errorf("publish to %s>: %w", p.prefix, err)
+	return fmt.Errorf("publish to %s>: %w", p.client.prefix, err)
 }

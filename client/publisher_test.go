@@ -13,7 +13,6 @@ import (
 
 	"github.com/retaind/retaind/client"
 	"github.com/retaind/retaind/internal/testenv"
-	"github.com/retaind/retaind/memory"
 )
 
 func must[T any](t *testing.T) func(T, error) T {
@@ -46,8 +45,12 @@ func TestSubjectsAndMessageIDsMatchTheVectors(t *testing.T) {
 	if err := json.Unmarshal(must[[]byte](t)(os.ReadFile("../examples/vectors.json")), &vectors); err != nil || len(vectors) == 0 {
 		t.Fatalf("no vectors: %v", err)
 	}
-	for _, v := range vectors {
-		if subject, id := "retain."+memory.EncodeBank(v["bank"]), client.MessageID(v["bank"], v["id"]); subject != v["subject"] || id != v["message_id"] {
+	js, stream := newStream(t, -1)
+	for i, v := range vectors {
+		c := must[*client.Client](t)(client.New(js, client.WithTenant(v["tenant"])))
+		must[client.Receipt](t)(c.Retain(t.Context(), v["bank"], client.Event{ID: v["id"], Content: "Hi"}))
+		sent := must[*jetstream.RawStreamMsg](t)(stream.GetMsg(t.Context(), uint64(i+1)))
+		if subject, id := sent.Subject, sent.Header.Get(jetstream.MsgIDHeader); subject != v["subject"] || id != v["message_id"] {
 			t.Errorf("got %s and %s, want %v", subject, id, v)
 		}
 	}

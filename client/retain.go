@@ -66,7 +66,7 @@ func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Rece
 	if c.js == nil {
 		return Receipt{}, errNoJetStream
 	}
-	if err := memory.CheckBank(bank); err != nil {
+	if err := c.checkBank(bank); err != nil {
 		return Receipt{}, err
 	}
 	receipt := Receipt{Bank: bank, bodies: map[[sha256.Size]byte]bool{}, published: time.Now()}

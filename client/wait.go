@@ -39,7 +39,7 @@ func (c *Client) Wait(ctx context.Context, r Receipt) error {
 	var status struct {
 		StoredThrough uint64 `json:"stored_through"`
 	}
-	if err := c.poll(ctx, bankPath(r.Bank), &status, func() bool { return status.StoredThrough >= r.sequence }); err != nil {
+	if err := c.poll(ctx, c.bankPath(r.Bank), &status, func() bool { return status.StoredThrough >= r.sequence }); err != nil {
 		return err
 	}
 	// A flush that fails is tried again while an event is pending, and is no error:
@@ -72,7 +72,7 @@ func (c *Client) settled(ctx context.Context, r Receipt, id string, hurry func()
 	var event storedEvent
 	load := func(id string) error {
 		event = storedEvent{}
-		return c.poll(ctx, bankPath(r.Bank)+"/events/"+pathSegment(id), &event, func() bool {
+		return c.poll(ctx, c.bankPath(r.Bank)+"/events/"+pathSegment(id), &event, func() bool {
 			if event.State == "pending" {
 				hurry()
 			}
@@ -99,7 +99,7 @@ func (c *Client) conflicts(ctx context.Context, r Receipt) (map[string]storedEve
 			Items []storedEvent `json:"items"`
 			Next  string        `json:"next"`
 		}
-		if err := c.poll(ctx, bankPath(r.Bank)+"/events?"+query.Encode(), &page, func() bool { return true }); err != nil {
+		if err := c.poll(ctx, c.bankPath(r.Bank)+"/events?"+query.Encode(), &page, func() bool { return true }); err != nil {
 			return nil, err
 		}
 		for _, event := range page.Items {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
 )
 
@@ -48,11 +47,7 @@ func (w *Worker) relayAll(ctx context.Context) error {
 			if !w.broker.js.Conn().IsConnected() {
 				return nats.ErrDisconnected // or each retry would be buffered, and sent once NATS is back
 			}
-			messages := make([]*nats.Msg, len(outcomes))
-			for i, o := range outcomes {
-				messages[i] = &nats.Msg{Subject: w.broker.names.Outcome() + o.Type + "." + memory.EncodeBank(o.Bank), Data: o.Body}
-			}
-			return w.broker.publish(ctx, messages)
+			return w.broker.publish(ctx, w.broker.outcomeMessages(outcomes))
 		})
 		if err != nil || n < publishWindow {
 			return err

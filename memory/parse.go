@@ -51,7 +51,12 @@ func (p *parser) open(m Message, root *draft) *flaw {
 	var err error
 	if p.Bank, err = DecodeBank(m.Bank); err != nil {
 		// Escaped once more, the subject is a valid name, and not that of a bank in use.
+		// It stays within the sender's tenant, whose permission the broker has checked.
 		likeness := "%" + EncodeBank(m.Bank)
+		first, rest, dotted := strings.Cut(m.Bank, ".")
+		if tenant, err := DecodeBank(first); dotted && err == nil && CheckTenant(tenant) == nil {
+			likeness = tenant + ".%" + EncodeBank(rest)
+		}
 		p.Bank = likeness[:min(len(likeness), maxBankBytes)]
 		return &flaw{causeInvalidBank, err.Error()}
 	}

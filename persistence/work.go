@@ -73,6 +73,8 @@ func (w *Writer) Replay(ctx context.Context, r Replay) (map[policy.Kind]int, []R
 type Unsent struct {
 	Bank, Type string
 	Body       []byte
+	// ForTenant is set if the bank's tenant has been given a key or a setting.
+	ForTenant bool
 }
 
 // Relay hands up to limit outcomes to publish, and removes them only if that

@@ -31,7 +31,7 @@ func TestTheManualHasEverySettingWithItsDefault(t *testing.T) {
 		documented = append(documented, row[1])
 		t.Setenv(row[1], row[2])
 	}
-	names := append(env.Names(Config{}), "RETAIND_POSTGRES_BIN", "RETAIND_URL") // Only commands read these two.
+	names := append(env.Names(Config{}), "RETAIND_POSTGRES_BIN", "RETAIND_URL", "RETAIND_TENANT") // Only commands read these.
 	slices.Sort(names)
 	slices.Sort(documented)
 	if diff := cmp.Diff(names, documented); diff != "" {

@@ -29,6 +29,7 @@ type NATSConfig struct {
 	Cert         string `envconfig:"NATS_CERT"`
 	Key          string `envconfig:"NATS_KEY"`
 	CA           string `envconfig:"NATS_CA"`
+	InboxPrefix  string `envconfig:"NATS_INBOX_PREFIX"` // in place of _INBOX, for a user who may read only its own replies
 
 	// The remaining fields also apply to [Config.Conn].
 	Domain       string           `envconfig:"NATS_JS_DOMAIN"`
@@ -149,6 +150,9 @@ func (s NATSConfig) options() ([]nats.Option, error) {
 		opts = append(opts, nats.UserInfo(s.User, s.Password))
 	case s.Token != "" || s.User != "":
 		opts = append(opts, nats.Token(cmp.Or(s.Token, s.User)))
+	}
+	if s.InboxPrefix != "" {
+		opts = append(opts, nats.CustomInboxPrefix(s.InboxPrefix))
 	}
 	if s.Creds != "" {
 		opts = append(opts, nats.UserCredentials(s.Creds))

@@ -13,6 +13,9 @@ import (
 
 // checkConnection checks the address and the credentials, without dialing.
 func (s NATSConfig) checkConnection() error {
+	if s.InboxPrefix != "" && nats.CustomInboxPrefix(s.InboxPrefix)(new(nats.Options)) != nil {
+		return errors.New("NATS_INBOX_PREFIX must be a subject with no wildcard and no dot at its end, such as _INBOX_acme")
+	}
 	if _, err := s.servers(); err != nil {
 		return err
 	}

@@ -16,6 +16,8 @@ def post(url: str, key: str, body: object) -> dict[str, Any]:
 
 
 def chat(bank: str, model: str) -> None:
+    if tenant := os.getenv("RETAIND_TENANT"):
+        bank = f"{tenant}.{bank}"
     memory = os.getenv("RETAIND_URL", "http://127.0.0.1:8377") + "/v1/banks/" + quote(bank, safe="")
     completions = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
     document = str(uuid.uuid4())

@@ -11,5 +11,6 @@ class Vectors(unittest.TestCase):
         self.assertTrue(vectors)
         for vector in vectors:
             with self.subTest(bank=vector["bank"]):
-                self.assertEqual(subject(vector["bank"]), vector["subject"])
-                self.assertEqual(message_id(vector["bank"], vector["id"]), vector["message_id"])
+                tenant = vector.get("tenant", "")
+                self.assertEqual(subject(vector["bank"], tenant), vector["subject"])
+                self.assertEqual(message_id(vector["bank"], vector["id"], tenant), vector["message_id"])

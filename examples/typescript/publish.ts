@@ -9,9 +9,12 @@ if (!bank || !id || !content) {
   process.exit(1);
 }
 
-const connection = await connect({ servers: process.env.NATS_URL ?? "nats://127.0.0.1:4222" });
+const connection = await connect({
+  servers: process.env.NATS_URL ?? "nats://127.0.0.1:4222",
+  inboxPrefix: process.env.NATS_INBOX_PREFIX ?? "_INBOX",
+});
 try {
-  await retain(jetstream(connection), bank, { id, content, role: "user" });
+  await retain(jetstream(connection), bank, { id, content, role: "user" }, process.env.RETAIND_TENANT);
 } finally {
   await connection.close();
 }

@@ -4,13 +4,13 @@ import { test } from "node:test";
 
 import { messageId, subject } from "./retain.js";
 
-type Vector = Record<"bank" | "id" | "subject" | "message_id", string>;
+type Vector = Record<"bank" | "id" | "subject" | "message_id", string> & { tenant?: string };
 
 await test("subjects and message ids match the vectors", (): void => {
   const vectors = JSON.parse(readFileSync(new URL("../../vectors.json", import.meta.url), "utf8")) as Vector[];
   assert.ok(vectors.length > 0);
   for (const vector of vectors) {
-    assert.equal(subject(vector.bank), vector.subject);
-    assert.equal(messageId(vector.bank, vector.id), vector.message_id);
+    assert.equal(subject(vector.bank, vector.tenant), vector.subject);
+    assert.equal(messageId(vector.bank, vector.id, vector.tenant), vector.message_id);
   }
 });

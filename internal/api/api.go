@@ -85,7 +85,7 @@ func (s *server) routes() []route {
 		{adminOwn, "POST /v1/keys", "", http.StatusCreated, s.createKey},
 		{adminOwn, "GET /v1/keys", "tenant" + paging, http.StatusOK, list(s.read.ListKeys)},
 		{adminOwn, "DELETE /v1/keys/{id}", "", http.StatusNoContent, s.revokeKey},
-		{readOwn, "GET /v1/tenants", paging, http.StatusOK, list(s.read.ListTenants)},
+		{readOwn, "GET /v1/tenants", "tenant" + paging, http.StatusOK, list(s.read.ListTenants)},
 		{read, "GET /v1/tenants/{tenant}", "", http.StatusOK, s.status},
 		{admin, "DELETE /v1/tenants/{tenant}", "", http.StatusOK, s.forgetTenant},
 		{admin, "GET /v1/tenants/{tenant}/export", "", http.StatusOK, s.export},

@@ -166,6 +166,7 @@ paths:
       operationId: listTenants
       summary: Tenants that have banks, or have been given a key or a setting, by name
       parameters:
+        - $ref: '#/components/parameters/tenantFilter'
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/cursor'
       responses:

@@ -25,6 +25,14 @@ const (
 
 var keyShape = regexp.MustCompile(`^` + keyPrefix + `([a-z2-7]{16})_[A-Z2-7]{26,}$`)
 
+// IDOf returns the id within a key. Anything else comes back as it is.
+func IDOf(key string) string {
+	if parts := keyShape.FindStringSubmatch(key); parts != nil {
+		return parts[1]
+	}
+	return key
+}
+
 // ErrUnknown reports a secret that is neither the token nor a live key.
 var ErrUnknown = errors.New("no such token or key")
 

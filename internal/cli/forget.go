@@ -18,23 +18,29 @@ import (
 func newForgetCommand() *cobra.Command {
 	var (
 		document string
-		yes      bool
+		all, yes bool
 	)
 	cmd := &cobra.Command{
-		Use:   "forget --bank BANK [--document ID]",
-		Short: "Delete a bank or a document for good, with all that was learned from it",
+		Use:   "forget (--bank BANK [--document ID] | --tenant TENANT --all)",
+		Short: "Delete a document, a bank or a whole tenant for good, with all that was learned from it",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			bank, err := chosenBank(cmd, args)
+			scope, err := chosenScope(cmd, args)
+			bank := scope.Bank
 			switch {
 			case err != nil:
 				return err
-			case bank == "":
-				return errors.New("say what to forget: --bank BANK, and --document ID for only one document")
+			case all && (scope.Tenant == "" || cmd.Flags().Changed("document")):
+				return errors.New("--all forgets a whole tenant: give --tenant TENANT, and no bank or document")
+			case bank == "" && !all:
+				return errors.New("say what to forget: --bank BANK, and --document ID for only one document; or --tenant TENANT --all")
 			case cmd.Flags().Changed("document") && document == "":
 				return errors.New("--document is empty; to forget the whole bank, leave it out")
 			}
 			path, what := bankPath(bank), `the whole bank "`+printable(bank)+`"`
+			if all {
+				path, what = tenantPath(scope.Tenant), `the whole tenant "`+printable(scope.Tenant)+`"`
+			}
 			if document != "" {
 				path += "/documents/" + pathSegment(document)
 				what = `the document "` + printable(document) + `" of the bank "` + printable(bank) + `"`
@@ -46,7 +52,7 @@ func newForgetCommand() *cobra.Command {
 			}
 			return askAndShow(cmd, http.MethodDelete, path, nil, func(w io.Writer, gone view.Forgotten) {
 				if gone == (view.Forgotten{}) {
-					fmt.Fprintf(w, "No event was stored under %s.\n", strings.Replace(what, "the whole bank", "the bank", 1))
+					fmt.Fprintf(w, "No event was stored under %s.\n", strings.Replace(what, "the whole ", "the ", 1))
 					if document != "" {
 						fmt.Fprintln(w, "Ids are case-sensitive, and a text file's document is its base name, such as notes.txt.")
 					}
@@ -59,6 +65,7 @@ func newForgetCommand() *cobra.Command {
 	}
 	cmd.Flags().String("bank", "", "the bank")
 	cmd.Flags().StringVar(&document, "document", "", "forget only this document")
+	cmd.Flags().BoolVar(&all, "all", false, "forget every bank of the tenant")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "don't ask first, even on a terminal")
 	return cmd
 }

@@ -15,17 +15,23 @@ import (
 )
 
 // remoteHelp ends the help of every command that talks to a worker.
-const remoteHelp = "\n\nIt talks to the worker at RETAIND_URL (default http://127.0.0.1:8377),\nwith RETAIND_API_TOKEN if that is set."
+const remoteHelp = "\n\nIt talks to the worker at RETAIND_URL (default http://127.0.0.1:8377),\nwith the token or key in RETAIND_API_TOKEN if that is set."
 
 func newOperatorCommands() []*cobra.Command {
-	commands := []*cobra.Command{
+	return talkingToAWorker(
+		newKeysCommand(), newTenantsCommand(),
 		newStatusCommand(), newRecallCommand(), newContextCommand(), newFlushCommand(), newWakeCommand(), newReplayCommand(), newForgetCommand(),
 		newSwitchCommand("pause", "Stop calling the model, in the whole fleet",
 			"Paused. Events are still stored; `retaind resume` lets the model be called again."),
 		newSwitchCommand("resume", "Call the model again after a pause", "Resumed."),
-	}
+	)
+}
+
+// talkingToAWorker gives commands the help and the flags that all such commands share.
+func talkingToAWorker(commands ...*cobra.Command) []*cobra.Command {
 	for _, cmd := range commands {
 		cmd.Long = cmp.Or(cmd.Long, cmd.Short+".") + remoteHelp
+		addTenantFlag(cmd)
 		cmd.Flags().Bool("json", false, "print the worker's answer as JSON")
 	}
 	return commands
@@ -41,38 +47,59 @@ func askAndShow[T any](cmd *cobra.Command, method, path string, body any, show f
 	if err := worker.call(cmd.Context(), method, path, body, &answer); err != nil {
 		return err
 	}
+	return showAnswer(cmd, answer, show)
+}
+
+// listAndShow is [askAndShow] for all the pages of a list.
+func listAndShow[T any](cmd *cobra.Command, path string, show func(io.Writer, []T)) error {
+	worker, err := loadRemote()
+	if err != nil {
+		return err
+	}
+	separator := "?"
+	if strings.Contains(path, "?") {
+		separator = "&"
+	}
+	for all := (view.List[T]{Items: []T{}}); ; {
+		var page view.List[T]
+		if err := worker.call(cmd.Context(), http.MethodGet, path+separator+"cursor="+all.Next, nil, &page); err != nil {
+			return err
+		}
+		if all.Items, all.Next = append(all.Items, page.Items...), page.Next; all.Next == "" {
+			return showAnswer(cmd, all, func(w io.Writer, all view.List[T]) { show(w, all.Items) })
+		}
+	}
+}
+
+func showAnswer[T any](cmd *cobra.Command, answer T, show func(io.Writer, T)) error {
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
 		return printJSON(cmd.OutOrStdout(), answer)
 	}
 	var text strings.Builder
 	show(&text, answer)
-	_, err = io.WriteString(cmd.OutOrStdout(), text.String())
+	_, err := io.WriteString(cmd.OutOrStdout(), text.String())
 	return err
 }
 
 // chosenBank is the bank named by --bank or by the only argument, or "" if none
 // was. An empty name is an error: it comes from an unset shell variable, and
-// must not be taken to mean every bank.
+// must not be taken to mean every bank. A chosen tenant is put before the name.
 func chosenBank(cmd *cobra.Command, args []string) (string, error) {
-	flag := cmd.Flags().Lookup("bank")
-	switch {
+	tenant, err := chosenTenant(cmd)
+	var bank string
+	switch flag := cmd.Flags().Lookup("bank"); {
+	case err != nil:
+		return "", err
 	case flag.Changed && len(args) > 0:
 		return "", errors.New("name the bank once: with --bank, or as the argument")
 	case flag.Changed:
-		return flag.Value.String(), memory.CheckBank(flag.Value.String())
+		bank = flag.Value.String()
 	case len(args) > 0:
-		return args[0], memory.CheckBank(args[0])
+		bank = args[0]
 	default:
 		return "", nil
 	}
-}
-
-// scopePath is the path of a bank's routes, or of the fleet's if bank is empty.
-func scopePath(bank string) string {
-	if bank == "" {
-		return "/v1"
-	}
-	return bankPath(bank)
+	return fullName(tenant, bank), cmp.Or(memory.CheckBank(bank), memory.CheckBank(fullName(tenant, bank)))
 }
 
 func newFlushCommand() *cobra.Command {
@@ -103,14 +130,14 @@ func newWakeCommand() *cobra.Command {
 		Short: "Run parked and failed operations now, in one bank or in all",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			bank, err := chosenBank(cmd, args)
+			scope, err := chosenScope(cmd, args)
 			if err != nil {
 				return err
 			}
-			if bank != "" && cmd.Flags().Changed("all") {
+			if scope.Bank != "" && cmd.Flags().Changed("all") {
 				return errors.New("wake one bank or --all, not both")
 			}
-			return askAndShow(cmd, http.MethodPost, scopePath(bank)+"/wake", nil, func(w io.Writer, answer view.Woken) {
+			return askAndShow(cmd, http.MethodPost, scopedPath(scope, "/wake"), nil, func(w io.Writer, answer view.Woken) {
 				fmt.Fprintf(w, "Woke %s.\n", view.Plural(int64(answer.Woken), "operation"))
 			})
 		},
@@ -126,6 +153,9 @@ func newSwitchCommand(verb, short, done string) *cobra.Command {
 		Short: short,
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if tenant, err := chosenTenant(cmd); err != nil || tenant != "" {
+				return fmt.Errorf("%s acts on the whole fleet, and not on a tenant: leave out --tenant, and unset RETAIND_TENANT", verb)
+			}
 			return askAndShow(cmd, http.MethodPost, "/v1/"+verb, nil, func(w io.Writer, _ view.Paused) { fmt.Fprintln(w, done) })
 		},
 	}

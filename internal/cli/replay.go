@@ -25,14 +25,14 @@ func newReplayCommand() *cobra.Command {
 		Example: "  retaind replay --all --cause unavailable --since 6h --dry-run",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			bank, err := chosenBank(cmd, args)
+			scope, err := chosenScope(cmd, args)
 			if err != nil {
 				return err
 			}
-			if all == (bank != "") {
+			if all == (scope.Bank != "") {
 				return errors.New("say what to replay: either --bank BANK or --all (add --dry-run to count first)")
 			}
-			return askAndShow(cmd, http.MethodPost, scopePath(bank)+"/replay", replay, showReplayed)
+			return askAndShow(cmd, http.MethodPost, scopedPath(scope, "/replay"), replay, showReplayed)
 		},
 	}
 	flags := cmd.Flags()

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 // A retainRun is one run of the retain command.
 type retainRun struct {
 	files   []string
+	tenant  string
 	options files.Options
 	stdin   io.Reader
 	console *progressLine
@@ -63,11 +65,14 @@ replace a document, get a note on how to change them.`,
 			if err := checkRetainInput(paths, options, cmd.Flags().Changed("bank")); err != nil {
 				return err
 			}
+			tenant, err := chosenTenant(cmd)
+			if err != nil {
+				return err
+			}
 			run := &retainRun{
-				files: paths, options: options, stdin: cmd.InOrStdin(),
+				files: paths, tenant: tenant, options: options, stdin: cmd.InOrStdin(),
 				console: newProgressLine(cmd.ErrOrStderr()), banks: map[string]bool{},
 			}
-			var err error
 			switch ctx := cmd.Context(); {
 			case dryRun:
 				err = run.estimate(ctx)
@@ -90,6 +95,7 @@ replace a document, get a note on how to change them.`,
 	flags.BoolVar(&wait, "wait", false, "flush, and return once all is consolidated; fail if an event gave up or was rejected")
 	flags.BoolVar(&dryRun, "dry-run", false, "check the files and estimate the cost, with no server")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
+	addTenantFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("wait", "dry-run")
 	return cmd
 }
@@ -130,7 +136,7 @@ func (r *retainRun) publish(ctx context.Context, sent func(file int, m files.Mes
 		return 0, err
 	}
 	defer js.Conn().Close()
-	c, err := client.New(js, client.WithNamespace(string(settings.Namespace)), client.WithSourcePrefix(settings.SourcePrefix))
+	c, err := client.New(js, client.WithNamespace(string(settings.Namespace)), client.WithSourcePrefix(settings.SourcePrefix), client.WithTenant(r.tenant))
 	if err != nil {
 		return 0, err
 	}
@@ -187,7 +193,8 @@ func (r *retainRun) readFile(ctx context.Context, file int, take func(int, files
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if flaw != nil {
+		bank := fullName(r.tenant, m.Bank)
+		if flaw = cmp.Or(flaw, memory.CheckBank(bank)); flaw != nil {
 			bad(m.Line, flaw)
 			continue
 		}
@@ -201,7 +208,7 @@ func (r *retainRun) readFile(ctx context.Context, file int, take func(int, files
 			r.hasTextFile = true
 			options.Notice(noteOnTextFiles)
 		}
-		r.banks[m.Bank] = true
+		r.banks[bank] = true
 		r.result.Events += int64(len(m.Events))
 		if r.console.due() {
 			r.console.show("%s%s, %s", r.place(file, 0), source.progress(), view.Plural(r.result.Events, "event"))

@@ -101,7 +101,7 @@ func (r *retainRun) publishAndWait(ctx context.Context) error {
 	encoder := gob.NewEncoder(buffer)
 	sequence, err := r.publish(ctx, func(file int, m files.Message) (err error) {
 		for _, e := range memory.Parse(memory.Message{Bank: memory.EncodeBank(m.Bank), Body: m.Body}).Events { // as a worker will
-			err = errors.Join(err, encoder.Encode(sentEvent{eventKey{m.Bank, e.ID, sha256.Sum256(e.Raw)}, file, m.Line}))
+			err = errors.Join(err, encoder.Encode(sentEvent{eventKey{fullName(r.tenant, m.Bank), e.ID, sha256.Sum256(e.Raw)}, file, m.Line}))
 		}
 		return err
 	})

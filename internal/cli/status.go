@@ -19,13 +19,15 @@ func newStatusCommand() *cobra.Command {
 		Short: "Show the model's state, what is waiting or given up, and today's cost",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			bank, err := chosenBank(cmd, args)
+			scope, err := chosenScope(cmd, args)
 			if err != nil {
 				return err
 			}
 			path := "/v1/status"
-			if bank != "" {
-				path = bankPath(bank)
+			if scope.Bank != "" {
+				path = bankPath(scope.Bank)
+			} else if scope.Tenant != "" {
+				path = tenantPath(scope.Tenant)
 			}
 			return askAndShow(cmd, http.MethodGet, path, nil, showStatus)
 		},
@@ -40,6 +42,9 @@ func showStatus(w io.Writer, s view.Status) {
 	}
 	count := func(n int64, what string) string { return view.Count(n) + " " + what }
 
+	if s.Tenant != "" {
+		line("Tenant", s.Tenant)
+	}
 	if s.Bank != "" {
 		line("Bank", s.Bank)
 	}

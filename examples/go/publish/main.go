@@ -31,7 +31,8 @@ func run(bank string, event client.Event) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 
-	conn, err := nats.Connect(cmp.Or(os.Getenv("NATS_URL"), nats.DefaultURL))
+	conn, err := nats.Connect(cmp.Or(os.Getenv("NATS_URL"), nats.DefaultURL),
+		nats.CustomInboxPrefix(cmp.Or(os.Getenv("NATS_INBOX_PREFIX"), "_INBOX")))
 	if err != nil {
 		return err
 	}
@@ -42,6 +43,7 @@ func run(bank string, event client.Event) error {
 	}
 	retaind, err := client.New(js,
 		client.WithURL(cmp.Or(os.Getenv("RETAIND_URL"), "http://127.0.0.1:8377")),
+		client.WithTenant(os.Getenv("RETAIND_TENANT")),
 		client.WithToken(os.Getenv("RETAIND_API_TOKEN")))
 	if err != nil {
 		return err

@@ -25,6 +25,7 @@ func (t *Tx) Emit(bank, typ string, data map[string]any) {
 type Unsent struct {
 	Bank, Type string
 	Body       []byte
+	ForTenant  bool
 }
 
 func (t *Tx) saveOutcomes() error {
@@ -62,7 +63,8 @@ func (db *DB) Relay(ctx context.Context, limit int, publish func([]Unsent) error
 	_, err := db.Change(ctx, pg.Keyed, nil, func(t *Tx) error {
 		pg.Each(t.Tx, func(u Unsent) { unsent = append(unsent, u) },
 			`DELETE FROM outbox WHERE id = ANY(ARRAY(SELECT id FROM outbox ORDER BY id LIMIT $1 FOR UPDATE SKIP LOCKED))
-			RETURNING bank, type, body`, limit)
+			RETURNING bank, type, body,
+				(SELECT enrolled FROM tenants WHERE tenant = tenant_of(outbox.bank)) IS TRUE AS for_tenant`, limit)
 		if err := t.Flush(ctx); err != nil || len(unsent) == 0 {
 			return err
 		}
