@@ -94,6 +94,9 @@ func TestOutcomesOfEveryTypeAreAsDocumentedAndHoldNoRememberedText(t *testing.T)
 	r.settle()
 	must(w.ForgetDocument(t.Context(), bank, "chat"))(t)
 	must(w.ForgetBank(t.Context(), bank))(t)
+	r.learn(bank, saying("I was born in Zagora."))
+	r.sim.Set(sim.Config{Poisons: []sim.Poison{{Marker: "Zagora", Fault: sim.Refused, Purpose: memory.Consolidate, Anywhere: true}}})
+	r.learn(bank, saying("I like tea."))
 	r.useEveryDataRight(w, bank)
 
 	for kind, want := range map[string]string{
@@ -105,6 +108,7 @@ func TestOutcomesOfEveryTypeAreAsDocumentedAndHoldNoRememberedText(t *testing.T)
 		"mental_model.refreshed":  `"name":"home"`,
 		"mental_model.failed":     `"name":"trip"`,
 		"document.deleted":        `"document_id":"chat","events":1,"facts":1,"observations":1`,
+		"observation.withheld":    `"cause":"refused"`,
 		"bank.deleted":            `"facts":1`,
 	} {
 		if got := r.awaitOutcome(kind).Data; !strings.Contains(string(got), want) {
@@ -129,7 +133,7 @@ func TestOutcomesOfEveryTypeAreAsDocumentedAndHoldNoRememberedText(t *testing.T)
 	if got, want := slices.Sorted(maps.Keys(seen)), slices.Sorted(maps.Keys(channel.Messages)); !slices.Equal(got, want) {
 		t.Errorf("published %v, and documented %v", got, want)
 	}
-	for _, remembered := range []string{"Zamora", "Zanzibar", "Zagreb", "Zambia", "Zurich"} {
+	for _, remembered := range []string{"Zamora", "Zanzibar", "Zagreb", "Zambia", "Zurich", "Zagora"} {
 		if strings.Contains(told, remembered) {
 			t.Errorf("an outcome or a log tells of %s", remembered)
 		}

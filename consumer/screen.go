@@ -27,6 +27,9 @@ func (w *Worker) screen(t *turn) (err error) {
 			return false
 		}
 		test := &persistence.Call{Prompt: memory.Prompt{Task: memory.Consolidate, Facts: harmless, Observations: suspects[from:to]}}
+		if from == to { // a weak model may fail beside any observation at all
+			test.Prompt.Observations = []memory.Observation{{ID: 2, Text: "The door is green.", Time: said, StatedAt: said}}
+		}
 		test.Most, _ = w.size(t, test.Prompt)
 		err = w.ask(t, func(int) ([]*persistence.Call, error) { return []*persistence.Call{test}, nil })
 		unclear = test.Failure.Class != policy.OK && test.Failure.Class != failed.Failure.Class

@@ -49,7 +49,7 @@ channels:
     description: What happened, at least once and in no order. The stream is RETAIND_OUTCOMES.
     parameters:
       topic: { enum: [retain, consolidation, mental_model, document, bank, event, fact, observation, rebuild] }
-      result: { enum: [completed, gave_up, rejected, failed, refreshed, deleted, corrected, expired, imported] }
+      result: { enum: [completed, gave_up, rejected, failed, refreshed, deleted, corrected, expired, imported, withheld] }
       bank: { $ref: "#/components/parameters/bank" }
     messages:
       retain.completed:

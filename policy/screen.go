@@ -25,7 +25,7 @@ func (p Policy) Screens(t RetryState, class Class) bool {
 // FindCulprit finds one of n observations that makes calls fail, in about log2(n) + 4
 // calls. fails makes a harmless call that shows those from one index up to another, and
 // reports whether it failed in the same way. One is blamed only if it fails alone twice,
-// while a call with none passes.
+// while a call with none of them passes.
 func FindCulprit(n int, fails func(from, to int) bool) (index int, found bool) {
 	if n == 0 || !fails(0, n) || fails(0, 0) {
 		return 0, false

@@ -13,11 +13,11 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-// JSON is the text of a value of type json, and JSONB of type jsonb. Nil is null.
-type (
-	JSON  []byte
-	JSONB []byte
-)
+// JSON is the text of a value of type json. Nil is null.
+type JSON []byte
+
+// JSONB is [JSON] for the type jsonb.
+type JSONB []byte
 
 // A column is an exported field of a struct, or of one that it embeds. Its name
 // is the field's in snake case. The zero time stands for null.
