@@ -64,11 +64,16 @@ func (c *Client) search(ctx context.Context, bank, route string, query, answer a
 }
 
 func (c *Client) call(ctx context.Context, method, path string, body []byte, answer any) error {
-	req, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(body))
+	return c.exchange(ctx, method, path, "application/json", bytes.NewReader(body), decodeInto(answer))
+}
+
+// exchange makes a request, and hands the body of a successful answer to read.
+func (c *Client) exchange(ctx context.Context, method, path, contentType string, body io.Reader, read func(io.Reader) error) error {
+	req, err := http.NewRequestWithContext(ctx, method, c.url+path, body)
 	if err != nil {
 		return err
 	}
-	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Content-Type", contentType)
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}
@@ -84,13 +89,20 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, ans
 		_ = json.NewDecoder(io.LimitReader(resp.Body, 1<<16)).Decode(&refusal) // A proxy's page leaves the status text.
 		return &refusal.Error
 	}
-	if answer == nil {
+	return read(resp.Body)
+}
+
+// decodeInto reads JSON into answer, unless that is nil.
+func decodeInto(answer any) func(io.Reader) error {
+	return func(body io.Reader) error {
+		if answer == nil {
+			return nil
+		}
+		if err := json.NewDecoder(body).Decode(answer); err != nil {
+			return fmt.Errorf("read retaind's answer: %w", err)
+		}
 		return nil
 	}
-	if err := json.NewDecoder(resp.Body).Decode(answer); err != nil {
-		return fmt.Errorf("read retaind's answer: %w", err)
-	}
-	return nil
 }
 
 // pathSegment escapes dots too, or a name such as ".." would be a step up.

@@ -58,16 +58,21 @@ func (r remote) call(ctx context.Context, method, path string, body, answer any)
 			return fmt.Errorf("encode the request: %w", err)
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, r.URL+path, &payload)
+	return r.exchange(ctx, method, path, "application/json", &payload, remoteTimeout, r.decodeInto(answer))
+}
+
+// exchange makes a request, and hands the body of a successful answer to read. A timeout of 0 is none.
+func (r remote) exchange(ctx context.Context, method, path, contentType string, body io.Reader, timeout time.Duration, read func(io.Reader) error) error {
+	req, err := http.NewRequestWithContext(ctx, method, r.URL+path, body)
 	if err != nil {
 		return fmt.Errorf("build the request: %w", err)
 	}
-	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Content-Type", contentType)
 	if r.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+r.Token)
 	}
 	client := http.Client{
-		Timeout: remoteTimeout,
+		Timeout: timeout,
 		// Following a redirect turns a POST or DELETE into a GET, which would look like success.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
@@ -83,13 +88,20 @@ func (r remote) call(ctx context.Context, method, path string, body, answer any)
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		return r.refusal(resp)
 	}
-	if answer == nil {
+	return read(resp.Body)
+}
+
+// decodeInto reads JSON into answer, unless that is nil.
+func (r remote) decodeInto(answer any) func(io.Reader) error {
+	return func(body io.Reader) error {
+		if answer == nil {
+			return nil
+		}
+		if err := json.NewDecoder(body).Decode(answer); err != nil {
+			return fmt.Errorf("%s did not answer as a retaind worker does (%w): check RETAIND_URL", r.URL, err)
+		}
 		return nil
 	}
-	if err := json.NewDecoder(resp.Body).Decode(answer); err != nil {
-		return fmt.Errorf("%s did not answer as a retaind worker does (%w): check RETAIND_URL", r.URL, err)
-	}
-	return nil
 }
 
 func (r remote) refusal(resp *http.Response) error {

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/retaind/retaind/memory"
+)
+
+func TestAnOperatorCorrectsMovesAndDeletesFromTheTerminal(t *testing.T) {
+	rig := startOperated(t)
+	rig.Retain("acme.ana", `{"items": [{"id": "..", "content": "I like tea."}, {"content": "I own a bike."}, {"content": "I live in Rome."}]}`)
+	rig.Settle()
+	file := filepath.Join(t.TempDir(), "acme.jsonl")
+	if err := os.WriteFile(file, []byte(operate(t, "I like tea.", "export", "--tenant", "acme", "--bank", "ana")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	operate(t, `"tenant":"acme"`, "export", "--tenant", "acme")
+	operate(t, "error: say what to export", "export")
+	operate(t, "Imported 3 events, 3 facts, 3 observations and 0 mental models.", "import", "--bank", "bob", file)
+	operate(t, "nothing was changed", "import", "--bank", "bob", file)
+	operate(t, "error: nothing was imported: line 1", "import", "--bank", "cy", "-")
+	operate(t, "is a directory", "import", "--bank", "cy", filepath.Dir(file))
+
+	id := func(sort, query string) string {
+		var found struct{ Items []memory.Recalled }
+		if err := json.Unmarshal([]byte(operate(t, query, "recall", "--bank", "bob", "--json", "--types", sort, query)), &found); err != nil {
+			t.Fatal(err)
+		}
+		return fmt.Sprint(found.Items[slices.IndexFunc(found.Items, func(r memory.Recalled) bool { return r.Type == sort })].ID)
+	}
+	operate(t, "now reads: I live in Porto.", "correct", "--bank", "bob", "--fact", id("fact", "Rome"), "I live in", "Porto.")
+	operate(t, "error: name the fact", "correct", "--bank", "bob", "I live in Porto.")
+	rig.Settle()
+	operate(t, "reads 2 events again", "rebuild", "bob", "--dry-run")
+
+	operate(t, "error: --event is empty", "forget", "--bank", "bob", "--event", "")
+	operate(t, "error: give only one of", "forget", "--bank", "bob", "--event", "x", "--fact", "1")
+	operate(t, "error: --all forgets a whole tenant", "forget", "--tenant", "acme", "--all", "--fact", "1")
+	operate(t, "error: the bank has no event", "forget", "--bank", "bob", "--event", "x")
+	operate(t, "1 event, 1 fact, 1 observation", "forget", "--bank", "bob", "--event", "..")
+	operate(t, "0 events, 1 fact, 1 observation", "forget", "--bank", "bob", "--fact", id("fact", "Porto"))
+	operate(t, "0 events, 1 fact, 1 observation", "forget", "--bank", "bob", "--observation", id("observation", "bike"))
+	operate(t, "Started.", "rebuild", "--bank", "acme.ana")
+}
