@@ -29,7 +29,8 @@ func (w *Worker) Settings(ctx context.Context, tenant, bank string) (InForce, er
 }
 
 // ChangeSettings applies edit to the own settings of a bank, or else a tenant, or else the
-// fleet. They outlast restarts, and work that the old ones held goes on at once.
+// fleet. They outlast restarts, and work that the old ones held goes on at once. If the
+// result fails [policy.Settings.Check], nothing changes.
 func (w *Worker) ChangeSettings(ctx context.Context, tenant, bank string, edit func(*policy.Settings)) error {
 	if err := memory.CheckBank(bank); bank != "" && err != nil {
 		return err

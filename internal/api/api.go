@@ -82,6 +82,13 @@ func (s *server) routes() []route {
 		{admin, "POST /v1/pause", "", http.StatusOK, s.setPaused(true)},
 		{admin, "POST /v1/resume", "", http.StatusOK, s.setPaused(false)},
 
+		{read, "GET /v1/settings", "", http.StatusOK, s.settings},
+		{admin, "PATCH /v1/settings", "", http.StatusOK, s.changeSettings},
+		{read, "GET /v1/tenants/{tenant}/settings", "", http.StatusOK, s.settings},
+		{admin, "PATCH /v1/tenants/{tenant}/settings", "", http.StatusOK, s.changeSettings},
+		{read, "GET " + bank + "/settings", "", http.StatusOK, s.settings},
+		{admin, "PATCH " + bank + "/settings", "", http.StatusOK, s.changeSettings},
+
 		{adminOwn, "POST /v1/keys", "", http.StatusCreated, s.createKey},
 		{adminOwn, "GET /v1/keys", "tenant" + paging, http.StatusOK, list(s.read.ListKeys)},
 		{adminOwn, "DELETE /v1/keys/{id}", "", http.StatusNoContent, s.revokeKey},

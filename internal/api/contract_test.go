@@ -202,6 +202,9 @@ func TestEveryRouteAnswersAsTheContractSays(t *testing.T) {
 		c.expect(200, "woken", "POST "+scope+"/wake", "")
 		c.expect(200, `"total":1`, "POST "+scope+"/replay", `{"dry_run": true}`)
 	}
+	for _, scope := range []string{ana, "/v1/tenants/acme", "/v1"} {
+		c.expect(200, `"own":9`, "PATCH "+scope+"/settings", `{"max_in_flight": 9}`)
+	}
 	c.expect(204, "", "DELETE /v1/keys/"+key.ID, "")
 	c.expect(200, `"events":0`, "DELETE /v1/tenants/acme", "")
 	c.expect(200, `"paused":false`, "POST /v1/resume", "")

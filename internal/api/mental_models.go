@@ -3,14 +3,9 @@ package api
 import (
 	"errors"
 	"net/http"
-	"strings"
 
 	"github.com/retaind/retaind/persistence"
-)
-
-const (
-	maxNameBytes     = 128
-	maxQuestionBytes = 2000
+	"github.com/retaind/retaind/policy"
 )
 
 func (s *server) define(r *request) (any, error) {
@@ -20,12 +15,8 @@ func (s *server) define(r *request) (any, error) {
 	}
 	r.decode(&body, "a question")
 	body.Question = r.either("question", body.Question, body.Query)
-	r.checkText("question", body.Question)
-	if len(r.name) > maxNameBytes {
-		r.fail("a mental model's name is at most %d bytes", maxNameBytes)
-	}
-	if strings.TrimSpace(body.Question) == "" || len(body.Question) > maxQuestionBytes {
-		r.fail(`send {"question": "…"}, with a question of 1 to %d bytes`, maxQuestionBytes)
+	if err := policy.CheckMentalModel(r.name, body.Question); err != nil {
+		r.fail(`%v: send {"question": "…"}`, err)
 	}
 	if r.err != nil {
 		return nil, r.err

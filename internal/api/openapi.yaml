@@ -186,6 +186,53 @@ paths:
       responses:
         '200': {$ref: '#/components/responses/Forgotten'}
         default: {$ref: '#/components/responses/Error'}
+  /v1/settings:
+    get:
+      operationId: getFleetSettings
+      summary: The settings in force for the fleet
+      responses:
+        '200': {$ref: '#/components/responses/Settings'}
+        default: {$ref: '#/components/responses/Error'}
+    patch:
+      operationId: changeFleetSettings
+      summary: Change the settings of the fleet
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/SettingsPatch'}}}
+      responses:
+        '200': {$ref: '#/components/responses/Settings'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/tenants/{tenant}/settings:
+    parameters: [$ref: '#/components/parameters/tenant']
+    get:
+      operationId: getTenantSettings
+      summary: The settings in force for a tenant
+      responses:
+        '200': {$ref: '#/components/responses/Settings'}
+        default: {$ref: '#/components/responses/Error'}
+    patch:
+      operationId: changeTenantSettings
+      summary: Change the settings of a tenant
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/SettingsPatch'}}}
+      responses:
+        '200': {$ref: '#/components/responses/Settings'}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/settings:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: getBankSettings
+      summary: The settings in force for a bank
+      responses:
+        '200': {$ref: '#/components/responses/Settings'}
+        default: {$ref: '#/components/responses/Error'}
+    patch:
+      operationId: changeBankSettings
+      summary: Change the settings of a bank
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/SettingsPatch'}}}
+      responses:
+        '200': {$ref: '#/components/responses/Settings'}
+        default: {$ref: '#/components/responses/Error'}
   /v1/banks/{bank}:
     parameters: [$ref: '#/components/parameters/bank']
     get:
@@ -595,6 +642,9 @@ components:
     TenantList:
       description: One page.
       content: {application/json: {schema: {$ref: '#/components/schemas/TenantList'}}}
+    Settings:
+      description: The settings in force.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Settings'}}}
     Woken:
       description: How many operations were woken.
       content: {application/json: {schema: {$ref: '#/components/schemas/Woken'}}}
@@ -674,6 +724,81 @@ components:
         failed: {$ref: '#/components/schemas/FailedCounts'}
         model: {$ref: '#/components/schemas/Model'}
         usage: {type: array, items: {$ref: '#/components/schemas/Usage'}, description: "Today's ledger."}
+    Settings:
+      type: object
+      description: |
+        Each setting has the value in force and the level that it comes from: the tightest
+        for a limit, and the nearest for the rest. own is what this scope itself sets, if
+        anything. For a key, the fleet's daily_tokens and max_in_flight are left out of account.
+      required: [daily_tokens, max_in_flight, paused, batch_wait, keep_for, instructions, mental_models]
+      properties:
+        daily_tokens: {$ref: '#/components/schemas/LimitSetting'}
+        max_in_flight: {$ref: '#/components/schemas/LimitSetting'}
+        paused: {$ref: '#/components/schemas/PausedSetting'}
+        batch_wait: {$ref: '#/components/schemas/DurationSetting'}
+        keep_for: {$ref: '#/components/schemas/DurationSetting'}
+        instructions: {$ref: '#/components/schemas/InstructionsSetting'}
+        mental_models: {$ref: '#/components/schemas/TemplatesSetting'}
+    Level: {type: string, enum: [bank, tenant, fleet, environment, default]}
+    LimitSetting:
+      type: object
+      description: 0 is no limit.
+      required: [value, level]
+      properties:
+        value: {type: integer, format: int64}
+        level: {$ref: '#/components/schemas/Level'}
+        own: {type: integer, format: int64}
+    PausedSetting:
+      type: object
+      description: It is true if any level is paused.
+      required: [value, level]
+      properties:
+        value: {type: boolean}
+        level: {$ref: '#/components/schemas/Level'}
+        own: {type: boolean}
+    DurationSetting:
+      type: object
+      description: A duration such as 5m or 30d.
+      required: [value, level]
+      properties:
+        value: {type: string}
+        level: {$ref: '#/components/schemas/Level'}
+        own: {type: string}
+    InstructionsSetting:
+      type: object
+      description: For a key, the value is null if it is the fleet's.
+      required: [value, level]
+      properties:
+        value: {type: string, nullable: true}
+        level: {$ref: '#/components/schemas/Level'}
+        own: {type: string}
+    TemplatesSetting:
+      type: object
+      description: Questions, by name.
+      required: [value, level]
+      properties:
+        value: {type: object, additionalProperties: {type: string}}
+        level: {$ref: '#/components/schemas/Level'}
+        own: {type: object, additionalProperties: {type: string}}
+    SettingsPatch:
+      type: object
+      description: |
+        A setting that is left out stays, and null clears one. If any is refused, none
+        changes. A key can't change daily_tokens, max_in_flight or paused at its own level.
+      properties:
+        daily_tokens: {type: integer, format: int64, minimum: 0, nullable: true, description: Tokens in a UTC day. 0 is no limit.}
+        max_in_flight: {type: integer, format: int32, minimum: 0, nullable: true, description: Model calls at once. 0 is no limit.}
+        paused: {type: boolean, nullable: true}
+        batch_wait: {type: string, nullable: true, example: 5m, description: At most 24h.}
+        keep_for: {type: string, nullable: true, example: 30d, description: Older events are deleted for good. "0" keeps them for ever.}
+        instructions: {type: string, nullable: true, description: At most 4000 bytes.}
+        mental_models:
+          description: At most 20 templates, which replace this level's. A name has 1 to 128 bytes, and a question 1 to 2000.
+          oneOf:
+            - {type: object, nullable: true, maxProperties: 20, additionalProperties: {type: string}}
+            - type: array
+              maxItems: 20
+              items: {type: object, required: [name, question], properties: {name: {type: string}, question: {type: string}}}
     EventCounts:
       type: object
       required: [pending, ingested, gave_up, duplicate, rejected]

@@ -1,12 +1,10 @@
 package archive
 
 import (
-	"encoding/json"
-	"strings"
-)
+	"time"
 
-// maxSettingsBytes is the most that the API takes. Every transaction of a bank reads its settings.
-const maxSettingsBytes = 64 << 10
+	"github.com/retaind/retaind/policy"
+)
 
 // selectSettings reads the settings of the owner $1, at a level that follows it.
 const selectSettings = `SELECT level, daily_tokens, max_in_flight, extract(epoch FROM batch_wait) AS batch_wait, instructions, mental_models,
@@ -28,7 +26,7 @@ type settings struct {
 	tagged
 	Level        string            `json:"level"`
 	DailyTokens  *int64            `json:"daily_tokens,omitempty"`
-	MaxInFlight  *int32            `json:"max_in_flight,omitempty"`
+	MaxInFlight  *int              `json:"max_in_flight,omitempty"`
 	BatchWait    *duration         `json:"batch_wait,omitempty"`
 	Instructions *string           `json:"instructions,omitempty"`
 	MentalModels map[string]string `json:"mental_models,omitzero"`
@@ -38,12 +36,11 @@ type settings struct {
 
 func (v *settings) stage(s *stager) {
 	s.require(v.Level == "bank", `the level of a bank's settings is "bank"`)
-	s.require((v.DailyTokens == nil || *v.DailyTokens >= 0) && (v.MaxInFlight == nil || *v.MaxInFlight >= 0), "a limit is negative")
-	encoded, _ := json.Marshal(v) // it was just decoded
-	s.require(len(encoded) <= maxSettingsBytes, "it is too long")
-	for name, question := range v.MentalModels {
-		s.requireName("mental model's name", name)
-		s.require(strings.TrimSpace(question) != "", "a mental model has no question")
+	if err := (policy.Settings{
+		DailyTokens: v.DailyTokens, MaxInFlight: v.MaxInFlight, Paused: v.Paused, BatchWait: (*time.Duration)(v.BatchWait),
+		Instructions: v.Instructions, MentalModels: v.MentalModels, KeepFor: (*time.Duration)(v.KeepFor),
+	}).Check(); err != nil {
+		s.require(false, err.Error())
 	}
 	row := columns{
 		"key": "", "batch_wait": v.BatchWait.interval(), "instructions": v.Instructions, "mental_models": v.MentalModels, "keep_for": v.KeepFor.interval(),

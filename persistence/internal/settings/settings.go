@@ -75,6 +75,9 @@ func Change(ctx context.Context, db *queue.DB, s Scope, edit func(*policy.Settin
 		was, now = *s.own(&levels), *s.own(&levels)
 		now.MentalModels = maps.Clone(now.MentalModels)
 		edit(&now)
+		if err := now.Check(); err != nil {
+			return err
+		}
 		save(t, owner, level, was, now)
 		return nil
 	}); err != nil {
