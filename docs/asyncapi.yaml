@@ -46,7 +46,7 @@ channels:
 
   outcomes:
     address: retaind.outcome.{topic}.{result}.{bank}
-    description: What happened, at least once and in no order. The stream is RETAIND_OUTCOMES.
+    description: What happened, at least once and in no order. The stream is RETAIND_OUTCOMES. A tenant with a key or a setting also gets a copy in which the dot after its name is bare.
     parameters:
       topic: { enum: [retain, consolidation, mental_model, document, bank, event, fact, observation, rebuild] }
       result: { enum: [completed, gave_up, rejected, failed, refreshed, deleted, corrected, expired, imported, withheld] }

@@ -117,7 +117,7 @@ func (s *server) routes() []route {
 		{read, "GET " + bank + "/observations", "state" + paging, http.StatusOK, list(s.read.ListObservations, observationStates...)},
 		{read, "GET " + bank + "/operations", "state kind cause" + paging, http.StatusOK, list(s.read.ListOperations, operationStates...)},
 		{read, "GET " + bank + "/failures", "kind cause since until" + paging, http.StatusOK, list(s.read.ListFailures)},
-		{read, "GET " + bank + "/usage", "kind since until" + paging, http.StatusOK, list(s.read.ListUsage)},
+		{read, "GET " + bank + "/usage", "by kind since until" + paging, http.StatusOK, list(s.read.ListUsage)},
 		{write, "POST " + bank + "/consolidate", "", http.StatusAccepted, s.consolidate},
 		{write, "POST " + bank + "/flush", "", http.StatusAccepted, s.flush},
 		{admin, "GET " + bank + "/export", "", http.StatusOK, s.export},
@@ -151,7 +151,7 @@ func New(c Config) http.Handler {
 	if c.Metrics != nil {
 		guarded.Handle("GET /metrics", s.fleetOnly(c.Metrics))
 	}
-	guarded.Handle("/", dashboard.New(dashboard.Config{Store: c.Store, Worker: c.Worker, Token: c.Token, Log: c.Log}))
+	guarded.Handle("/", dashboard.New(dashboard.Config{Store: c.Store, Worker: c.Worker, Token: c.Token, Keys: c.Keys, Log: c.Log}))
 
 	root := http.NewServeMux()
 	root.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, healthy) })

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/persistence"
@@ -16,6 +17,7 @@ var (
 	operationStates   = []string{"queued", "running", "waiting", "batching", "failed"}
 	eventStates       = []string{"pending", "ingested", "gave_up", "duplicate", "rejected"}
 	factStates        = []string{"unconsolidated", "consolidated", "set_aside"}
+	usageGroups       = []string{"bank", "tenant", "model", "bank,model", "tenant,model"}
 	observationStates = []string{"current", "superseded", "all"}
 )
 
@@ -26,6 +28,7 @@ func list[T any](read func(context.Context, view.Filter) (view.List[T], error), 
 		if err != nil {
 			r.fail("%v", err)
 		}
+		by := r.choice("by", usageGroups...)
 		f := view.Filter{
 			Tenant:      r.scope.Tenant,
 			Bank:        r.scope.Bank,
@@ -36,9 +39,14 @@ func list[T any](read func(context.Context, view.Filter) (view.List[T], error), 
 			Observation: int64(r.number("observation")),
 			Since:       r.time("since"),
 			Until:       r.time("until"),
-			EachBank:    r.choice("by", "bank") != "",
+			EachBank:    strings.HasPrefix(by, "bank"),
+			EachTenant:  strings.HasPrefix(by, "tenant"),
+			EachModel:   strings.HasSuffix(by, "model"),
 			Limit:       r.number("limit"),
 			After:       after,
+		}
+		if f.EachModel && f.Kind != "" {
+			r.fail("usage by model is not kept by kind: leave out one of them")
 		}
 		if r.checkPeriod(f.Since, f.Until); r.err != nil {
 			return nil, r.err

@@ -26,7 +26,7 @@ paths:
       summary: The ledger, latest UTC day first
       parameters:
         - $ref: '#/components/parameters/tenantFilter'
-        - {name: by, in: query, description: Lines for each bank in place of the fleet's totals., schema: {type: string, enum: [bank]}}
+        - {name: by, in: query, description: 'Lines for each bank or tenant in place of totals, and for each model in place of each kind and result.', schema: {type: string, enum: [bank, tenant, model, 'bank,model', 'tenant,model']}}
         - $ref: '#/components/parameters/kind'
         - $ref: '#/components/parameters/since'
         - $ref: '#/components/parameters/until'
@@ -487,6 +487,7 @@ paths:
       operationId: listBankUsage
       summary: The bank's ledger, latest UTC day first
       parameters:
+        - {name: by, in: query, description: Lines for each model in place of each kind and result., schema: {type: string, enum: [model]}}
         - $ref: '#/components/parameters/kind'
         - $ref: '#/components/parameters/since'
         - $ref: '#/components/parameters/until'
@@ -869,10 +870,16 @@ components:
         throttled_until: {type: string, format: date-time}
     Usage:
       type: object
-      required: [day, kind, result, calls, input_tokens, output_tokens, cost]
+      description: A line has a kind and a result, unless it is by model.
+      required: [day, calls, input_tokens, output_tokens, cost]
       properties:
         day: {type: string, format: date}
-        bank_id: {type: string, description: "Absent from the fleet's totals."}
+        tenant: {type: string, description: "Absent from the fleet's totals, and for banks with no tenant."}
+        bank_id: {type: string, description: "Absent from totals."}
+        model: {type: string}
+        cached_input_tokens: {type: integer, format: int64, description: "By model only, and absent if 0. A part of input_tokens."}
+        cache_write_tokens: {type: integer, format: int64, description: "By model only, and absent if 0. A part of input_tokens."}
+        reasoning_tokens: {type: integer, format: int64, description: "By model only, and absent if 0. A part of output_tokens."}
         kind: {type: string}
         result: {type: string, description: "ok, lost, or a failure class."}
         calls: {type: integer, format: int64}

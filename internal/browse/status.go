@@ -27,8 +27,6 @@ const countSums = `sum(pending) AS pending, sum(ingested) AS ingested, sum(gave_
 	sum(rejected) AS rejected, sum(facts) AS facts, sum(unconsolidated) AS unconsolidated,
 	sum(set_aside) AS set_aside, sum(observations) AS observations`
 
-const usageSums = `sum(calls) AS calls, sum(input) AS input_tokens, sum(output) AS output_tokens, sum(cost) AS cost`
-
 // Status is [Reader.StatusOf] one bank, or the fleet if bank is empty.
 func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
 	return r.StatusOf(ctx, view.Scope{Bank: bank})
@@ -110,25 +108,6 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 		status.Model.CostToday += line.Cost
 	}
 	return status, nil
-}
-
-// ListUsage lists the ledger, latest day first. It filters by Tenant, Bank, EachBank,
-// Kind, and the UTC days of Since and Until.
-func (r Reader) ListUsage(ctx context.Context, f view.Filter) (view.List[view.Usage], error) {
-	const age = `(date '1970-01-01' - day)`
-	bank, whose := "@bank::text", cmp.Or(within(f, "bank"), " AND bank = ''")
-	if f.EachBank {
-		bank, whose = "bank", " AND bank <> ''"+within(f, "bank")
-	}
-	return readPage[view.Usage](ctx, r, "the ledger", `
-		SELECT *, `+cursorColumn(age, "bank_id", "kind", "result")+` FROM (
-			SELECT day, `+bank+` COLLATE "C" AS bank_id, kind, result, `+usageSums+` FROM usage WHERE true`+whose+
-		andIf(f.Kind != "", "kind = @kind")+
-		andIf(!f.Since.IsZero(), "day >= @since::timestamptz::date")+
-		andIf(!f.Until.IsZero(), "day <= @until::timestamptz::date")+` GROUP BY 1, 2, 3, 4
-		) line WHERE true`+
-		andIf(f.After != nil, "("+age+", bank_id, kind, result) > (@after::bigint, @after1, @after2, @after3)")+`
-		ORDER BY day DESC, bank_id, kind, result LIMIT @limit`, f)
 }
 
 // Activity returns the fleet's throughput in the last n intervals, oldest first. Each

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/retaind/retaind/internal/auth"
 	"github.com/retaind/retaind/internal/view"
 )
 
@@ -17,19 +18,16 @@ func (d *dashboard) act(run action) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), actionTimeout)
 		defer cancel()
-		var n int
-		bank, err := bankOf(r)
-		if err == nil {
-			n, err = run(ctx, r, bank)
-		}
+		scope := scopeOf(r)
+		n, err := run(ctx, r, scope.Bank)
 		if err != nil {
 			d.fail(w, r, err)
 			return
 		}
-		if found, err := d.read.HasBank(ctx, bank); err == nil && !found {
-			bank = "" // Its last item was deleted, and its page with it.
+		if found, err := d.read.HasBank(ctx, scope.Bank); err == nil && !found {
+			scope.Bank = "" // Its last item was deleted, and its page with it.
 		}
-		redirect(w, r, link(bankURL(bank), "done", r.URL.Path[1:], "n", strconv.Itoa(n)))
+		redirect(w, r, link(bankURL(scope.Bank), "tenant", scope.Tenant, "done", r.URL.Path[1:], "n", strconv.Itoa(n)))
 	}
 }
 
@@ -43,6 +41,7 @@ func notice(r *http.Request) string {
 		"correct": "Corrected the fact. Its observations are being derived again.",
 		"wake":    "Woke " + view.Plural(n, "operation") + ".",
 		"replay":  "Reopened " + view.Plural(n, "task") + ".",
+		"revoke":  "Revoked the key.",
 		"pause":   "Paused the fleet.",
 		"resume":  "Resumed the fleet.",
 	}[r.FormValue("done")]
@@ -55,12 +54,19 @@ func (d *dashboard) flush(ctx context.Context, _ *http.Request, bank string) (in
 	return 0, d.Worker.Flush(ctx, bank)
 }
 
-func (d *dashboard) wake(ctx context.Context, _ *http.Request, bank string) (int, error) {
+func (d *dashboard) wake(ctx context.Context, r *http.Request, bank string) (int, error) {
+	if tenant := scopeOf(r).Tenant; tenant != "" || !auth.CallerOf(ctx).Scope.IsFleet() {
+		return d.Worker.WakeWithin(ctx, tenant, bank)
+	}
 	return d.Worker.Wake(ctx, bank)
 }
 
 func (d *dashboard) setPaused(paused bool) action {
 	return func(ctx context.Context, _ *http.Request, _ string) (int, error) {
+		// This stops every bank, whichever one the address names.
+		if _, err := (auth.Need{Access: auth.Admin}).Admit(auth.CallerOf(ctx), view.Scope{}); err != nil {
+			return 0, err
+		}
 		return 0, d.Worker.SetPaused(ctx, paused)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/auth"
 	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
@@ -23,8 +24,9 @@ import (
 type Config struct {
 	Store  *persistence.Store
 	Worker *consumer.Worker
-	// Token, unless it is empty, must be given to sign in.
+	// Token, unless it is empty, or else a key, must be given to sign in.
 	Token string
+	Keys  *auth.Keyring
 	Log   zerolog.Logger
 }
 
@@ -52,31 +54,45 @@ type dashboard struct {
 	pages *http.ServeMux // those that need a session
 }
 
+// routes lists the pages and the buttons, each with what it needs from access.go.
+func (d *dashboard) routes() []route {
+	return []route{
+		{read, "GET /{$}", d.show("overview", d.overview)},
+		{read, "GET /banks", d.show("banks", d.banks)},
+		{read, "GET /failures", d.show("failures", d.failures)},
+		{read, "GET /operations", d.show("operations", d.operations)},
+		{admin, "GET /replay", d.show("replay", d.confirmReplay)},
+		{read, "GET /bank/{bank}", d.show("bank", d.bank)},
+		{read, "GET /bank/{bank}/context", d.show("context", d.contextBlock)},
+		{read, "GET /bank/{bank}/events", d.show("events", d.events)},
+		{read, "GET /bank/{bank}/event", d.show("event", d.event)},
+		{read, "GET /bank/{bank}/rejection", d.show("event", d.rejection)},
+		{read, "GET /bank/{bank}/facts", d.show("facts", d.facts)},
+		{read, "GET /bank/{bank}/fact", d.show("fact", d.fact)},
+		{read, "GET /bank/{bank}/observation", d.show("observation", d.observation)},
+		{read, "GET /open", d.openBank},
+		{read, "GET /tenants", d.show("tenants", d.tenants)},
+		{read, "GET /spend", d.show("spend", d.spend)},
+		{admin, "GET /keys", d.show("keys", d.keys)},
+		{write, "POST /flush", d.act(d.flush)},
+		{write, "POST /delete", d.act(d.deleteItem)},
+		{write, "POST /correct", d.act(d.correctFact)},
+		{admin, "POST /wake", d.act(d.wake)},
+		{admin, "POST /replay", d.act(d.replay)},
+		{admin, "POST /pause", d.act(d.setPaused(true))},
+		{admin, "POST /resume", d.act(d.setPaused(false))},
+		{admin, "POST /keys", d.show("newkey", d.createKey)},
+		{admin, "POST /keys/revoke", d.revokeKey},
+	}
+}
+
 // New returns the dashboard, to be served at the root.
 func New(c Config) http.Handler {
 	pages := http.NewServeMux()
 	d := &dashboard{c, browse.New(c.Store), pages}
-	pages.Handle("GET /{$}", d.show("overview", d.overview))
-	pages.Handle("GET /banks", d.show("banks", d.banks))
-	pages.Handle("GET /failures", d.show("failures", d.failures))
-	pages.Handle("GET /operations", d.show("operations", d.operations))
-	pages.Handle("GET /replay", d.show("replay", d.confirmReplay))
-	pages.Handle("GET /bank/{bank}", d.show("bank", d.bank))
-	pages.Handle("GET /bank/{bank}/context", d.show("context", d.contextBlock))
-	pages.Handle("GET /bank/{bank}/events", d.show("events", d.events))
-	pages.Handle("GET /bank/{bank}/event", d.show("event", d.event))
-	pages.Handle("GET /bank/{bank}/rejection", d.show("event", d.rejection))
-	pages.Handle("GET /bank/{bank}/facts", d.show("facts", d.facts))
-	pages.Handle("GET /bank/{bank}/fact", d.show("fact", d.fact))
-	pages.Handle("GET /bank/{bank}/observation", d.show("observation", d.observation))
-	pages.HandleFunc("GET /open", d.openBank)
-	pages.Handle("POST /flush", d.act(d.flush))
-	pages.Handle("POST /delete", d.act(d.deleteItem))
-	pages.Handle("POST /correct", d.act(d.correctFact))
-	pages.Handle("POST /wake", d.act(d.wake))
-	pages.Handle("POST /replay", d.act(d.replay))
-	pages.Handle("POST /pause", d.act(d.setPaused(true)))
-	pages.Handle("POST /resume", d.act(d.setPaused(false)))
+	for _, route := range d.routes() {
+		pages.Handle(route.pattern, d.admit(route))
+	}
 	pages.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { d.fail(w, r, persistence.ErrNotFound) })
 
 	mux := http.NewServeMux()
@@ -111,7 +127,7 @@ func storable(r *http.Request) bool {
 // A page is what every template is given.
 type page struct {
 	Name string
-	// Status is that of the page's bank, or else of the fleet.
+	// Status is that of the page's bank, or else of its tenant, or else of the fleet.
 	view.Status
 	NoBroker bool
 	SignedIn bool
@@ -135,7 +151,7 @@ func (d *dashboard) show(name string, load func(context.Context, *page) (any, er
 			err = d.checkExists(ctx, bank)
 		}
 		if err == nil {
-			p.Status, err = d.read.Status(ctx, bank)
+			p.Status, err = d.read.StatusOf(ctx, scopeOf(r))
 		}
 		if err == nil {
 			p.Data, err = load(ctx, p)

@@ -6,5 +6,6 @@
 // single items. A button posts to an action, which then redirects to a page.
 //
 // Package api mounts the dashboard, and refuses posts from other sites before they
-// get here. If the worker has a token, a visitor signs in with it; see session.go.
+// get here. If the worker has a token, a visitor signs in with it or with a key; see
+// session.go. Each route states what it needs, and access.go holds the visitor to that.
 package dashboard

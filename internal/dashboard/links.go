@@ -98,10 +98,10 @@ func (d *dashboard) openBank(w http.ResponseWriter, r *http.Request) {
 	switch found, err := d.read.HasBank(ctx, name); {
 	case err != nil:
 		d.fail(w, r, err)
-	case found:
+	case found && scopeOf(r).Covers(view.Scope{Bank: name}):
 		redirect(w, r, bankURL(name))
 	default:
-		redirect(w, r, link("/banks", "name", strings.TrimSpace(name)))
+		redirect(w, r, link("/banks", "tenant", scopeOf(r).Tenant, "name", strings.TrimSpace(name)))
 	}
 }
 

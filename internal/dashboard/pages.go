@@ -19,6 +19,11 @@ func (d *dashboard) overview(ctx context.Context, p *page) (any, error) {
 		trouble
 		Plots []plot
 	}
+	if !p.Scope().IsFleet() { // The backlog and the activity are kept only for the whole fleet.
+		var err error
+		data.trouble, err = d.trouble(ctx, p.filter())
+		return &data, err
+	}
 	base := p.filter() // Read before the goroutines, one of which writes to p.
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -97,7 +102,9 @@ func (d *dashboard) facts(ctx context.Context, p *page) (any, error) {
 }
 
 // filter is what every list on the page starts from.
-func (p *page) filter() view.Filter { return view.Filter{Bank: p.Bank, Held: p.HeldKinds()} }
+func (p *page) filter() view.Filter {
+	return view.Filter{Tenant: p.Tenant, Bank: p.Bank, Held: p.HeldKinds()}
+}
 
 // paged reads the page of a list that the address asks for.
 func paged[T any](ctx context.Context, p *page, read func(context.Context, view.Filter) (view.List[T], error)) (view.List[T], error) {

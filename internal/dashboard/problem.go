@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/retaind/retaind/internal/auth"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/persistence"
 )
@@ -27,7 +28,9 @@ func (d *dashboard) checkExists(ctx context.Context, bank string) error {
 	if found, err := d.read.HasBank(ctx, bank); err != nil || found {
 		return err
 	}
-	similar, err := d.read.ListBanks(ctx, view.Filter{Name: bank, Limit: glanceRows})
+	f := view.FilterOf(auth.CallerOf(ctx).Scope)
+	f.Name, f.Limit = bank, glanceRows
+	similar, err := d.read.ListBanks(ctx, f)
 	if err != nil {
 		return err
 	}
@@ -39,8 +42,11 @@ func (d *dashboard) checkExists(ctx context.Context, bank string) error {
 func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
 	p := &page{Name: "problem", request: r}
 	shown, known := errors.AsType[*problem](err)
+	denied, isDenied := errors.AsType[auth.Denied](err)
 	switch {
 	case known:
+	case isDenied:
+		shown = &problem{Status: http.StatusForbidden, Message: "That is not allowed: " + denied.Error() + "."}
 	case errors.Is(err, persistence.ErrNotFound):
 		shown = &problem{Status: http.StatusNotFound, Message: "There is nothing at this address."}
 	default:

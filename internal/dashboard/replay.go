@@ -49,7 +49,7 @@ func (d *dashboard) replay(ctx context.Context, r *http.Request, bank string) (i
 
 func selection(r *http.Request, bank string) persistence.Replay {
 	return persistence.Replay{
-		Bank: bank, Kind: policy.Kind(r.FormValue("kind")), Cause: policy.Class(r.FormValue("cause")), Event: r.FormValue("event"),
+		Tenant: scopeOf(r).Tenant, Bank: bank, Kind: policy.Kind(r.FormValue("kind")), Cause: policy.Class(r.FormValue("cause")), Event: r.FormValue("event"),
 	}
 }
 

@@ -1,20 +1,22 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/retaind/retaind/internal/auth"
 )
 
 const (
 	sessionCookie = "retaind_session"
 	sessionLength = 12 * time.Hour
-	// fleetKey is the key of a session that was started with the fleet's token.
-	fleetKey = ""
 )
 
 // digest hides a secret. The cookie is a random secret, and Postgres knows its session by
@@ -25,38 +27,34 @@ func (d *dashboard) digest(secret string) []byte {
 	return mac.Sum(nil)
 }
 
-// keyOf returns the key that a visitor's secret proves them to hold, if it is one.
-func (d *dashboard) keyOf(secret string) (key string, ok bool) {
-	return fleetKey, hmac.Equal(d.digest(strings.TrimSpace(secret)), d.digest(d.Token))
-}
-
-// visitor returns the key behind a request. That is its session's, or one that a proxy
-// in front has added as a bearer token.
-func (d *dashboard) visitor(r *http.Request) (key string, ok bool, err error) {
-	if d.Token == "" {
-		return fleetKey, true, nil
-	}
-	if secret, found := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); found {
-		if key, ok := d.keyOf(secret); ok {
-			return key, true, nil
-		}
-	}
-	cookies := r.CookiesNamed(sessionCookie)
-	if len(cookies) == 0 {
-		return "", false, nil
-	}
+// visitor returns who is behind a request, or [auth.ErrUnknown]. That is the holder of a
+// bearer token that a proxy in front has added, or else of the session's token or key.
+func (d *dashboard) visitor(r *http.Request) (auth.Caller, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 	defer cancel()
-	return d.Store.FindSession(ctx, d.digest(cookies[0].Value))
+	secret := strings.TrimSpace(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	caller, err := d.Keys.Identify(ctx, d.Token, secret)
+	cookies := r.CookiesNamed(sessionCookie)
+	if !errors.Is(err, auth.ErrUnknown) || len(cookies) == 0 {
+		return caller, err
+	}
+	switch key, live, err := d.Store.FindSession(ctx, d.digest(cookies[0].Value)); {
+	case !live:
+		return auth.Caller{}, cmp.Or(err, auth.ErrUnknown)
+	case key == "":
+		return auth.Fleet(), nil
+	default:
+		return d.Keys.Resume(ctx, key)
+	}
 }
 
 func (d *dashboard) requireSession(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch key, ok, err := d.visitor(r); {
-		case err != nil:
+		switch caller, err := d.visitor(r); {
+		case err == nil:
+			next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller)))
+		case !errors.Is(err, auth.ErrUnknown):
 			d.fail(w, r, err)
-		case ok && key == fleetKey: // The pages show every bank, so no narrower key may see them.
-			next.ServeHTTP(w, r)
 		case r.Method == http.MethodGet:
 			d.askForToken(w, r, r.URL.RequestURI(), "")
 		default:
@@ -75,15 +73,18 @@ func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
 		d.proceed(w, r)
 		return
 	}
-	key, ok := d.keyOf(r.PostFormValue("token"))
-	if !ok {
-		d.askForToken(w, r, r.FormValue("next"), "That is not the token.")
-		return
-	}
 	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 	defer cancel()
+	caller, err := d.Keys.Identify(ctx, d.Token, strings.TrimSpace(r.PostFormValue("token")))
+	if errors.Is(err, auth.ErrUnknown) {
+		d.askForToken(w, r, r.FormValue("next"), "That is not the token, nor a key.")
+		return
+	}
 	secret := rand.Text()
-	if err := d.Store.StartSession(ctx, d.digest(secret), key, sessionLength); err != nil {
+	if err == nil {
+		err = d.Store.StartSession(ctx, d.digest(secret), caller.KeyID, sessionLength)
+	}
+	if err != nil {
 		d.fail(w, r, err)
 		return
 	}

@@ -34,7 +34,8 @@ type Filter struct {
 	Since       time.Time
 	Until       time.Time
 	// EachBank asks for the ledger's lines for each bank, instead of the fleet's totals.
-	EachBank bool
+	// EachTenant does so for each tenant, and EachModel for each model.
+	EachBank, EachTenant, EachModel bool
 	// IDs picks facts or observations, and Event the facts drawn from that event.
 	IDs   []int64
 	Event string

@@ -140,16 +140,22 @@ func (s Status) HeldKinds() (held []string) {
 	return held
 }
 
-// Usage is a line of the ledger. Lines with no bank total the fleet.
+// Usage is a line of the ledger. It has a kind and a result, or else a model.
 type Usage struct {
 	Day          string  `json:"day"`
+	Tenant       string  `json:"tenant,omitempty"`
 	Bank         string  `json:"bank_id,omitempty"`
-	Kind         string  `json:"kind"`
-	Result       string  `json:"result"`
+	Kind         string  `json:"kind,omitempty"`
+	Result       string  `json:"result,omitempty"`
+	Model        string  `json:"model,omitempty"`
 	Calls        int64   `json:"calls"`
 	InputTokens  int64   `json:"input_tokens"`
 	OutputTokens int64   `json:"output_tokens"`
 	Cost         float64 `json:"cost"`
+	// Only a model's line has these. The first two are parts of the input, and the last of the output.
+	CachedInputTokens int64 `json:"cached_input_tokens,omitempty"`
+	CacheWriteTokens  int64 `json:"cache_write_tokens,omitempty"`
+	ReasoningTokens   int64 `json:"reasoning_tokens,omitempty"`
 }
 
 // Activity is the fleet's throughput in one stretch of time.

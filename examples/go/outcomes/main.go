@@ -40,7 +40,7 @@ func run() error {
 	// A durable consumer goes on where it stopped, and copies of this stage share its work.
 	consumer, err := js.CreateOrUpdateConsumer(ctx, "RETAIND_OUTCOMES", jetstream.ConsumerConfig{
 		Durable:       "example",
-		FilterSubject: "retaind.outcome.>", // or, for one type, retaind.outcome.retain.gave_up.*
+		FilterSubject: "retaind.outcome.*.*.*", // or, for one type, retaind.outcome.retain.gave_up.*
 	})
 	if err != nil {
 		return err
