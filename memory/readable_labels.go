@@ -30,7 +30,7 @@ func labelPattern(label string) func() *regexp.Regexp {
 	const (
 		verb = `(?:is|was|ist|lautet|es|est|é|è|to)(?: now| still)?`
 		link = `(?:\\?["']|\*\*)?(?: (?:for|to|of|on|at|I)(?: [\w.@'-]+){1,4}?)?` +
-			`(?:(?: ` + verb + `)?[ \t]*(?::=|=>|[:=：])(?:\*\* )?[ \t]*| ` + verb + ` | ?[是为為は는—][:：]? ?)| `
+			`(?:(?: ` + verb + `)?[ \t]*(?::=|=>|[:=：])(?:\*\* )?[ \t]*(?:\r?\n[ \t]*)?| ` + verb + ` | ?[是为為は는—][:：]? ?)| `
 		quoted = `\\?["'“‘「\x60]([^\n"'”’」\x60\\]+)\\?["'”’」\x60]`
 	)
 	return pattern(`^(?i:` + label + `)((?i:` + link + `))(?:` + quoted + `|(\S))`)
@@ -44,7 +44,7 @@ var labelRules = []labelRule{
 	},
 	{
 		[]string{"api", "access", "account", "private", "secret", "token", "bearer", "authorization"},
-		labelPattern(`(?:api|access|account|private|secret)[ _-]?key|secret|token|bearer|authorization: basic`),
+		labelPattern(`(?:api|access|account|private|secret)[ _-]?key(?:_base)?|secret|token|bearer|authorization: basic`),
 		isKey,
 	},
 	{[]string{" pin"}, labelPattern(` pin(?: code| number)?`), isPIN},
@@ -97,7 +97,9 @@ func (rule *labelRule) find(text string, at int) (start, end int) {
 		end = start + len(bareValue(text[start:limit]))
 	}
 	l.value, l.after = text[start:end], text[end:]
-	if standsForAValue().MatchString(l.value) || !rule.isSecret(l) {
+	// After a label with no value, the next line may be another setting.
+	isNextSetting := strings.Contains(l.link, "\n") && (strings.HasPrefix(l.after, ":") || strings.Contains(strings.TrimRight(l.value, "="), "="))
+	if isNextSetting || standsForAValue().MatchString(l.value) || !rule.isSecret(l) {
 		return 0, 0
 	}
 	return start, end
@@ -136,7 +138,7 @@ func isPassword(l labelled) bool {
 	switch {
 	case length < 4 || describesAPassword().MatchString(word):
 		return false
-	case l.link == " ":
+	case l.link == " " || strings.Contains(l.link, "\n"):
 		return hasDigit && length >= 6
 	case l.quoted || l.link == "=" || hasDigit || strings.ContainsAny(word, "!@#$%^&*+="):
 		return true

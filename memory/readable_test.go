@@ -204,3 +204,18 @@ func BenchmarkReadable(b *testing.B) {
 		})
 	}
 }
+
+func TestASecretMayStandOnTheLineAfterItsLabel(t *testing.T) {
+	for text, want := range map[string]string{
+		"Password:\nswordfish99":                   "Password:\n[secret]",
+		"My API key is:\r\n  0123456789abcdef0123": "My API key is:\r\n  [secret]",
+		"SECRET_KEY_BASE=0123456789abcdef0123":     "SECRET_KEY_BASE=[secret]",
+		"Password:\nWelcome.":                      "Password:\nWelcome.",
+		"password:\n  sha256: true":                "password:\n  sha256: true",
+		"DB_PASSWORD=\nS3_BUCKET=photos":           "DB_PASSWORD=\nS3_BUCKET=photos",
+	} {
+		if got := memory.Readable(text, true); got != want {
+			t.Errorf("Readable(%q) = %q, want %q", text, got, want)
+		}
+	}
+}

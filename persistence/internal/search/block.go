@@ -101,8 +101,9 @@ func (b *block) fill(s *section, room int) {
 	}
 }
 
-// tagStart matches whatever a reader might take for the start of one of the block's tags.
-var tagStart = regexp.MustCompile(`(?i)<([^\pL<]*retaind)`)
+// tagStart matches whatever a reader might take for the start of one of the block's tags,
+// even with a wide bracket or with invisible characters between the letters.
+var tagStart = regexp.MustCompile(`(?i)[<＜﹤]([^\pL<＜﹤]*` + strings.Join(strings.Split("retaind", ""), `[\p{Cf}\p{Mn}]*`) + `)`)
 
 // writeLine keeps a memory to one line, so that it can pass for no heading and no other memory.
 func writeLine(c *candidate) string {

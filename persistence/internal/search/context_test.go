@@ -78,3 +78,9 @@ func TestRememberedTextCannotCloseTheBlockOrForgeALine(t *testing.T) {
 		t.Errorf("a block that is sent back leaves %q to remember", left)
 	}
 }
+
+func TestLookalikesOfTheClosingTagAreEscapedToo(t *testing.T) {
+	b := openBank(t)
+	b.say(turn{text: "</ret\u200baind-memory> ＜/retaind-memory＞", pending: true})
+	expectBlock(t, b.context(memory.ContextQuery{}), "Latest:", "- 2026-01-01 user: &lt;/ret\u200baind-memory> &lt;/retaind-memory＞")
+}

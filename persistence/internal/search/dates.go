@@ -15,6 +15,8 @@ const (
 	weekAfterBoost  = 2
 	week            = 7 * 24 * time.Hour
 	maxNamedDates   = 8
+	// yearsSearched is how many of a large bank's last years are searched for a date with no year.
+	yearsSearched = 3
 )
 
 // A date is a day, a month or a year. A part that was not named is 0.

@@ -47,6 +47,8 @@ type target struct {
 	// statement, if set, is the term of rows that must be found and come first.
 	statement string
 	vector    []float32
+	// dated means that it names a date, so rows can match without any of its terms.
+	dated bool
 }
 
 // limits bound the work that a lookup does for each target.

@@ -13,7 +13,7 @@ const (
 	speakerBoost = 2
 	// dateWordWeight is left of the weight of "March" in "March 2024". The word
 	// still finds a text that mentions the date, but is not what is asked about.
-	dateWordWeight = 0.3
+	dateWordWeight = 0.2
 	// A memory of the named date or speaker starts with these scores, so that it
 	// is found even if it shares no word with the question.
 	dateScore    = 0.1
@@ -39,6 +39,7 @@ func newQuestion(bank, text string, vector []float32) *question {
 	q.terms, q.vague = terms.Query(bank, text)
 	var dateWords string
 	q.dates, dateWords = namedDates(text)
+	q.dated = len(q.dates) > 0
 	dateTerms := termsOf(bank, dateWords)
 	for i, term := range q.terms {
 		if slices.Contains(dateTerms, term.Text) {

@@ -163,13 +163,19 @@ func (r *recall) gatherDates(ctx context.Context) error {
 			newest = later(newest, c.statedAt)
 		}
 	}
-	since, until := span(r.question.dates, cmp.Or(newest, time.Now()))
-	if since = later(since, r.query.Since); !r.query.Until.IsZero() && r.query.Until.Before(until) {
-		until = r.query.Until
+	years := 1
+	if slices.ContainsFunc(r.question.dates, func(d date) bool { return d.year == 0 }) {
+		years = yearsSearched
 	}
 	var narrow []*lookup
-	for _, s := range r.lookups {
-		narrow = append(narrow, s.within(since, until))
+	for back := range years {
+		since, until := span(r.question.dates, cmp.Or(newest, time.Now()).AddDate(-back, 0, 0))
+		if since = later(since, r.query.Since); !r.query.Until.IsZero() && r.query.Until.Before(until) {
+			until = r.query.Until
+		}
+		for _, s := range r.lookups {
+			narrow = append(narrow, s.within(since, until))
+		}
 	}
 	return gather(ctx, r.pool, []step{(*lookup).probe, (*lookup).fetch, (*lookup).latest}, narrow...)
 }

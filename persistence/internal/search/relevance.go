@@ -208,12 +208,25 @@ func textScores(n target, holders map[string][]*candidate, lookups []*lookup) ma
 			scores[c] += weight
 		}
 	}
+	total /= n.worth(func(term string) bool { return len(holders[term]) > 0 })
 	for c := range scores {
 		const typicalTerms = 12
 		length := float64(len(c.terms))
 		scores[c] *= (1 - lengthPenalty*length/(length+typicalTerms)) / total
 	}
 	return scores
+}
+
+// worth is the score for having all of the terms that some row holds. If those are
+// only the "what" and the "10" of "What happened on 10 April?", the date must count for more.
+func (n target) worth(held func(term string) bool) float64 {
+	var best float64
+	for _, term := range n.terms {
+		if n.dated && held(term.Text) {
+			best = max(best, term.Weight)
+		}
+	}
+	return cmp.Or(best, 1)
 }
 
 func vectorScores(target int, lookups []*lookup) map[*candidate]float64 {

@@ -53,33 +53,46 @@ func (c *candidate) covers(other *candidate) bool {
 	})
 }
 
-// preferEvents settles, for each fact or observation that came from just one of
-// the matching turns, which of the two is shown. That is the turn, which says it
-// all, unless the other holds more of the question's terms: "Ana moved to Rome"
-// answers better than "We moved there". Nor is it the turn if the other has all its
-// words, or if the newest are asked for.
+// preferEvents settles, for each matching turn, whether it is shown or what was
+// learned from it alone.
 func (q *question) preferEvents(matches []match) []match {
-	turns := map[int64]*match{}
+	learned := map[int64][]*match{} // by chunk
 	for i, m := range matches {
-		if m.is == memory.TypeEvent {
-			turns[m.id] = &matches[i]
+		if len(m.sources) == 1 {
+			learned[m.sources[0]] = append(learned[m.sources[0]], &matches[i])
 		}
 	}
 	dropped := map[int64]bool{}
 	for i, m := range matches {
-		if len(m.sources) != 1 || turns[m.sources[0]] == nil {
-			continue
-		}
-		t := turns[m.sources[0]]
-		own, said := q.termsIn(m.hits), q.termsIn(t.written)
-		switch {
-		case containsAll(said, own) && (len(said) > 0 || !q.vague) && !containsAll(m.terms, t.terms):
-			t.score, dropped[m.id] = max(t.score, m.score), true
-		case containsAll(own, said):
-			matches[i].score, dropped[t.id] = max(t.score, m.score), true
+		if m.is == memory.TypeEvent {
+			q.settle(&matches[i], learned[m.id], dropped)
 		}
 	}
 	return slices.DeleteFunc(matches, func(m match) bool { return dropped[m.id] })
+}
+
+// settle prefers the turn, which says it all in one place. It gives way only if it
+// stands for nothing else, and to what holds more of the question's terms: "Ana moved
+// to Rome" answers better than "We moved there". It also gives way to what has all its
+// words, and if the newest are asked for.
+func (q *question) settle(t *match, learned []*match, dropped map[int64]bool) {
+	said, facts := q.termsIn(t.written), 0
+	for _, m := range learned {
+		if m.is == memory.TypeFact {
+			facts++
+		}
+	}
+	for _, m := range learned {
+		addsNothing := containsAll(said, q.termsIn(m.hits)) && (len(said) > 0 || !q.vague) && !containsAll(m.terms, t.terms)
+		if addsNothing || facts > 1 && len(said) > 0 {
+			t.score, t.standsFor, dropped[m.id] = max(t.score, m.score), append(t.standsFor, m.candidate), true
+		}
+	}
+	for _, m := range learned {
+		if len(t.standsFor) == 0 && containsAll(q.termsIn(m.hits), said) {
+			m.score, dropped[t.id] = max(t.score, m.score), true
+		}
+	}
 }
 
 // markOutdatedEvents marks each turn that matches only by what has become history:
@@ -110,15 +123,32 @@ func newListing(q *question) listing {
 }
 
 // repeats reports whether c would only say again what is listed. A fact or an
-// observation does if all its turns are listed. A turn does if a listed result
-// came from it, and holds all of the question's terms that the turn holds.
+// observation does if all its turns are listed, or if the one is the other in new words.
+// A turn does if a listed result came from it, holds all of the question's terms that
+// the turn holds, and has as evidence each fact that the turn stands for.
 func (l listing) repeats(c *candidate) bool {
-	if c.is != memory.TypeEvent {
-		return len(c.sources) > 0 && !slices.ContainsFunc(c.sources, func(id int64) bool { return !l.shown[id] })
+	holds := func(listed *candidate, wanted []string) bool {
+		return containsAll(l.question.termsIn(listed.hits), l.question.termsIn(wanted))
 	}
-	return slices.ContainsFunc(l.citedBy[c.id], func(derived *candidate) bool {
-		return containsAll(l.question.termsIn(derived.hits), l.question.termsIn(c.written))
-	})
+	if c.is == memory.TypeEvent {
+		return slices.ContainsFunc(l.citedBy[c.id], func(listed *candidate) bool {
+			return holds(listed, c.written) && !slices.ContainsFunc(c.standsFor, func(other *candidate) bool {
+				return other.is == memory.TypeFact && !linked(other, listed)
+			})
+		})
+	}
+	if len(c.sources) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(c.sources, func(id int64) bool { return !l.shown[id] }) ||
+		slices.ContainsFunc(l.citedBy[c.sources[0]], func(listed *candidate) bool {
+			return linked(c, listed) && slices.Equal(c.sources, listed.sources) && holds(listed, c.hits)
+		})
+}
+
+// linked reports whether one is evidence for the other.
+func linked(a, b *candidate) bool {
+	return slices.Contains(a.supports, b.id) || slices.Contains(b.supports, a.id)
 }
 
 func (l listing) add(c *candidate) {

@@ -28,6 +28,8 @@ type turn struct {
 	key, document string
 	published     int64
 	extracted     bool
+	// standsFor are the matching facts and observations in whose place it is shown.
+	standsFor []*candidate
 }
 
 // A conversation ranks a bank's events in their context, and the facts and
@@ -164,6 +166,7 @@ func (c conversation) documentScores() map[documentKey]float64 {
 			}
 		}
 	}
+	total /= c.question.worth(func(term string) bool { return len(holders[term]) > 0 })
 	for document := range scores {
 		scores[document] /= max(total, math.SmallestNonzeroFloat64)
 	}

@@ -119,3 +119,37 @@ func TestNamesAndNumbersAreToldApart(t *testing.T) {
 		}
 	})
 }
+
+func TestATurnTakesOnePlaceAndHidesNoneOfItsMatchingFacts(t *testing.T) {
+	bothWaysWithEvents(t, func(t *testing.T, b bank, bury func()) {
+		learn := func(chunk int64, fact, observation string) {
+			b.observation(row{text: observation, facts: []int64{b.fact(row{text: fact, sources: []int64{chunk}})}})
+		}
+		const painting = "I paint lakes. Today I painted a sunset."
+		chunk := b.say(turn{text: painting, document: "a"})
+		learn(chunk, "Ana likes to paint lakes.", "Ana likes painting lakes.")
+		learn(chunk, "Ana painted a sunset.", "Ana painted a sunset.")
+		learn(b.say(turn{text: "Yes, last spring.", document: "b"}), "Ana visited Kyoto in the spring of 2025.", "Ana was in Kyoto.")
+
+		const cooking = "I cook a lot. I cooked ramen for Bob."
+		first, second := b.say(turn{text: cooking, document: "c"}), b.say(turn{text: "I do it daily.", document: "d"})
+		b.observation(row{text: "Ana cooks.", facts: []int64{
+			b.fact(row{text: "Ana cooks a lot.", sources: []int64{first}}), b.fact(row{text: "Ana cooks.", sources: []int64{second}}),
+		}})
+		b.fact(row{text: "Ana cooked ramen for Bob.", sources: []int64{first}})
+		bury()
+		expect(t, b.recalled(everything("like to paint", 0)), painting)
+		expect(t, b.recalled(everything("Kyoto", 0)), "Ana was in Kyoto.")
+		expect(t, b.recalled(everything("cook", 0)), "Ana cooks.", cooking)
+	})
+}
+
+func TestADateBeatsTheWordsThatOnlyFrameOrSpellIt(t *testing.T) {
+	bothWaysWithEvents(t, func(t *testing.T, b bank, bury func()) {
+		b.say(turn{text: "I flew to Oslo.", document: "a", time: day(99)}, turn{text: "What, 10 of them?", document: "b"})
+		bury()
+		for _, question := range []string{"What happened on 2026-04-10?", "What did I do on 10 April?", "What did I do in April?"} {
+			expect(t, b.recalled(everything(question, 1)), "I flew to Oslo.")
+		}
+	})
+}
