@@ -59,14 +59,13 @@ func quick() policy.Policy {
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	t.Parallel()
-	r := &rig{t: t, natsURL: testenv.NATS(t), dbURL: testenv.Database(t), sim: sim.New(sim.Config{Record: true})}
+	r := &rig{t: t, natsURL: testenv.NATS(t), dbURL: testenv.MigratedDatabase(t, persistence.Open), sim: sim.New(sim.Config{Record: true})}
 	provider := httptest.NewServer(r.sim)
 	t.Cleanup(provider.Close)
 	r.simURL = provider.URL + "/v1"
 	r.js, r.store = r.connect(r.natsURL), r.open(r.dbURL)
 	r.db = must(pgxpool.New(t.Context(), r.dbURL))(t)
 	t.Cleanup(r.db.Close)
-	must(r.store.Migrate(t.Context()))(t)
 	must(r.js.Conn().Subscribe("$JS.ACK.>", r.overhear))(t)
 
 	r.config = consumer.Config{

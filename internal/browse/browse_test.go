@@ -64,7 +64,7 @@ const scene = `
 
 func open(t testing.TB, rows string) (Reader, *pgx.Conn) {
 	t.Helper()
-	url := testenv.Database(t)
+	url := testenv.MigratedDatabase(t, persistence.Open)
 	store, err := persistence.Open(t.Context(), url)
 	if err != nil {
 		t.Fatal(err)

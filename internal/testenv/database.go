@@ -18,22 +18,74 @@ import (
 // Database returns the URL of a new empty database, which is dropped after the test.
 func Database(t testing.TB) string {
 	t.Helper()
+	return copyOf(t, "template0")
+}
+
+func newName() string { return "retaind_test_" + strings.ToLower(rand.Text()) }
+
+func createDatabase(server *url.URL, name, template string) (string, error) {
+	database := *server
+	database.Path = "/" + name
+	return database.String(), execute(server, "CREATE DATABASE "+name+" TEMPLATE "+template+" ENCODING 'UTF8'")
+}
+
+func dropDatabase(server *url.URL, name string) error {
+	return execute(server, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)")
+}
+
+// A Migrator is a persistence.Store, which this package can't import.
+type Migrator interface {
+	Migrate(context.Context) (int, error)
+	Close()
+}
+
+// MigratedDatabase is [Database] with the schema in it. Give it persistence.Open. The
+// migrations run once for the test binary, and each test gets a copy.
+func MigratedDatabase[S Migrator](t testing.TB, open func(context.Context, string) (S, error)) string {
+	t.Helper()
 	server, err := shared.get()
 	if err != nil {
 		t.Fatal(err)
 	}
-	name := "retaind_test_" + strings.ToLower(rand.Text())
-	if err := execute(server, "CREATE DATABASE "+name+" TEMPLATE template0 ENCODING 'UTF8'"); err != nil {
+	shared.migrateOnce.Do(func() {
+		shared.migrated = newName()
+		shared.migrateErr = func() error {
+			url, err := createDatabase(server, shared.migrated, "template0")
+			if err != nil {
+				return err
+			}
+			store, err := open(context.Background(), url)
+			if err != nil {
+				return err
+			}
+			defer store.Close()
+			_, err = store.Migrate(context.Background())
+			return err
+		}()
+	})
+	if shared.migrateErr != nil {
+		t.Fatalf("migrate a test database: %v", shared.migrateErr)
+	}
+	return copyOf(t, shared.migrated)
+}
+
+func copyOf(t testing.TB, template string) string {
+	t.Helper()
+	server, err := shared.get()
+	if err != nil {
+		t.Fatal(err)
+	}
+	name := newName()
+	url, err := createDatabase(server, name, template)
+	if err != nil {
 		t.Fatalf("create a test database: %v", err)
 	}
 	t.Cleanup(func() {
-		if err := execute(server, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)"); err != nil {
+		if err := dropDatabase(server, name); err != nil {
 			t.Errorf("drop the test database: %v", err)
 		}
 	})
-	database := *server
-	database.Path = "/" + name
-	return database.String()
+	return url
 }
 
 func execute(server *url.URL, statement string) error {
@@ -57,6 +109,10 @@ type sharedPostgres struct {
 	server  *local.Postgres
 	url     *url.URL
 	err     error
+
+	migrateOnce sync.Once
+	migrated    string // the name of the database that tests copy
+	migrateErr  error
 }
 
 func (s *sharedPostgres) get() (*url.URL, error) {
@@ -96,6 +152,8 @@ func (s *sharedPostgres) stop() error {
 	var err error
 	if s.server != nil {
 		err = s.server.Stop()
+	} else if s.migrated != "" {
+		err = dropDatabase(s.url, s.migrated)
 	}
 	return errors.Join(err, os.RemoveAll(s.dir))
 }

@@ -54,7 +54,7 @@ type Rig struct {
 // Start returns a rig that is ready, and that stops with the test.
 func Start(t testing.TB, token string) *Rig {
 	t.Helper()
-	r := &Rig{t: t, database: testenv.Database(t), Transport: new(http.Transport)}
+	r := &Rig{t: t, database: testenv.MigratedDatabase(t, persistence.Open), Transport: new(http.Transport)}
 	var database, broker string
 	r.Postgres, database = r.proxy(r.database)
 	r.NATS, broker = r.proxy(testenv.NATS(t))

@@ -39,7 +39,7 @@ func day(n int) time.Time { return time.Date(2026, 1, 1+n, 0, 0, 0, 0, time.UTC)
 func openBank(t *testing.T) bank {
 	t.Helper()
 	t.Parallel()
-	url := testenv.Database(t)
+	url := testenv.MigratedDatabase(t, persistence.Open)
 	store, err := persistence.Open(t.Context(), url)
 	if err != nil {
 		t.Fatal(err)
