@@ -61,9 +61,10 @@ func eraseItem(ctx context.Context, db *queue.DB, bank, outcome, idField string,
 // addEvents deletes events along with their duplicates, and adds their chunks to the erasure.
 func (e *erasure) addEvents(ctx context.Context, events []event) error {
 	t := e.t
-	ids, keys := make([]int64, len(events)), make([]string, len(events))
-	for i, ev := range events {
-		ids[i], keys[i] = ev.ID, ev.Key
+	var ids []int64
+	var keys []string
+	for _, ev := range events {
+		ids, keys = append(ids, ev.ID), append(keys, ev.Key)
 	}
 	type chunk struct {
 		ID   int64
