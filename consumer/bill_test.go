@@ -68,6 +68,26 @@ func TestPastItsAllowanceABankMakesOneCallAtATimeOnTheSchedule(t *testing.T) {
 	}
 }
 
+func TestAnEventThatHasJoinedTheFailingWorkDoesNotWaitBehindAllOfIt(t *testing.T) {
+	r := newRig(t)
+	p := &r.config.Rules.Policy
+	p.BankWasteTokens, p.BackoffCap, r.config.Slots = 1, 50*time.Millisecond, 1
+	r.sim.Set(sim.Config{Poisons: []sim.Poison{{Marker: "Bad"}}})
+	w := r.start()
+	r.retain("ana", "Bad news.")
+	r.settle()
+	r.check(w.SetPaused(t.Context(), true))
+	for _, message := range []fields{{"items": series("Bad %d", 1000)}, saying("I have a cat.")} {
+		r.send("ana", message)
+		r.stored()
+	}
+	r.check(w.SetPaused(t.Context(), false))
+	r.until("the event is remembered", func(s view.Status) bool { return s.Observations == 1 })
+	if n := slices.IndexFunc(r.calls(memory.Extract, ""), func(c sim.Call) bool { return c.Mentions("cat") }); n > 3 {
+		t.Errorf("%d calls came before the event's first", n)
+	}
+}
+
 func TestAnOutageUsesNoneOfTheAllowance(t *testing.T) {
 	r := newRig(t)
 	r.config.Rules.Policy.BankWasteTokens = 5000
@@ -78,6 +98,26 @@ func TestAnOutageUsesNoneOfTheAllowance(t *testing.T) {
 	r.until("the breaker is open", func(s view.Status) bool { return s.Model.State == "unavailable" })
 	r.sim.Set(sim.Config{})
 	r.remembered(40)
+}
+
+func TestAnOutageDoesNotExcuseABadMessageThatCameBeforeIt(t *testing.T) {
+	const allowance, inFlight = 5000, 8
+	r := newRig(t)
+	p := &r.config.Rules.Policy
+	p.BankWasteTokens, p.BackoffBase, p.BackoffCap, p.BreakerFailures = allowance, time.Hour, time.Hour, 1
+	r.sim.Set(sim.Config{Fault: sim.Unavailable})
+	r.start()
+	r.send("ana", fields{"items": series("Bad %d", 2000)})
+	r.until("the breaker is open", func(s view.Status) bool { return s.Model.State == "unavailable" })
+	r.sim.Set(sim.Config{Poisons: []sim.Poison{{Marker: "Bad", Fault: sim.ServerError}}})
+	r.until("the message is held", func(s view.Status) bool {
+		return s.Model.BanksOverAllowance == 1 && s.Model.State != "unavailable" && s.Operations == view.OperationCounts{Waiting: 1}
+	})
+	// A call is counted at more than 250 tokens.
+	failed := slices.DeleteFunc(r.calls("", "Bad"), func(c sim.Call) bool { return c.Fault != sim.ServerError })
+	if len(failed) > allowance/250+inFlight {
+		t.Errorf("%d calls failed after the outage", len(failed))
+	}
 }
 
 func TestAnObservationThatMakesCallsFailIsWithheldAndNoFactPaysForIt(t *testing.T) {
@@ -113,6 +153,23 @@ func TestAnObservationThatMakesCallsFailIsWithheldAndNoFactPaysForIt(t *testing.
 			r.same("a replay", must(w.Replay(t.Context(), persistence.Replay{Bank: "ana"}))(t), map[policy.Kind]int{policy.Withheld: 1})
 			r.learn("ana", saying("I have a cat."))
 			r.same("whether it is shown again", r.calls(memory.Consolidate, "cat")[0].Shows("Atlantis"), true)
+		})
+	}
+}
+
+func TestObservationsAreTestedUnderALimitOfOneCallInFlight(t *testing.T) {
+	for level, owner := range map[string][2]string{"fleet": {}, "tenant": {"acme", ""}, "bank": {"", "acme.ana"}} {
+		t.Run(level, func(t *testing.T) {
+			r := newAuditedRig(t)
+			w := r.start()
+			r.set(w, owner[0], owner[1], func(s *policy.Settings) { s.MaxInFlight = new(1) })
+			r.learn("acme.ana", fields{"items": append(numbered("Drawer", 7), bad)})
+			r.sim.Set(sim.Config{Latency: 5 * time.Millisecond, Poisons: []sim.Poison{{Marker: "Atlantis", Fault: sim.Refused, Anywhere: true}}})
+			r.retain("acme.ana", "I play the cello.")
+			r.flood(10, 10) // these wait in line for the one place
+			s := r.settle()
+			r.same("the observations, those withheld, and the most calls at once", []any{s.Observations, s.Failed.Observations, level != "fleet" || r.sim.Stats().Peak == 1}, []any{int64(19), int64(1), true})
+			r.same("the ledger's tokens", s.Model.TokensToday, r.sim.Stats().Tokens)
 		})
 	}
 }

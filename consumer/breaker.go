@@ -27,7 +27,7 @@ func (w *Worker) watch(ctx context.Context, p *provider) {
 		rotated := w.identify(p)
 		account := p.account.Load()
 		// If this fails, so does the look, which reports it.
-		if (rotated || time.Since(announced) > announceEvery) && account.Announce(look, p.kinds, 3*announceEvery) == nil {
+		if (rotated || time.Since(announced) > announceEvery) && account.Announce(look, w.kindsOf(account), 3*announceEvery) == nil {
 			announced = time.Now()
 		}
 		f, err := account.Fleet(look)

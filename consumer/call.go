@@ -70,7 +70,8 @@ func (w *Worker) ask(t *turn, plan func(limit int) ([]*persistence.Call, error))
 func (w *Worker) admit(t *turn, calls []*persistence.Call) (int, policy.Admission, error) {
 	retry := &retry{4 * time.Millisecond, 200 * time.Millisecond}
 	// While the fleet is full, only the head of the line asks, and newcomers can't overtake it.
-	inLine, head := w.waiting.Load() > 0, false
+	// A round that has made a call is no newcomer: it holds a place, which the head may be waiting for.
+	inLine, head := w.waiting.Load() > 0 && !t.called, false
 	for {
 		if inLine && !head {
 			w.waiting.Add(1)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 
 	"github.com/retaind/retaind/memory"
@@ -12,7 +13,7 @@ import (
 )
 
 // A provider is a model or an embedder that this worker calls. Each has a breaker of its
-// own, which it shares with the workers that have the same URL, model and key.
+// own, which it shares with the workers that have the same [memory.Identity].
 type provider struct {
 	// Either model or embedder is set.
 	model    memory.Model
@@ -88,6 +89,18 @@ func (w *Worker) identify(p *provider) bool {
 	}
 	p.account.Store(&account{identity, w.store.Writer(rules)})
 	return true
+}
+
+// kindsOf returns the kinds that an account serves. It may have several roles, as when the
+// consolidator is also the fallback.
+func (w *Worker) kindsOf(a *account) (kinds []policy.Kind) {
+	for _, p := range w.providers {
+		if p.account.Load().ID == a.ID {
+			kinds = append(kinds, p.kinds...)
+		}
+	}
+	slices.Sort(kinds)
+	return slices.Compact(kinds)
 }
 
 // guard makes a panic in a model or an embedder the failure of that call. The panic's

@@ -124,6 +124,18 @@ func TestAConsolidatorHasItsOwnBreaker(t *testing.T) {
 	r.same("the main model's calls", r.callCounts(), []int{2, 0, 0})
 }
 
+func TestAModelWithTwoRolesIsAlwaysKnownByTheKindsOfBoth(t *testing.T) {
+	r := newRig(t)
+	_, strong := r.otherProvider("strong")
+	r.config.Consolidator, r.config.Fallback = strong, strong
+	r.exec(`CREATE TABLE announced (kinds text[]);
+		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO announced VALUES (NEW.kinds); RETURN NEW; END';
+		CREATE TRIGGER note BEFORE INSERT ON providers FOR EACH ROW EXECUTE FUNCTION note()`)
+	r.start()
+	testenv.Eventually(t, "all three roles are announced", func() bool { return r.number(`SELECT count(*) FROM announced`) >= 3 })
+	r.same("the kinds", r.column(`SELECT DISTINCT kinds::text FROM announced WHERE kinds <> '{extract}'`), []string{"{consolidate,extract,refresh}"})
+}
+
 func TestRateLimitsDoNotAdvanceTheBackoffSchedule(t *testing.T) {
 	r := newRig(t)
 	r.config.Rules.Policy = plain()

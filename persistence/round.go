@@ -131,10 +131,11 @@ func (w *Writer) Renew(ctx context.Context, r *Round) error { return w.rounds.Re
 //
 // Set smallest if the first call is the smallest that the round can make: a budget
 // that can't pay for it then holds the bank or the fleet. Whatever has been erased
-// since the claim is taken out of the calls.
+// since the claim is taken out of the calls. The tokens of the calls that are already
+// in r.Calls are settled first, so that they are not in the way.
 func (w *Writer) Admit(ctx context.Context, r *Round, calls []*Call, smallest bool) (int, policy.Admission, error) {
 	inner := convert(calls, innerCall)
-	admitted, answer, err := w.rounds.Admit(ctx, r.inner, inner, smallest)
+	admitted, answer, err := w.rounds.Admit(ctx, r.inner, convert(r.Calls, innerCall), inner, smallest)
 	r.Fleet = r.inner.Fleet
 	for i, call := range calls {
 		if len(inner[i].Tasks) < len(call.Tasks) {

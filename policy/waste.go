@@ -31,8 +31,9 @@ func (p Policy) OverAllowance(w Waste) bool {
 }
 
 // Wasted reports whether a call with the given result counts as waste, judging by one
-// of its tasks and when that was added. What an outage caused is not the bank's waste.
-func (p Policy) Wasted(t RetryState, added time.Time, result Class, f Fleet) bool {
+// of its tasks and when that was added. What an outage caused is not the bank's waste,
+// but work that has been through one is not excused for failing again after it.
+func (p Policy) Wasted(w Waste, t RetryState, added time.Time, result Class, f Fleet) bool {
 	cause := result
 	if result == OK && t.Attempts > 0 {
 		cause = t.Cause // the call is a retry
@@ -41,7 +42,9 @@ func (p Policy) Wasted(t RetryState, added time.Time, result Class, f Fleet) boo
 	case BadOutput, Refused, TooLarge:
 		return true
 	case Unavailable, Misconfigured:
-		return p.BreakerFailures > 0 && f.Breaker != Open && f.OutageAt.Before(added)
+		// The end of an outage clears w, so work that w covers has failed since.
+		retriesOutage := result == OK && !f.OutageAt.Before(added) && added.After(w.Through)
+		return p.BreakerFailures > 0 && f.Breaker != Open && !retriesOutage
 	default:
 		return false
 	}

@@ -59,10 +59,12 @@ func newEndpoint(c Config) endpoint {
 	}
 }
 
-// Identity tells this provider from others by its URL, its model and its current
-// key; see [memory.IdentityOf]. The ID is a short hash of the three.
+// Identity tells this provider from others by its URL, its model, its current key and
+// its extra body, which may name a service tier; see [memory.IdentityOf]. The ID is a
+// short hash of the four.
 func (e endpoint) Identity() memory.Identity {
-	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", strings.TrimSuffix(e.baseURL, "/"), e.model, e.apiKey()))
+	extra, _ := json.Marshal(e.extra) // each call reports the error
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", strings.TrimSuffix(e.baseURL, "/"), e.model, e.apiKey(), extra))
 	return memory.Identity{ID: hex.EncodeToString(hash[:8]), Name: e.model + " at " + e.host(), Model: e.model}
 }
 

@@ -90,11 +90,14 @@ func TestARotatedKeyIsSentAtOnceAndIsAnotherIdentity(t *testing.T) {
 			t.Errorf("got %v from %+v, with %v", err, identity, p.requests()[i].header)
 		}
 	}
-	for _, other := range []openai.Config{{BaseURL: p.config.BaseURL, Model: "other", APIKey: key}, {Model: "m", APIKey: key}} {
+	for _, other := range []openai.Config{
+		{BaseURL: p.config.BaseURL, Model: "other", APIKey: key}, {Model: "m", APIKey: key},
+		{Model: "m", APIKey: key, ExtraBody: map[string]any{"service_tier": "flex"}},
+	} {
 		ids[memory.IdentityOf(openai.New(other)).ID] = true
 	}
-	if len(ids) != 4 {
-		t.Errorf("two keys, another model and another URL have the ids %v", ids)
+	if len(ids) != 5 {
+		t.Errorf("two keys, another model, another URL and another tier have the ids %v", ids)
 	}
 }
 

@@ -90,6 +90,23 @@ func (l *Ledger) Settle(settlements ...Settlement) {
 	}, `DELETE FROM calls WHERE id = ANY($1) RETURNING id`, slices.Collect(maps.Keys(byID)))
 }
 
+// SettleNow settles calls ahead of [OpenBudget], so that the budget sees what they used in
+// place of their reservations.
+func SettleNow(ctx context.Context, t *queue.Tx, settlements []Settlement) error {
+	if len(settlements) == 0 {
+		return nil
+	}
+	ReadFleet(t, &policy.Fleet{}, true) // its lock always comes before those of the usage
+	l := Open(t)
+	l.Settle(settlements...)
+	if err := t.Flush(ctx); err != nil {
+		return err
+	}
+	l.save()
+	t.BeforeCommit = nil
+	return nil
+}
+
 // SettleLost charges in full the calls whose workers are gone.
 func SettleLost(ctx context.Context, db *queue.DB) error {
 	_, err := db.Change(ctx, pg.Keyed, nil, func(t *queue.Tx) error {

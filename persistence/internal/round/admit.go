@@ -14,6 +14,7 @@ import (
 
 type admission struct {
 	round    *Round
+	made     []*kinds.Call
 	calls    []*kinds.Call
 	smallest bool
 
@@ -24,8 +25,8 @@ type admission struct {
 
 // Admit reserves the tokens of as many calls as the fleet and the budgets allow,
 // and records their attempts. persistence.Writer.Admit has the details.
-func (r *Runner) Admit(ctx context.Context, round *Round, calls []*kinds.Call, smallest bool) (int, policy.Admission, error) {
-	a := &admission{round: round, calls: calls, smallest: smallest}
+func (r *Runner) Admit(ctx context.Context, round *Round, made, calls []*kinds.Call, smallest bool) (int, policy.Admission, error) {
+	a := &admission{round: round, made: made, calls: calls, smallest: smallest}
 	if err := r.admissions.Do(ctx, a); err != nil {
 		return 0, "", err
 	}
@@ -38,10 +39,15 @@ func (r *Runner) Admit(ctx context.Context, round *Round, calls []*kinds.Call, s
 
 func (r *Runner) admit(ctx context.Context, mode pg.Mode, admissions []*admission) error {
 	banks := make([]string, len(admissions))
+	var made []*kinds.Call
 	for i, a := range admissions {
-		banks[i] = a.round.Bank
+		banks[i], made = a.round.Bank, append(made, a.made...)
 	}
 	_, err := r.db.Change(ctx, mode, banks, func(t *queue.Tx) error {
+		// A round would wait for ever for the room that its own earlier calls take.
+		if err := ledger.SettleNow(ctx, t, settlements(made)); err != nil {
+			return err
+		}
 		budget := ledger.OpenBudget(t, banks)
 		if err := t.Flush(ctx); err != nil {
 			return err
@@ -74,6 +80,16 @@ func (r *Runner) admit(ctx context.Context, mode pg.Mode, admissions []*admissio
 		return nil
 	})
 	return err
+}
+
+// settlements say how those of the calls went that were admitted.
+func settlements(calls []*kinds.Call) (all []ledger.Settlement) {
+	for _, call := range calls {
+		if call.Reservation != nil {
+			all = append(all, ledger.Settlement{Reservation: call.Reservation, Result: call.Failure.Class, Used: call.Answer.Usage})
+		}
+	}
+	return all
 }
 
 func (a *admission) reserve(budget *ledger.Budget) {

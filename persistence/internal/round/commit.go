@@ -170,13 +170,12 @@ func newSaving(t *queue.Tx, banks []string, commits []*commit) *saving {
 
 // settle tells the breaker and the ledger about the calls, even those of rounds that are fenced off.
 func (s *saving) settle() {
-	results, settlements := make([]policy.Failure, len(s.admitted)), make([]ledger.Settlement, len(s.admitted))
+	results := make([]policy.Failure, len(s.admitted))
 	for i, call := range s.admitted {
 		results[i] = call.Failure
-		settlements[i] = ledger.Settlement{Reservation: call.Reservation, Result: call.Failure.Class, Used: call.Answer.Usage}
 	}
 	ledger.Observe(s.Tx, &s.fleet, results)
-	s.Ledger.Settle(settlements...)
+	s.Ledger.Settle(settlements(s.admitted)...)
 }
 
 func (s *saving) write() {

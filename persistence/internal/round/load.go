@@ -10,12 +10,13 @@ import (
 )
 
 // These pick the tasks of the round u. A bank that is over its allowance loads only what
-// may have a call now, and its new work first.
+// may have a call now, and its new work first. Its failing work goes newest first, so that
+// an event which has joined that does not wait behind all of a large message.
 const (
 	dueTasks  = `SELECT * FROM tasks WHERE bank = u.bank AND kind = $1 AND gave_up_at IS NULL AND not_before <= $2`
 	pickTasks = dueTasks + ` ORDER BY not_before, id LIMIT u.tasks`
 	pickHeld  = dueTasks + ` AND coalesce(CASE WHEN created_at <= u.through THEN u.retry_at ELSE u.new_at END <= $2, true)
-		ORDER BY created_at <= u.through IS TRUE, not_before, id LIMIT u.tasks`
+		ORDER BY created_at <= u.through IS TRUE, CASE WHEN created_at <= u.through THEN created_at END DESC, not_before, id LIMIT u.tasks`
 )
 
 // loadTasks fills the rounds of claims, which are all of one kind.

@@ -47,7 +47,7 @@ func (s *saving) countWaste(c *commit) {
 		}
 		if len(call.Tasks) > 0 { // else it tests the observations of the call before it, and counts as that does
 			newest := slices.MaxFunc(call.Tasks, func(a, b *kinds.Task) int { return a.CreatedAt.Compare(b.CreatedAt) })
-			if wasted = s.Rules.Policy.Wasted(newest.RetryState, newest.CreatedAt, call.Failure.Class, s.fleet); wasted && newest.CreatedAt.After(added) {
+			if wasted = s.Rules.Policy.Wasted(s.wasted.Of(c.Request), newest.RetryState, newest.CreatedAt, call.Failure.Class, s.fleet); wasted && newest.CreatedAt.After(added) {
 				added = newest.CreatedAt
 			}
 		}
