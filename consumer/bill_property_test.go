@@ -170,7 +170,7 @@ func TestNoRandomMessageTakesABankPastItsBound(t *testing.T) {
 }
 
 func TestWithTheAllowanceOffSomeRandomMessageDoes(t *testing.T) {
-	if banks := overBound(t, 0, testAllowance, smallBanks(1)); len(banks) == 0 {
+	if banks := overBound(t, 0, testAllowance, smallBanks(8)); len(banks) == 0 {
 		t.Error("no bank passed the bound, so the messages prove nothing")
 	}
 }

@@ -41,7 +41,7 @@ func (f Fleet) State() string {
 		return Paused
 	case f.SpentUntil.After(f.Now):
 		return OverBudget
-	case f.ThrottledUntil.After(f.Now) && f.Cause == Unavailable && f.Throttles == 0:
+	case f.ThrottledUntil.After(f.Now) && f.Cause == Unavailable && (f.Throttles == 0 || f.Breaker != Open):
 		return string(Unavailable) // the wait came with a failure
 	case f.ThrottledUntil.After(f.Now):
 		return string(Throttled)

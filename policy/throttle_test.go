@@ -44,3 +44,12 @@ func TestUselesslyShortThrottlesGrow(t *testing.T) {
 		t.Errorf("20 tries took %s, want about 10 s each from the tenth on", took)
 	}
 }
+
+func TestAWaitThatCameWithAFailureIsNotCalledARateLimit(t *testing.T) {
+	p, f := policy.Default(), policy.Fleet{Now: time.Now(), Breaker: policy.Closed}
+	for _, class := range []policy.Class{policy.Throttled, policy.Unavailable, policy.Throttled} {
+		if p.Observe(&f, policy.Failure{Class: class, RetryAfter: time.Second}); f.State() != string(class) {
+			t.Errorf("after %s the state is %s", class, f.State())
+		}
+	}
+}
