@@ -128,7 +128,7 @@ func overBound(t *testing.T, allowance, bound int64, messages [][]randomMessage)
 	// that brings the provider down is never given up, so the passes must be counted.
 	for pass, moved := 0, 1; moved > 0 && pass < 8; pass++ {
 		r.until("nothing can run", func(s view.Status) bool { return s.Operations.Queued+s.Operations.Running == 0 })
-		r.exec(`UPDATE tasks SET not_before = now() WHERE gave_up_at IS NULL`)
+		r.exec(`UPDATE tasks SET not_before = now() WHERE gave_up_at IS NULL AND not_before > now()`)
 		moved = r.number(`WITH due AS (UPDATE operations SET not_before = NULL, owner = '', batch_until = now()
 			WHERE cause <> 'over_allowance' AND not_before > now() RETURNING 1) SELECT count(*) FROM due`)
 	}

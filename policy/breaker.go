@@ -3,7 +3,7 @@ package policy
 import "time"
 
 // A Breaker is the state of a provider's circuit breaker, which stops the fleet from
-// calling it while it is down. A provider is a URL, a model and a key, so a worker
+// calling it while it is down. A provider is known by its URL, model and key, so a worker
 // with a stale key stops only itself.
 //
 // Failed calls alone never open it, because bad inputs could cause them. They
