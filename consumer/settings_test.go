@@ -203,3 +203,12 @@ func TestAWorkerChangesOnlyWhatItSetsAndNeverAnOperatorsSetting(t *testing.T) {
 	r.set(w, "", "", func(s *policy.Settings) { s.DailyTokens = nil })
 	r.same("once that is cleared", inForce()[0], int64(700))
 }
+
+func TestAChangeWithABadValueStoresNothing(t *testing.T) {
+	r := newRig(t)
+	err := r.start().ChangeSettings(t.Context(), "acme", "", func(s *policy.Settings) { s.Paused, s.DailyTokens = new(true), new(int64(-1)) })
+	if err == nil || !strings.Contains(err.Error(), "daily_tokens is negative") {
+		t.Errorf("got %v", err)
+	}
+	r.same("the rows of settings", r.number(`SELECT count(*) FROM settings`), 0)
+}

@@ -62,7 +62,7 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: Work is held until midnight UTC, or until RETAIND_DAILY_TOKENS is raised.
+          summary: Work is held until midnight UTC, or until the fleet's daily_tokens is raised.
 
       - alert: RetaindEventsWaiting
         # The gauge leaves out the banks that wait to batch, however long RETAIND_BATCH_WAIT is.

@@ -90,7 +90,7 @@ tests:
         exp_alerts:
           - exp_labels: { job: retaind, severity: critical }
             exp_annotations:
-              summary: Work is held until midnight UTC, or until RETAIND_DAILY_TOKENS is raised.
+              summary: Work is held until midnight UTC, or until the fleet's daily_tokens is raised.
 
   - interval: 1m
     input_series:

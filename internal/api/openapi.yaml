@@ -841,6 +841,10 @@ components:
           type: string
           enum: [ok, failing, unavailable, misconfigured, throttled, over_budget, over_allowance, paused]
           description: It is ok if each kind of work has a provider that works. Only a bank can be over_allowance.
+        held_by:
+          type: string
+          enum: [fleet, tenant, bank, environment]
+          description: The level whose setting makes the state paused or over_budget. environment is RETAIND_BANK_DAILY_TOKENS.
         calls_today: {type: integer, format: int64}
         tokens_today: {type: integer, format: int64}
         cost_today: {type: number, description: "0 unless prices are set."}

@@ -43,11 +43,17 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 	if scope.Tenant != "" || forKey(ctx) {
 		limitsOf, orFleets = "tenant", func(string) string { return "0" }
 	}
+	// One bank's budget does not hold its tenant, nor a tenant's the fleet.
+	spentBy := "NULL"
+	if !scope.IsFleet() {
+		spentBy = `(SELECT min(level) FROM (` + selectSpent(f) + `) spent WHERE @bank <> '' OR level = 'tenant')`
+	}
 	type snapshot struct {
 		view.Status
-		Providers  []provider
-		OverBudget bool `json:"over_budget"`
-		Paused     bool
+		Providers []provider
+		// These are levels, or empty.
+		PausedBy string `json:"paused_by"`
+		SpentBy  string `json:"spent_by"`
 	}
 	row, err := readView[snapshot](ctx, r, newListing("the status", `
 		WITH own AS (SELECT * FROM settings
@@ -77,9 +83,8 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 					))`+ofBank+`) live
 			) model) AS model,
 			(`+selectProviders+`) AS providers,
-			EXISTS (SELECT FROM own WHERE paused) AS paused,
-			EXISTS (SELECT FROM operations WHERE cause = 'over_budget'`+cmp.Or(ofBank, " AND false")+`)
-				AND (@bank <> '' OR EXISTS (SELECT FROM own WHERE level = 'tenant' AND daily_tokens > 0)) AS over_budget,
+			(SELECT level FROM own WHERE paused ORDER BY level = 'bank' LIMIT 1) AS paused_by,
+			`+spentBy+` AS spent_by,
 			(SELECT coalesce(json_agg(line ORDER BY kind, result <> 'ok', result), '[]') FROM (
 				SELECT day, @bank::text AS bank_id, kind, result, `+usageSums+` FROM usage
 				WHERE day = current_date`+cmp.Or(ofBank, " AND bank = ''")+` GROUP BY day, kind, result) line
@@ -91,11 +96,13 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 	status := row.Status
 	describeProviders(&status.Model, row.Providers)
 	switch m := &status.Model; {
-	case row.Paused:
-		m.State = policy.Paused
+	case row.PausedBy != "" && m.State != policy.Paused:
+		m.State, m.HeldBy = policy.Paused, row.PausedBy
+	case m.State == policy.Paused || m.State == policy.OverBudget:
+		m.HeldBy = view.LevelFleet
 	case m.Held():
-	case row.OverBudget:
-		m.State = policy.OverBudget
+	case row.SpentBy != "":
+		m.State, m.HeldBy = policy.OverBudget, row.SpentBy
 	case scope.Bank != "" && m.BanksOverAllowance > 0:
 		m.State = policy.OverAllowance
 	}

@@ -19,7 +19,7 @@ const remoteHelp = "\n\nIt talks to the worker at RETAIND_URL (default http://12
 
 func newOperatorCommands() []*cobra.Command {
 	return talkingToAWorker(
-		newKeysCommand(), newTenantsCommand(),
+		newSettingsCommand(), newKeysCommand(), newTenantsCommand(),
 		newStatusCommand(), newRecallCommand(), newContextCommand(), newFlushCommand(), newWakeCommand(), newReplayCommand(), newForgetCommand(),
 		newCorrectCommand(), newExportCommand(), newImportCommand(), newRebuildCommand(),
 		newSwitchCommand("pause", "Stop calling the model, in the whole fleet",
@@ -155,7 +155,8 @@ func newSwitchCommand(verb, short, done string) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if tenant, err := chosenTenant(cmd); err != nil || tenant != "" {
-				return fmt.Errorf("%s acts on the whole fleet, and not on a tenant: leave out --tenant, and unset RETAIND_TENANT", verb)
+				return fmt.Errorf("%s acts on the whole fleet, and not on a tenant: leave out --tenant, and unset RETAIND_TENANT; "+
+					"a tenant has the setting paused, which `retaind settings` sets and clears", verb)
 			}
 			return askAndShow(cmd, http.MethodPost, "/v1/"+verb, nil, func(w io.Writer, _ view.Paused) { fmt.Fprintln(w, done) })
 		},

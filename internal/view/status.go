@@ -72,7 +72,10 @@ type FailedCounts struct {
 
 // Model is the health of the providers together, and what has been spent this UTC day.
 type Model struct {
-	State          string  `json:"state"`
+	State string `json:"state"`
+	// HeldBy is the level whose setting makes the state paused or over_budget.
+	HeldBy string `json:"held_by,omitempty"`
+
 	CallsToday     int64   `json:"calls_today"`
 	TokensToday    int64   `json:"tokens_today"`
 	CostToday      float64 `json:"cost_today"`

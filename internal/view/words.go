@@ -112,14 +112,10 @@ func (s Status) Advice() string {
 			"New events still get their turn, and a wake grants the allowance again."
 	case "throttled":
 		return "The provider asked for a wait. Work resumes " + s.Relative(s.Model.ThrottledUntil) + "."
-	case "over_budget":
-		setting := "RETAIND_DAILY_TOKENS"
-		if s.Bank != "" && s.Model.BankDailyTokens > 0 {
-			setting = "RETAIND_BANK_DAILY_TOKENS or " + setting
-		}
-		return "Work is held until midnight UTC, or until you raise " + setting + "."
-	case "paused":
-		return "Events are still stored, and no model is called until you resume."
+	case policy.OverBudget:
+		return budgetAdvice(s.Model.HeldBy)
+	case policy.Paused:
+		return pauseAdvice(s.Model.HeldBy)
 	default:
 		return ""
 	}
