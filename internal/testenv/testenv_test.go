@@ -1,8 +1,11 @@
 package testenv_test
 
 import (
+	"context"
+	"errors"
 	"net/url"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/nats-io/nats.go"
@@ -80,6 +83,36 @@ func TestCutProxyLetsNothingThroughUntilRestored(t *testing.T) {
 		t.Error("a new connection got through the cut")
 	}
 	proxy.Restore()
+	if err := execute(t, database.String(), "SELECT 1"); err != nil {
+		t.Errorf("after Restore: %v", err)
+	}
+}
+
+func TestASilentProxyNeitherAnswersNorHangsUp(t *testing.T) {
+	t.Parallel()
+	database, err := url.Parse(testenv.Database(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	proxy := testenv.Proxy(t, database.Host)
+	database.Host = proxy.Addr()
+	conn, err := pgx.Connect(t.Context(), database.String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(t.Context())
+	hangs := func(what string, do func(context.Context) error) {
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		defer cancel()
+		if err := do(ctx); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("%s: got %v, want no answer", what, err)
+		}
+	}
+
+	proxy.Silence()
+	hangs("a new connection", func(ctx context.Context) error { _, err := pgx.Connect(ctx, database.String()); return err })
+	proxy.Restore()
+	hangs("the old connection", conn.Ping)
 	if err := execute(t, database.String(), "SELECT 1"); err != nil {
 		t.Errorf("after Restore: %v", err)
 	}
