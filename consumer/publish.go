@@ -21,27 +21,34 @@ const (
 // it may have stored any of them.
 func (b *broker) publish(ctx context.Context, messages []*nats.Msg) error {
 	for window := range slices.Chunk(messages, publishWindow) {
-		acks := make([]jetstream.PubAckFuture, len(window))
-		for i, message := range window {
-			var err error
-			if acks[i], err = b.js.PublishMsgAsync(message); err != nil {
-				return err
-			}
-		}
-		timeout := time.After(publishTimeout)
-		for _, ack := range acks {
-			select {
-			case <-ack.Ok():
-			case err := <-ack.Err():
-				return err
-			case <-timeout:
-				return nats.ErrTimeout
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+		if _, err := b.publishTogether(ctx, window); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// publishTogether reports which of the messages the broker has confirmed, and why not all.
+func (b *broker) publishTogether(ctx context.Context, messages []*nats.Msg) (stored []bool, err error) {
+	stored, acks := make([]bool, len(messages)), make([]jetstream.PubAckFuture, len(messages))
+	for i, message := range messages {
+		if acks[i], err = b.js.PublishMsgAsync(message); err != nil {
+			return stored, err
+		}
+	}
+	timeout := time.After(publishTimeout)
+	for i, ack := range acks {
+		select {
+		case <-ack.Ok():
+			stored[i] = true
+		case err = <-ack.Err():
+		case <-timeout:
+			return stored, nats.ErrTimeout
+		case <-ctx.Done():
+			return stored, ctx.Err()
+		}
+	}
+	return stored, err
 }
 
 func (b *broker) request(ctx context.Context, requests ...persistence.Request) error {

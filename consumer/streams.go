@@ -24,9 +24,12 @@ type Streams struct {
 	Namespace string
 	// Replicas is the least that each stream has. Default 1.
 	Replicas int
-	// MaxBytes limits the retain stream, which refuses publishers when it is
-	// full, and the outcome stream, which drops its oldest.
+	// MaxBytes limits the retain stream, which refuses publishers when it is full.
 	MaxBytes int64
+	// OutcomeMaxBytes limits the outcome stream. While that is full, outcomes wait in
+	// Postgres. The default is MaxBytes, or else the limit that the stream has, or else
+	// 256 MiB, or less on a server that can't reserve that.
+	OutcomeMaxBytes int64
 	// Source names a stream of someone else's to read retain events from. It is
 	// never created or changed.
 	Source string
@@ -166,7 +169,7 @@ func streamError(what string, err error) error {
 		case code == replicasUnsupported:
 			return refuse("%s: RETAIND_STREAM_REPLICAS needs a cluster: %w", what, err)
 		case code == storageExceeded:
-			return refuse("%s: RETAIND_STREAM_MAX_BYTES is more than the account may store: %w", what, err)
+			return refuse("%s: RETAIND_STREAM_MAX_BYTES and RETAIND_OUTCOMES_MAX_BYTES are more than the account may store: %w", what, err)
 		case code == invalidConfig, api.Code == 400 && code != noPeers && code != nameInUse:
 			return refuse("%s: %w", what, err)
 		}
@@ -242,18 +245,6 @@ func (b *broker) workConsumer(ctx context.Context, kind policy.Kind) (jetstream.
 		return nil, err
 	}
 	return b.consumer(ctx, have.Name, string(kind), b.names.Work()+string(kind)+".>", b.ackWait())
-}
-
-func (b *broker) outcomeStream(ctx context.Context) error {
-	want := jetstream.StreamConfig{Name: b.names.OutcomeStream(), Subjects: []string{b.names.Outcome() + ">"}, MaxAge: *cmp.Or(b.keep, &b.fleetKeeps), MaxBytes: b.MaxBytes}
-	have, err := b.stream(ctx, want, true)
-	if err != nil {
-		return err
-	}
-	if b.keep == nil {
-		want.MaxAge = have.MaxAge
-	}
-	return b.update(ctx, have, want)
 }
 
 // consumer returns a durable consumer, which it creates or corrects if it may.

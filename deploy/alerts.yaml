@@ -93,3 +93,9 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Webhooks were given up. Send them again with `retaind replay --all --kind webhook`.
+
+      - alert: RetaindOutcomesWaiting
+        expr: max by (job) (retaind_outbox_oldest_seconds) > 300
+        labels: { severity: warning }
+        annotations:
+          summary: Outcomes have waited in Postgres for 5 minutes. If their stream is full, raise RETAIND_OUTCOMES_MAX_BYTES.

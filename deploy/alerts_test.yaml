@@ -159,3 +159,15 @@ tests:
           - exp_labels: { job: retaind, severity: warning }
             exp_annotations:
               summary: A bank has used its allowance for failed calls. See /v1/operations?cause=over_allowance.
+
+  - interval: 1m
+    input_series:
+      - { series: 'retaind_outbox_oldest_seconds{job="retaind"}', values: 1x10 60+60x20 }
+    alert_rule_test:
+      - { alertname: RetaindOutcomesWaiting, eval_time: 14m }
+      - alertname: RetaindOutcomesWaiting
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { job: retaind, severity: warning }
+            exp_annotations:
+              summary: Outcomes have waited in Postgres for 5 minutes. If their stream is full, raise RETAIND_OUTCOMES_MAX_BYTES.

@@ -76,7 +76,7 @@ channels:
                 event_ids: { $ref: "#/components/schemas/eventIds" }
                 cause: { $ref: "#/components/schemas/failureClass" }
       retain.rejected:
-        summary: A message, turn or item was no valid event. event_ids is empty if it had no id.
+        summary: A message, or some of its turns or items, was no valid event. They share the cause, and the error is that of the first.
         payload:
           allOf: [{ $ref: "#/components/schemas/outcome" }]
           properties:

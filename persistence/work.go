@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/retaind/retaind/persistence/internal/erase"
@@ -81,9 +82,24 @@ type Unsent struct {
 // succeeds. It returns how many there were. Workers that relay at once get
 // different ones.
 func (w *Writer) Relay(ctx context.Context, limit int, publish func([]Unsent) error) (int, error) {
-	return w.db.Relay(ctx, limit, func(unsent []queue.Unsent) error {
+	return w.RelaySome(ctx, limit, func(unsent []Unsent) ([]bool, error) {
+		err := publish(unsent)
+		return slices.Repeat([]bool{err == nil}, len(unsent)), err
+	})
+}
+
+// RelaySome is [Writer.Relay] for a publisher that may succeed in part. It removes
+// the outcomes that publish marks as sent, even beside an error.
+func (w *Writer) RelaySome(ctx context.Context, limit int, publish func([]Unsent) (sent []bool, err error)) (int, error) {
+	return w.db.Relay(ctx, limit, func(unsent []queue.Unsent) ([]bool, error) {
 		return publish(convert(unsent, func(u queue.Unsent) Unsent { return Unsent(u) }))
 	})
+}
+
+// DropUnsent deletes some of the outcomes that have waited longer than the given time to be
+// published, the oldest first, and counts them.
+func (w *Writer) DropUnsent(ctx context.Context, waited time.Duration) (int, error) {
+	return w.db.DropUnsent(ctx, waited)
 }
 
 // Retention says how long records that only tell of the past are kept.

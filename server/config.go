@@ -49,6 +49,7 @@ type Config struct {
 	CreateStreams    bool   `envconfig:"RETAIND_CREATE_STREAMS"` // if false, they are only checked
 	StreamReplicas   int    `envconfig:"RETAIND_STREAM_REPLICAS"`
 	StreamMaxBytes   int64  `envconfig:"RETAIND_STREAM_MAX_BYTES"`
+	OutcomesMaxBytes int64  `envconfig:"RETAIND_OUTCOMES_MAX_BYTES"`
 	SourceStream     string `envconfig:"RETAIND_SOURCE_STREAM"` // someone else's stream, read in place of RETAIN
 	SourceAcceptLoss bool   `envconfig:"RETAIND_SOURCE_ACCEPT_LOSS"`
 

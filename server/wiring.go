@@ -32,7 +32,7 @@ func (c Config) workerConfig() consumer.Config {
 		Migrate: c.Migrate, ModelTimeout: c.LLMTimeout, Batch: c.LLMBatch, BatchWait: c.BatchWait, Slots: c.Workers, DrainTimeout: c.DrainTimeout,
 		Streams: consumer.Streams{
 			Namespace: string(c.NATS.Namespace), Replicas: c.StreamReplicas, MaxBytes: c.StreamMaxBytes, Existing: !c.CreateStreams,
-			Source: c.SourceStream, Prefix: c.NATS.SourcePrefix, AcceptLoss: c.SourceAcceptLoss,
+			Source: c.SourceStream, Prefix: c.NATS.SourcePrefix, AcceptLoss: c.SourceAcceptLoss, OutcomeMaxBytes: c.OutcomesMaxBytes,
 		},
 		Environment: persistence.Environment{
 			DailyTokens: c.DailyTokens, BankDailyTokens: c.BankDailyTokens, MaxInFlight: c.LLMMaxInFlight,

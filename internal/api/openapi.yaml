@@ -723,6 +723,13 @@ components:
         oldest_pending_seconds: {type: number, description: It leaves out the banks that wait to batch.}
         operations: {$ref: '#/components/schemas/OperationCounts'}
         failed: {$ref: '#/components/schemas/FailedCounts'}
+        outbox:
+          type: object
+          description: The outcomes that wait in Postgres to be published. Only the fleet's status has it, and only while some wait.
+          required: [outcomes, oldest_seconds]
+          properties:
+            outcomes: {type: integer, format: int64}
+            oldest_seconds: {type: number}
         model: {$ref: '#/components/schemas/Model'}
         usage: {type: array, items: {$ref: '#/components/schemas/Usage'}, description: "Today's ledger."}
     Settings:

@@ -27,6 +27,10 @@ const countSums = `sum(pending) AS pending, sum(ingested) AS ingested, sum(gave_
 	sum(rejected) AS rejected, sum(facts) AS facts, sum(unconsolidated) AS unconsolidated,
 	sum(set_aside) AS set_aside, sum(observations) AS observations`
 
+// selectOutbox gives a [view.Outbox].
+const selectOutbox = `SELECT json_build_object('outcomes', count(*), 'oldest_seconds', (
+	SELECT greatest(extract(epoch FROM now() - (body->>'time')::timestamptz), 0)::numeric(15, 3) FROM outbox ORDER BY id LIMIT 1)) FROM outbox`
+
 // Status is [Reader.StatusOf] one bank, or the fleet if bank is empty.
 func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
 	return r.StatusOf(ctx, view.Scope{Bank: bank})
@@ -44,8 +48,9 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 		limitsOf, orFleets = "tenant", func(string) string { return "0" }
 	}
 	// One bank's budget does not hold its tenant, nor a tenant's the fleet.
-	spentBy := "NULL"
+	spentBy, outbox := "NULL", selectOutbox
 	if !scope.IsFleet() {
+		outbox = "NULL"
 		spentBy = `(SELECT min(level) FROM (` + selectSpent(f) + `) spent WHERE @bank <> '' OR level = 'tenant')`
 	}
 	type snapshot struct {
@@ -83,6 +88,7 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 					))`+ofBank+`) live
 			) model) AS model,
 			(`+selectProviders+`) AS providers,
+			(`+outbox+`) AS outbox,
 			(SELECT level FROM own WHERE paused ORDER BY level = 'bank' LIMIT 1) AS paused_by,
 			`+spentBy+` AS spent_by,
 			(SELECT coalesce(json_agg(line ORDER BY kind, result <> 'ok', result), '[]') FROM (

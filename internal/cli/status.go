@@ -82,6 +82,10 @@ func showStatus(w io.Writer, s view.Status) {
 	if s.Operations.Batching > 0 {
 		line("Batching", view.Plural(s.Operations.Batching, "operation")+" held for more work to share a call", "`retaind flush` ends a bank's wait")
 	}
+	if s.Outbox.Delayed() {
+		line("Outbox", view.Plural(s.Outbox.Outcomes, "outcome")+" not yet published (oldest "+s.Outbox.Oldest()+")",
+			"if their stream is full, raise RETAIND_OUTCOMES_MAX_BYTES")
+	}
 	if s.Failed != (view.FailedCounts{}) {
 		line("Failed", count(s.Failed.Webhooks, "webhook"), count(s.Failed.Refreshes, "refresh"), count(s.Failed.Embeddings, "embed"),
 			view.Plural(s.Failed.Observations, "observation")+" withheld")

@@ -26,6 +26,8 @@ var (
 	facts         = gauge("facts", "Facts, by state.", "state")
 	failed        = gauge("failed_tasks", "Webhooks, refreshes and embeddings that were given up, and observations withheld from prompts.", "kind")
 	oldestPending = gauge("oldest_pending_event_seconds", "How long the oldest pending event has waited, leaving out the banks that wait to batch.")
+	outbox        = gauge("outbox_outcomes", "Outcomes that wait in Postgres to be published.")
+	oldestUnsent  = gauge("outbox_oldest_seconds", "How long the oldest of them has waited.")
 	modelState    = gauge("model_state", "1 for the model's state, and 0 for the others.", "state")
 	failing       = gauge("provider_failing_seconds", "How long a provider's calls have been failing, with its state. One that works has no series.", "provider", "state")
 	overAllowance = gauge("banks_over_allowance", "Banks whose failing work is held, having used the day's allowance.")
@@ -80,6 +82,8 @@ func (f Fleet) Collect(out chan<- prometheus.Metric) {
 	})
 	each(failed, map[string]int64{"webhook": s.Failed.Webhooks, "refresh": s.Failed.Refreshes, "embed": s.Failed.Embeddings, "withheld": s.Failed.Observations})
 	set(oldestPending, s.OldestPendingSeconds)
+	set(outbox, float64(s.Outbox.Outcomes))
+	set(oldestUnsent, s.Outbox.OldestSeconds)
 	for _, state := range []string{"ok", "failing", "unavailable", "misconfigured", "throttled", "over_budget", "paused"} {
 		set(modelState, number(s.Model.State == state), state)
 	}

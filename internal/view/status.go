@@ -24,9 +24,23 @@ type Status struct {
 	Operations           OperationCounts `json:"operations"`
 	Failed               FailedCounts    `json:"failed"`
 	Model                Model           `json:"model"`
+	// Outbox is only in the fleet's status.
+	Outbox Outbox `json:"outbox,omitzero"`
 	// Usage is today's ledger, by kind and result.
 	Usage []Usage `json:"usage"`
 }
+
+// Outbox tells of the outcomes that wait in Postgres to be published.
+type Outbox struct {
+	Outcomes      int64   `json:"outcomes"`
+	OldestSeconds float64 `json:"oldest_seconds"`
+}
+
+// Delayed reports whether outcomes have waited longer than they do in a fleet that is well.
+func (o Outbox) Delayed() bool { return o.OldestSeconds >= 10 }
+
+// Oldest writes how long the oldest has waited.
+func (o Outbox) Oldest() string { return Span(time.Duration(o.OldestSeconds * float64(time.Second))) }
 
 // Counts is how much a bank, or the fleet, holds.
 type Counts struct {

@@ -44,7 +44,7 @@ func UpdateEvents(t *queue.Tx, chunks []int64) Endings {
 func (ended Endings) Emit(t *queue.Tx) (events int) {
 	for e, all := range ended {
 		events += len(all)
-		for ids := range outcomeIDs(all) {
+		for ids := range OutcomeIDs(all) {
 			if e.Cause == "" {
 				t.Emit(e.Bank, "retain.completed", map[string]any{"event_ids": ids})
 			} else {
@@ -62,8 +62,8 @@ const (
 	maxOutcomeIDBytes = 16 << 10
 )
 
-// outcomeIDs cuts ids into lists that each fit one outcome.
-func outcomeIDs(ids []string) iter.Seq[[]string] {
+// OutcomeIDs cuts ids into lists that each fit one outcome.
+func OutcomeIDs(ids []string) iter.Seq[[]string] {
 	size := func(ids []string) int {
 		encoded, _ := json.Marshal(ids) // strings always encode
 		return len(encoded)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence/internal/pg"
@@ -56,19 +58,41 @@ func (t *Tx) saveOutcomes() error {
 	return nil
 }
 
-// Relay hands up to limit outcomes to publish, and removes them only if that
-// succeeds. It returns how many there were.
-func (db *DB) Relay(ctx context.Context, limit int, publish func([]Unsent) error) (int, error) {
+// Relay hands up to limit outcomes to publish, and removes those that it marks as
+// sent. It returns how many there were, and the error of publish.
+func (db *DB) Relay(ctx context.Context, limit int, publish func([]Unsent) ([]bool, error)) (int, error) {
+	type row struct {
+		ID int64
+		Unsent
+	}
+	var ids []int64
 	var unsent []Unsent
+	var unpublished error
 	_, err := db.Change(ctx, pg.Keyed, nil, func(t *Tx) error {
-		pg.Each(t.Tx, func(u Unsent) { unsent = append(unsent, u) },
-			`DELETE FROM outbox WHERE id = ANY(ARRAY(SELECT id FROM outbox ORDER BY id LIMIT $1 FOR UPDATE SKIP LOCKED))
-			RETURNING bank, type, body,
-				(SELECT enrolled FROM tenants WHERE tenant = tenant_of(outbox.bank)) IS TRUE AS for_tenant`, limit)
+		pg.Each(t.Tx, func(r row) { ids, unsent = append(ids, r.ID), append(unsent, r.Unsent) },
+			`SELECT id, bank, type, body, (SELECT enrolled FROM tenants WHERE tenant = tenant_of(outbox.bank)) IS TRUE AS for_tenant
+			FROM outbox ORDER BY id LIMIT $1 FOR UPDATE SKIP LOCKED`, limit)
 		if err := t.Flush(ctx); err != nil || len(unsent) == 0 {
 			return err
 		}
-		return publish(unsent)
+		var sent []bool
+		var done []int64
+		sent, unpublished = publish(unsent)
+		for i, ok := range sent {
+			if ok {
+				done = append(done, ids[i])
+			}
+		}
+		t.Exec(`DELETE FROM outbox WHERE id = ANY($1)`, done)
+		return nil
 	})
-	return len(unsent), err
+	return len(unsent), errors.Join(unpublished, err)
+}
+
+// DropUnsent deletes those of the oldest outcomes that have waited longer than the given time.
+func (db *DB) DropUnsent(ctx context.Context, waited time.Duration) (int, error) {
+	const overdue = `(body->>'time')::timestamptz < now() - $1::interval`
+	tag, err := db.Pool.Exec(ctx, `DELETE FROM outbox WHERE (SELECT `+overdue+` FROM outbox ORDER BY id LIMIT 1)
+		AND id = ANY(ARRAY(SELECT id FROM outbox ORDER BY id LIMIT 50000)) AND `+overdue, waited)
+	return int(tag.RowsAffected()), err
 }
