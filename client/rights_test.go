@@ -65,3 +65,36 @@ func ExampleClient_Export() {
 	// 2 calls to rebuild it
 	// started: true
 }
+
+func ExampleClient_ChangeSettings() {
+	c, stop := connectToWorker()
+	defer stop()
+	ctx := context.Background()
+	orPanic(0, c.ChangeTenantSettings(ctx, "acme", map[string]any{"keep_for": "90d"}))
+	for _, value := range []any{"30d", nil} {
+		orPanic(0, c.ChangeSettings(ctx, "acme.ana", map[string]any{"keep_for": value}))
+		keepFor := orPanic(c.Settings(ctx, "acme.ana"))["keep_for"]
+		fmt.Printf("%s from the %s\n", keepFor.Value, keepFor.Level)
+	}
+	fmt.Println(orPanic(c.TenantSettings(ctx, "acme"))["instructions"].Level)
+	// Output:
+	// "30d" from the bank
+	// "90d" from the tenant
+	// default
+}
+
+func ExampleClient_ForgetTenant() {
+	c, stop := connectToWorker()
+	defer stop()
+	ctx := context.Background()
+	orPanic(0, c.Wait(ctx, orPanic(c.Retain(ctx, "acme.ana", client.Event{ID: "m-1", Content: "I like tea."}))))
+
+	found := orPanic(c.Recall(ctx, "acme.ana", memory.Query{Text: "tea", Types: []string{memory.TypeObservation}}))
+	observation := orPanic(c.Observation(ctx, "acme.ana", found[0].ID))
+	fact := orPanic(c.Fact(ctx, "acme.ana", observation.Sources[0].FactID))
+	fmt.Println(fact.Text, "is from", fact.Sources[0].EventID)
+	fmt.Printf("%+v\n", orPanic(c.ForgetTenant(ctx, "acme")))
+	// Output:
+	// I like tea. is from m-1
+	// {Events:1 Facts:1 Observations:1}
+}

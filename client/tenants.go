@@ -72,3 +72,17 @@ func (c *Client) RevokeKey(ctx context.Context, id string) error {
 	}
 	return c.call(ctx, http.MethodDelete, "/v1/keys/"+pathSegment(id), nil, nil)
 }
+
+// ForgetTenant deletes all that the tenant's banks hold. Its keys, settings and usage stay.
+// After an error, call it again to finish.
+func (c *Client) ForgetTenant(ctx context.Context, tenant string) (gone memory.Deleted, err error) {
+	err = c.callTenant(ctx, http.MethodDelete, tenant, "", nil, &gone)
+	return gone, err
+}
+
+func (c *Client) callTenant(ctx context.Context, method, tenant, route string, body []byte, answer any) error {
+	if err := memory.CheckTenant(tenant); err != nil {
+		return err
+	}
+	return c.call(ctx, method, "/v1/tenants/"+pathSegment(tenant)+route, body, answer)
+}

@@ -62,3 +62,6 @@ func (p *page) Caller() auth.Caller { return auth.CallerOf(p.request.Context()) 
 // May reports whether the visitor has the named access to what the page shows. It only
 // decides which buttons are drawn, since each is checked again when it is pressed.
 func (p *page) May(access string) bool { return p.Caller().May(auth.ParseAccess(access), p.Scope()) }
+
+// MayRead reports whether the visitor may follow a link to another scope.
+func (p *page) MayRead(scope view.Scope) bool { return p.Caller().May(auth.Read, scope) }

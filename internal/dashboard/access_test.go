@@ -76,3 +76,88 @@ func TestAKeysSessionSeesAndDoesOnlyWhatIsItsOwn(t *testing.T) {
 	expect(http.StatusUnauthorized, admin, http.MethodGet, "/", "")
 	expect(http.StatusOK, reader, http.MethodGet, "/", "")
 }
+
+// apiTwins gives, for each page and button, a form to send it, and a call of the API that
+// takes the same access. Both are asked about the bank acme.ana.
+var apiTwins = map[string][][2]string{
+	"GET /{$}":                     {{"", "GET BANK"}},
+	"GET /banks":                   {{"", "GET BANK"}},
+	"GET /tenants":                 {{"", "GET BANK"}},
+	"GET /open":                    {{"", "GET BANK"}},
+	"GET /bank/{bank}":             {{"", "GET BANK/observations"}},
+	"GET /failures":                {{"", "GET BANK/failures"}},
+	"GET /operations":              {{"", "GET BANK/operations"}},
+	"GET /spend":                   {{"", "GET BANK/usage"}},
+	"GET /settings":                {{"", "GET BANK/settings"}},
+	"GET /bank/{bank}/context":     {{"", "GET BANK/context"}},
+	"GET /bank/{bank}/events":      {{"", "GET BANK/events"}},
+	"GET /bank/{bank}/event":       {{"", "GET BANK/events/0"}},
+	"GET /bank/{bank}/rejection":   {{"", "GET BANK/events/0"}},
+	"GET /bank/{bank}/facts":       {{"", "GET BANK/facts"}},
+	"GET /bank/{bank}/fact":        {{"", "GET BANK/facts/0"}},
+	"GET /bank/{bank}/observation": {{"", "GET BANK/observations/0"}},
+	"GET /replay":                  {{"", `POST BANK/replay {"dry_run":true}`}},
+	"POST /replay":                 {{"", "POST BANK/replay"}},
+	"POST /wake":                   {{"", "POST BANK/wake"}},
+	"POST /flush":                  {{"", "POST BANK/flush"}},
+	"POST /delete":                 {{"", "DELETE BANK/facts/0"}},
+	"POST /correct":                {{"text=x", `PATCH BANK/facts/0 {"text":"x"}`}},
+	"POST /pause":                  {{"", "POST /v1/pause"}},
+	"POST /resume":                 {{"", "POST /v1/resume"}},
+	"GET /keys":                    {{"", `POST /v1/keys {"bank":"acme.ana","access":"read"}`}},
+	"POST /keys/revoke":            {{"", `POST /v1/keys {"bank":"acme.ana","access":"read"}`}},
+	"POST /keys": {
+		{"level=bank&opens=acme.ana&access=admin", `POST /v1/keys {"bank":"acme.ana","access":"admin"}`},
+		{"opens=acme&access=read", `POST /v1/keys {"tenant":"acme","access":"read"}`},
+	},
+	"POST /settings": {
+		{"name=instructions&value=x", `PATCH BANK/settings {"instructions":"x"}`},
+		{"name=daily_tokens&value=0", `PATCH BANK/settings {"daily_tokens":0}`},
+		{"name=daily_tokens&clear=", `PATCH BANK/settings {"daily_tokens":null}`},
+	},
+}
+
+func TestEveryPageAndButtonRefusesTheKeysThatTheAPIRefuses(t *testing.T) {
+	t.Parallel()
+	rig := apitest.Start(t, "s3cret")
+	rig.Retain("acme.ana", "I like tea.")
+	rig.Settle()
+	fleet := signIn(t, rig, "s3cret")
+	for _, holder := range []string{
+		"opens=acme&access=read", "opens=acme&access=write", "opens=acme&access=admin",
+		"level=bank&opens=acme.ana&access=admin", "level=bank&opens=acme.bob&access=admin", "opens=globex&access=admin",
+	} {
+		key := shownKey.FindString(fetch(t, rig, http.MethodPost, "/keys", holder, fleet).body)
+		cookie := signIn(t, rig, key)
+		for _, pattern := range dashboard.Patterns() {
+			if len(apiTwins[pattern]) == 0 {
+				t.Fatalf("add %s to apiTwins", pattern)
+			}
+			method, path, _ := strings.Cut(strings.NewReplacer("{$}", "", "{bank}", "@acme.ana").Replace(pattern), " ")
+			for _, twin := range apiTwins[pattern] {
+				page, api := fetch(t, rig, method, path+"?bank=acme.ana&type=fact&id=0", twin[0], cookie).status, callAPI(t, rig, key, twin[1])
+				if (page == http.StatusForbidden) != (api == http.StatusForbidden) || max(page, api) > http.StatusNotFound {
+					t.Errorf("for the key %s, %s %s gives %d, and %s gives %d", holder, pattern, twin[0], page, twin[1], api)
+				}
+			}
+		}
+	}
+}
+
+// callAPI returns the status of a call that is written as in apiTwins.
+func callAPI(t *testing.T, rig *apitest.Rig, key, call string) int {
+	t.Helper()
+	parts := append(strings.Fields(strings.Replace(call, "BANK", "/v1/banks/acme.ana", 1)), "")
+	req, err := http.NewRequestWithContext(t.Context(), parts[0], rig.URL+parts[1], strings.NewReader(parts[2]))
+	if err != nil {
+		t.Fatal(err)
+	}
+	req.Header.Set("Authorization", "Bearer "+key)
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := rig.Transport.RoundTrip(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode
+}

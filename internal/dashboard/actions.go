@@ -42,6 +42,8 @@ func notice(r *http.Request) string {
 		"wake":    "Woke " + view.Plural(n, "operation") + ".",
 		"replay":  "Reopened " + view.Plural(n, "task") + ".",
 		"revoke":  "Revoked the key.",
+		"set":     "Saved the setting. It applies on every worker.",
+		"clear":   "Cleared the setting, so the level above decides.",
 		"pause":   "Paused the fleet.",
 		"resume":  "Resumed the fleet.",
 	}[r.FormValue("done")]

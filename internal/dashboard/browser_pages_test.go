@@ -23,7 +23,7 @@ func (b *tab) retain(bank string, bodies ...string) {
 
 func TestWorkThatIsNotMovingShowsWithItsCause(t *testing.T) {
 	b := openTab(t, "")
-	b.Exec(`UPDATE fleet SET breaker = 'open', cause = 'unavailable', last_error = 'connection refused', next_probe = now() + interval '1 hour'`)
+	b.Exec(`UPDATE providers SET breaker = 'open', cause = 'unavailable', last_error = 'connection refused', next_probe = now() + interval '1 hour'`)
 	b.Retain("ana", "I live in Porto.")
 	// The worker may claim the work once before it learns of the outage.
 	testenv.Eventually(t, "the work to be held", func() bool {
@@ -186,7 +186,7 @@ func TestBanksAreFoundByPartOfTheirNameAndEveryPageFitsAPhone(t *testing.T) {
 	const bank = "/bank/@" + long
 	for name, path := range map[string]string{
 		"overview": "/", "banks": "/banks", "operations": "/operations", "failures": "/failures", "bank": bank, "search": bank + "?q=Porto",
-		"events": bank + "/events", "facts": bank + "/facts", "event": bank + "/event?id=" + long,
+		"events": bank + "/events", "facts": bank + "/facts", "event": bank + "/event?id=" + long, "settings": "/settings?bank=" + long,
 	} {
 		b.visit(path)
 		b.see("nav", "Overview")

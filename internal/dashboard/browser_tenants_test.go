@@ -42,3 +42,27 @@ func TestATenantsKeyIsMadeUsedAndRevokedInTheBrowser(t *testing.T) {
 	b.follow("#revoke-" + key[1] + " button")
 	b.see("h1", "Sign in")
 }
+
+func TestASettingIsChangedAndClearedInTheBrowser(t *testing.T) {
+	b := openTab(t, "")
+	b.retain("acme.ana", "I live in Porto.")
+	b.visit("/settings")
+	b.do(chromedp.SendKeys(chromedp.CSS("[name=tenant]"), "acme"))
+	b.follow("#open-tenant")
+	b.do(chromedp.Click(chromedp.CSS("#instructions summary")))
+	b.do(chromedp.SendKeys(chromedp.CSS("#instructions textarea"), "Keep <b>no</b> health data."))
+	b.follow("#instructions .save")
+	b.see(".notice", "Saved")
+
+	b.visit("/bank/@acme.ana")
+	b.follow("#bank-settings")
+	b.see("#instructions .in-force", "Keep <b>no</b> health data.", "from the tenant")
+	b.follow("a.above")
+	b.do(chromedp.Click(chromedp.CSS("#keep_for summary")))
+	b.do(chromedp.Click(chromedp.CSS("#instructions summary")))
+	b.look("settings")
+	b.do(chromedp.EmulateViewport(390, 800))
+	b.look("settings-phone")
+	b.follow("#instructions .clear")
+	b.see("#instructions .in-force", "none", "default")
+}

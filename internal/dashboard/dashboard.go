@@ -36,7 +36,7 @@ const (
 	pageTimeout    = 20 * time.Second
 	actionTimeout  = 5 * time.Minute
 	backlogTimeout = 2 * time.Second
-	maxFormBytes   = 16 << 10
+	maxFormBytes   = 256 << 10 // enough for the longest mental_models, percent-encoded
 )
 
 var (
@@ -74,6 +74,7 @@ func (d *dashboard) routes() []route {
 		{read, "GET /tenants", d.show("tenants", d.tenants)},
 		{read, "GET /spend", d.show("spend", d.spend)},
 		{admin, "GET /keys", d.show("keys", d.keys)},
+		{read, "GET /settings", d.show("settings", d.settings)},
 		{write, "POST /flush", d.act(d.flush)},
 		{write, "POST /delete", d.act(d.deleteItem)},
 		{write, "POST /correct", d.act(d.correctFact)},
@@ -83,6 +84,7 @@ func (d *dashboard) routes() []route {
 		{admin, "POST /resume", d.act(d.setPaused(false))},
 		{admin, "POST /keys", d.show("newkey", d.createKey)},
 		{admin, "POST /keys/revoke", d.revokeKey},
+		{admin, "POST /settings", d.changeSetting},
 	}
 }
 
@@ -147,7 +149,7 @@ func (d *dashboard) show(name string, load func(context.Context, *page) (any, er
 		defer cancel()
 		p := &page{Name: name, SignedIn: d.Token != "", Notice: notice(r), request: r}
 		bank, err := bankOf(r)
-		if err == nil && bank != "" {
+		if err == nil && bank != "" && name != "settings" { // A bank may have settings before its first event.
 			err = d.checkExists(ctx, bank)
 		}
 		if err == nil {

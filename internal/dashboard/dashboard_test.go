@@ -96,7 +96,7 @@ func TestEveryLinkLeadsToAPageOnWhichTextStaysText(t *testing.T) {
 			}
 		}
 	}
-	for _, name := range []string{"overview", "banks", "operations", "failures", "replay", "bank", "context", "events", "event", "facts", "fact", "observation"} {
+	for _, name := range []string{"overview", "banks", "operations", "failures", "replay", "bank", "context", "events", "event", "facts", "fact", "observation", "settings"} {
 		if !pages[name] {
 			t.Errorf("no link leads to the %s page", name)
 		}

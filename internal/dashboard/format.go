@@ -19,6 +19,7 @@ var functions = template.FuncMap{
 	"storedEventURL": storedEventURL,
 	"recalledURL":    recalledURL,
 	"subjectURL":     subjectURL,
+	"settingsURL":    settingsURL,
 	"link":           link,
 	"kinds":          view.Kinds,
 	"count":          view.Count,

@@ -21,6 +21,8 @@ func bankURL(bank string) string {
 	return "/bank/@" + memory.EncodeBank(bank)
 }
 
+func settingsURL(s view.Scope) string { return link("/settings", "tenant", s.Tenant, "bank", s.Bank) }
+
 func eventURL(bank, id string) string { return link(bankURL(bank)+"/event", "id", id) }
 
 // itemURL is the page of a fact, an observation or a rejection.

@@ -36,7 +36,7 @@ func (d *dashboard) correctFact(ctx context.Context, r *http.Request, bank strin
 	if bank == "" || err != nil {
 		return 0, mistake("Correct a fact from its own page.")
 	}
-	if err = d.Worker.CorrectFact(ctx, bank, id, r.PostFormValue("text")); errors.Is(err, consumer.ErrBadCorrection) {
+	if err = d.Worker.CorrectFact(ctx, bank, id, typed(r, "text")); errors.Is(err, consumer.ErrBadCorrection) {
 		return 0, mistake("That can't be saved: " + err.Error() + ".")
 	}
 	return 1, err

@@ -11,9 +11,10 @@ import (
 type trouble struct {
 	Stuck  []view.Operation // failed ones first
 	Counts map[string]int64 // of all operations, by state
-	// OverBudget has the banks that have spent their own budget.
-	OverBudget view.List[view.Bank]
-	Failures   []view.FailureGroup
+	// Spent has the budgets of tenants and banks that hold work, by the level that sets them.
+	Spent     map[string][]view.SpentBudget
+	MoreSpent bool
+	Failures  []view.FailureGroup
 }
 
 func (d *dashboard) trouble(ctx context.Context, f view.Filter) (t trouble, err error) {
@@ -34,9 +35,13 @@ func (d *dashboard) trouble(ctx context.Context, f view.Filter) (t trouble, err 
 		t.Stuck = append(t.Stuck, operations.Items...)
 	}
 	t.Stuck = t.Stuck[:min(len(t.Stuck), glanceRows)]
-	f.Cause = policy.OverBudget
-	if t.OverBudget, err = d.read.ListBanks(ctx, f); err != nil {
+	spent, err := d.read.SpentBudgets(ctx, f)
+	if err != nil {
 		return t, err
+	}
+	t.Spent, t.MoreSpent = map[string][]view.SpentBudget{}, len(spent) > glanceRows
+	for _, budget := range spent[:min(len(spent), glanceRows)] {
+		t.Spent[budget.Level] = append(t.Spent[budget.Level], budget)
 	}
 	t.Failures, err = d.read.GroupFailures(ctx, f)
 	return t, err

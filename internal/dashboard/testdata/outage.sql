@@ -1,7 +1,7 @@
 -- Made-up data: a busy fleet, four minutes into a provider's outage.
 SELECT setseed(0.4);
-UPDATE fleet SET breaker = 'open', cause = 'unavailable', last_error = '503 Service Unavailable: the server is overloaded',
-    last_error_at = now() - interval '6 seconds', next_probe = now() + interval '100 seconds', daily_tokens = 20000000;
+UPDATE providers SET breaker = 'open', cause = 'unavailable', last_error = '503 Service Unavailable: the server is overloaded',
+    failing_since = now() - interval '4 minutes', last_error_at = now() - interval '6 seconds', next_probe = now() + interval '100 seconds';
 INSERT INTO banks (bank, pending, ingested, gave_up, rejected, facts, unconsolidated, observations) VALUES
     ('support/acme', 212, 48113, 3, 0, 61200, 58, 9120), ('research-agent', 87, 20410, 0, 2, 33018, 31, 4107),
     ('张曼婷', 4, 310, 1, 0, 402, 6, 88), ('John Zhang', 9, 1207, 0, 0, 1533, 12, 260);
