@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/retaind/retaind/client"
 	"github.com/retaind/retaind/memory"
@@ -86,10 +87,14 @@ func ExampleClient_ChangeSettings() {
 func ExampleClient_ForgetTenant() {
 	c, stop := connectToWorker()
 	defer stop()
-	ctx := context.Background()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
 	orPanic(0, c.Wait(ctx, orPanic(c.Retain(ctx, "acme.ana", client.Event{ID: "m-1", Content: "I like tea."}))))
 
-	found := orPanic(c.Recall(ctx, "acme.ana", memory.Query{Text: "tea", Types: []string{memory.TypeObservation}}))
+	var found []memory.Recalled
+	for ; len(found) == 0; time.Sleep(20 * time.Millisecond) { // Consolidation follows the wait.
+		found = orPanic(c.Recall(ctx, "acme.ana", memory.Query{Text: "tea", Types: []string{memory.TypeObservation}}))
+	}
 	observation := orPanic(c.Observation(ctx, "acme.ana", found[0].ID))
 	fact := orPanic(c.Fact(ctx, "acme.ana", observation.Sources[0].FactID))
 	fmt.Println(fact.Text, "is from", fact.Sources[0].EventID)
