@@ -32,6 +32,9 @@ func (w *Worker) watch(ctx context.Context, p *provider) {
 		}
 		f, err := account.Fleet(look)
 		w.gate.look(p, f, err == nil)
+		if err != nil {
+			w.journal.current.Store(false)
+		}
 		var probe *persistence.Probe
 		if err == nil {
 			probe, err = account.StartProbe(look, f, p.probeSize, w.config.ModelTimeout)

@@ -24,6 +24,11 @@ type Config struct {
 	Store     *persistence.Store
 	JetStream jetstream.JetStream
 	Streams   Streams
+	// KeepStored is how long NATS keeps a copy of each change that Postgres has accepted, so that
+	// a failover or a restore loses nothing. Nil leaves it as it is, at first 15 minutes, and 0 keeps none.
+	KeepStored *time.Duration
+	// StoredMaxBytes limits those copies, of which the oldest go first. Zero leaves it as it is, at first 1 GiB.
+	StoredMaxBytes int64
 	// Migrate brings the schema up to date at start.
 	Migrate bool
 
@@ -52,7 +57,7 @@ type Config struct {
 	Limits *policy.Limits
 	// Rules default to [policy.Default] and a dedup window of a day. A Policy
 	// that is not zero is taken as it is. Webhooks, Embeddings and Batching are
-	// overwritten, to follow from the other fields, and so are Provider and Price.
+	// overwritten, to follow from the other fields, and so are Provider, Price and Journal.
 	Rules persistence.Rules
 
 	Embedding Embedding
@@ -94,6 +99,8 @@ func (c *Config) complete() (err error) {
 		return errors.New("none of Batch, Slots and Dimensions may be negative")
 	case min(c.ModelTimeout, c.BatchWait, c.DrainTimeout, c.Rules.DedupWindow, c.Retention.Rejections, c.Retention.Outcomes, c.Retention.Ledger) < 0:
 		return errors.New("no timeout, batch wait, dedup window or retention may be negative")
+	case negative(c.KeepStored) || c.StoredMaxBytes < 0:
+		return errors.New("neither KeepStored nor StoredMaxBytes may be negative")
 	case negative(e.DailyTokens) || negative(e.BankDailyTokens) || negative(e.MaxInFlight):
 		return errors.New("no limit may be negative; 0 is none")
 	}
@@ -118,4 +125,4 @@ func (c *Config) completeEnvironment() {
 	c.Retention = retentionOf(*e)
 }
 
-func negative[T int | int64](n *T) bool { return n != nil && *n < 0 }
+func negative[T int | ~int64](n *T) bool { return n != nil && *n < 0 }

@@ -24,7 +24,7 @@ func (w *Worker) Ready(ctx context.Context) error {
 	}
 	select {
 	case <-w.started:
-		return nil
+		return w.Recovered(ctx)
 	default:
 		return errors.New("the worker is starting")
 	}

@@ -12,6 +12,8 @@
 //
 //   - Postgres commits first and NATS is answered second, so a lost answer costs
 //     a redelivery and nothing more. A lost request is sent again by the sweep.
+//   - What Postgres accepts is copied to NATS before the ack (journal.go), and is
+//     applied again if Postgres loses it (recover.go).
 //   - Without Postgres nothing is acked and no model is called.
 //   - Every retry is a NakWithDelay, with a delay from package policy. A
 //     duplicate is acked, never nakked, and no cap rests on the count of deliveries.

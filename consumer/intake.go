@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -87,9 +88,10 @@ func (w *Worker) parse(batch *[]jetstream.Msg) (messages []jetstream.Msg, delive
 			continue
 		}
 		d := persistence.Delivery{Identity: identity(meta), Published: meta.Timestamp, Trace: traceparent(message.Headers())}
-		d.Parsed = memory.Parse(memory.Message{
+		d.Message = memory.Message{
 			Bank: strings.TrimPrefix(message.Subject(), w.broker.Prefix), Header: message.Headers(), Body: message.Data(), Identity: d.Identity,
-		})
+		}
+		d.Parsed = memory.Parse(d.Message)
 		events += len(d.Events) + len(d.Rejections)
 		messages, deliveries = append(messages, message), append(deliveries, d)
 	}
@@ -102,15 +104,17 @@ func (w *Worker) keep(ctx context.Context, messages []jetstream.Msg, deliveries 
 	err := w.storeAndAck(ctx, messages, deliveries)
 	switch {
 	case err == nil:
+	case errors.Is(err, persistence.ErrNotKept):
+		w.log.Error().Err(err).Int("messages", len(messages)).Msg("can't copy stored events to NATS; they stay in the stream, and will be retried")
+		for _, message := range messages {
+			w.answered(message.NakWithDelay(w.policy.GuardDelay()))
+		}
 	case len(messages) > 1 && w.answers(ctx):
 		for i := range messages { // so that one can't wedge the rest
 			w.keep(ctx, messages[i:i+1], deliveries[i:i+1])
 		}
 	case persistence.IsDataError(err) && len(deliveries[0].Events) > 0 && len(messages) == 1:
-		d := deliveries[0]
-		d.Rejections = []memory.Rejection{{Cause: "unstorable", Detail: persistence.Describe(err), Body: messages[0].Data()}}
-		d.Events = nil
-		w.keep(ctx, messages, []persistence.Delivery{d})
+		w.keep(ctx, messages, []persistence.Delivery{deliveries[0].Unstorable(persistence.Describe(err))})
 	default:
 		w.log.Error().Err(err).Int("messages", len(messages)).Msg("can't store events in Postgres; they stay in the stream, and will be retried")
 		for _, message := range messages {
@@ -122,11 +126,10 @@ func (w *Worker) keep(ctx context.Context, messages []jetstream.Msg, deliveries 
 	}
 }
 
-// answers reports whether Postgres is there. A silent connection is no answer.
+// answers reports whether Postgres is there, and may be changed. A silent connection is no answer.
 func (w *Worker) answers(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
-	defer cancel()
-	return w.store.Ping(ctx) == nil
+	e, err := w.journal.epoch(ctx)
+	return err == nil && e.Recovered
 }
 
 func (w *Worker) storeAndAck(ctx context.Context, messages []jetstream.Msg, deliveries []persistence.Delivery) error {

@@ -16,6 +16,7 @@ type metrics struct {
 	events, requests, tasks, calls, tokens *prometheus.CounterVec
 	latency                                *prometheus.HistogramVec
 	swept                                  prometheus.Counter
+	kept                                   *prometheus.GaugeVec
 }
 
 func newMetrics(registry prometheus.Registerer, model *slots) *metrics {
@@ -34,6 +35,9 @@ func newMetrics(registry prometheus.Registerer, model *slots) *metrics {
 		latency: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "retaind_model_call_seconds", Help: "Time that model calls took.", Buckets: prometheus.ExponentialBuckets(0.125, 2, 11),
 		}, []string{"kind"}),
+		kept: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "retaind_keep_stored_seconds", Help: "How far Postgres can go back with nothing lost. It has no series if RETAIND_KEEP_STORED is 0.",
+		}, nil),
 		swept: with.NewCounter(prometheus.CounterOpts{Name: "retaind_swept_operations_total", Help: "Operations requested again by the sweep."}),
 	}
 	// A series must exist at zero for its first increase to be seen.
@@ -47,6 +51,8 @@ func newMetrics(registry prometheus.Registerer, model *slots) *metrics {
 	}
 	return m
 }
+
+func (m *metrics) keptFor(d time.Duration) { m.kept.WithLabelValues().Set(d.Seconds()) }
 
 func (m *metrics) intake(stored persistence.Stored) {
 	m.events.WithLabelValues("stored").Add(float64(stored.Events))

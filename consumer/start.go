@@ -22,6 +22,7 @@ func (w *Worker) start(ctx context.Context) error {
 		{"Postgres (DATABASE_URL) at " + w.store.Address(), w.joinDatabase},
 		{"NATS (NATS_URL)", w.joinStreams},
 		{"Postgres (DATABASE_URL) at " + w.store.Address(), w.joinNamespace},
+		{"the check of Postgres for lost changes", w.journal.Recover},
 		{"the embedding model (RETAIND_EMBED_MODEL)", w.joinEmbedder},
 		{"the fleet", w.joinFleet},
 	}
@@ -50,7 +51,7 @@ func (w *Worker) joinDatabase(ctx context.Context) (err error) {
 	if w.broker.database, err = w.store.Identify(ctx, w.config.Streams.Namespace); err != nil {
 		return err
 	}
-	stored, err := w.writer.Environment(ctx)
+	stored, err := w.store.Writer(persistence.Rules{}).Environment(ctx) // no recovery may start before the streams are known to be ours
 	w.broker.fleetKeeps = retentionOf(stored).Outcomes
 	return err
 }
@@ -86,6 +87,11 @@ func (w *Worker) Prepare(ctx context.Context) error {
 	}
 	if err := w.joinStreams(ctx); err != nil {
 		return err
+	}
+	if w.journal.wanted() {
+		if err := w.journal.prepare(ctx); err != nil {
+			return err
+		}
 	}
 	return w.joinNamespace(ctx)
 }

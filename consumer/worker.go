@@ -23,6 +23,7 @@ type Worker struct {
 	store   *persistence.Store
 	writer  *persistence.Writer
 	broker  *broker
+	journal *journal
 	log     zerolog.Logger
 	metrics *metrics
 	tracer  trace.Tracer
@@ -50,11 +51,14 @@ func New(c Config) (*Worker, error) {
 		return nil, err
 	}
 	w := &Worker{
-		config: c, policy: c.Rules.Policy, store: c.Store, writer: c.Store.Writer(c.Rules), broker: newBroker(c), log: c.Log,
+		config: c, policy: c.Rules.Policy, store: c.Store, broker: newBroker(c), log: c.Log,
 		tracer: c.Tracing.Tracer("github.com/retaind/retaind/consumer"),
 		kinds:  map[policy.Kind]*kind{}, slots: newSlots(c.Slots),
 		gate: newGate(), line: semaphore.NewWeighted(1), committed: newSignal(), started: make(chan struct{}),
 	}
+	w.journal = newJournal(w)
+	w.config.Rules.Journal = w.journal
+	w.writer = c.Store.Writer(w.config.Rules)
 	w.addProviders()
 	w.metrics = newMetrics(c.Metrics, w.slots)
 	for name, newKind := range kinds {
@@ -96,6 +100,7 @@ func (w *Worker) Run(parent context.Context) error {
 	for _, p := range w.providers {
 		loops.Go(func() { w.watch(ctx, p) })
 	}
+	loops.Go(func() { w.checkpoint(ctx) })
 	loops.Go(func() { w.sweep(ctx) })
 	loops.Go(func() { w.reindex(ctx) })
 	loops.Go(func() { w.prune(ctx) })
@@ -113,6 +118,7 @@ func (w *Worker) Run(parent context.Context) error {
 	defer time.AfterFunc(w.config.DrainTimeout, interrupt).Stop()
 	loops.Wait()
 	w.relayLast(context.WithoutCancel(work))
+	w.checkpointLast(context.WithoutCancel(work))
 
 	if fatal, ok := errors.AsType[*policy.Failure](context.Cause(ctx)); ok {
 		return fmt.Errorf("an extraction would have been given up, and RETAIND_FAIL_LOUDLY is set; its event stays pending: %w", fatal)

@@ -99,3 +99,22 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Outcomes have waited in Postgres for 5 minutes. If their stream is full, raise RETAIND_OUTCOMES_MAX_BYTES.
+
+      - alert: RetaindPostgresWentBack
+        expr: max by (job) (retaind_recoveries{result="complete"}) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Postgres went back in time in the last day, and all that it lost is back. See `retaind status`.
+
+      - alert: RetaindChangesLost
+        expr: max by (job) (retaind_recoveries{result="lossy"}) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: Postgres went back in time, and not all that it lost could be brought back. See `retaind status`.
+
+      - alert: RetaindFailoverWouldLose
+        expr: min by (job) (retaind_keep_stored_seconds) < 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: NATS keeps less than a minute of stored changes. See the workers' logs, and RETAIND_STORED_MAX_BYTES.

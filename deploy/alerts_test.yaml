@@ -171,3 +171,31 @@ tests:
           - exp_labels: { job: retaind, severity: warning }
             exp_annotations:
               summary: Outcomes have waited in Postgres for 5 minutes. If their stream is full, raise RETAIND_OUTCOMES_MAX_BYTES.
+
+  - interval: 1m
+    input_series:
+      - { series: 'retaind_recoveries{job="retaind", result="complete"}', values: 0x10 1x20 }
+      - { series: 'retaind_recoveries{job="retaind", result="lossy"}', values: 0x20 1x10 }
+      - { series: 'retaind_keep_stored_seconds{job="retaind"}', values: 900x10 0x20 }
+    alert_rule_test:
+      - { alertname: RetaindPostgresWentBack, eval_time: 10m }
+      - alertname: RetaindPostgresWentBack
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { job: retaind, severity: warning }
+            exp_annotations:
+              summary: Postgres went back in time in the last day, and all that it lost is back. See `retaind status`.
+      - { alertname: RetaindChangesLost, eval_time: 20m }
+      - alertname: RetaindChangesLost
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: { job: retaind, severity: critical }
+            exp_annotations:
+              summary: Postgres went back in time, and not all that it lost could be brought back. See `retaind status`.
+      - { alertname: RetaindFailoverWouldLose, eval_time: 12m }
+      - alertname: RetaindFailoverWouldLose
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { job: retaind, severity: warning }
+            exp_annotations:
+              summary: NATS keeps less than a minute of stored changes. See the workers' logs, and RETAIND_STORED_MAX_BYTES.

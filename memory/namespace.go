@@ -32,6 +32,9 @@ func (n Namespace) Work() string { return n.prefix(".") + "retaind.work." }
 // Outcome is the subject of outcomes, up to the type.
 func (n Namespace) Outcome() string { return n.prefix(".") + "retaind.outcome." }
 
+// Stored is the subject of the changes that Postgres has accepted. Only workers read them.
+func (n Namespace) Stored() string { return n.prefix(".") + "retaind.stored." }
+
 // RetainStream holds retain events.
 func (n Namespace) RetainStream() string { return n.prefix("_") + "RETAIN" }
 
@@ -40,6 +43,9 @@ func (n Namespace) WorkStream() string { return n.prefix("_") + "RETAIND_WORK" }
 
 // OutcomeStream holds outcomes.
 func (n Namespace) OutcomeStream() string { return n.prefix("_") + "RETAIND_OUTCOMES" }
+
+// StoredStream holds the changes that Postgres has lately accepted, in case it loses them.
+func (n Namespace) StoredStream() string { return n.prefix("_") + "RETAIND_STORED" }
 
 // Consumer is the durable consumer with the given job: "intake", or a kind of operation.
 func (n Namespace) Consumer(job string) string { return n.prefix("_") + "retaind_" + job }

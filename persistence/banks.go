@@ -19,6 +19,13 @@ type Delivery struct {
 	Published time.Time
 	// Trace is its traceparent, or empty.
 	Trace string
+	// Message is what was parsed. A [Journal] keeps it.
+	Message memory.Message
+}
+
+// Unstorable returns the delivery with one rejection in place of all that it holds.
+func (d Delivery) Unstorable(why string) Delivery {
+	return Delivery(ingest.Delivery(d).Unstorable(why))
 }
 
 // Stored counts what became of the events of some deliveries.

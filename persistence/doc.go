@@ -5,7 +5,8 @@
 // This package is only a face. The work is done in internal/, where each package
 // has one job and imports only those below it:
 //
-//	access   keeps the dashboard's sessions
+//	redo     applies again what a failover or a restore has lost
+//	access   keeps the keys, and the dashboard's sessions
 //	archive  exports and imports banks
 //	ingest   stores retain messages
 //	reindex  makes searchable what older workers stored
@@ -17,6 +18,7 @@
 //	search   recalls, with the index terms of package terms
 //	ledger   keeps the breaker, the budgets and the usage
 //	queue    keeps tasks, operations and the outbox, under the banks' locks
+//	journal  is the format of the changes that are kept for redo
 //	schema   creates and upgrades the tables
 //	pg       runs transactions, and binds rows to structs by column name
 //

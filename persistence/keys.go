@@ -25,8 +25,8 @@ type Key struct {
 
 // AddKey stores a key, and returns it with its time. It returns [ErrNotFound] if
 // the key that makes it has been revoked.
-func (s *Store) AddKey(ctx context.Context, key Key) (Key, error) {
-	added, err := access.AddKey(ctx, s.pool, access.Key(key))
+func (w *Writer) AddKey(ctx context.Context, key Key) (Key, error) {
+	added, err := access.AddKey(ctx, w.db, access.Key(key))
 	switch {
 	case err != nil:
 		return Key{}, err
@@ -43,6 +43,6 @@ func (s *Store) FindKeys(ctx context.Context, ids []string) ([]Key, error) {
 }
 
 // DeleteKey revokes a key, and ends its sessions. Deleting one that doesn't exist does nothing.
-func (s *Store) DeleteKey(ctx context.Context, id string) error {
-	return access.DeleteKey(ctx, s.pool, id)
+func (w *Writer) DeleteKey(ctx context.Context, id string) error {
+	return access.DeleteKey(ctx, w.db, id)
 }

@@ -21,6 +21,6 @@ func (s *Store) FindSession(ctx context.Context, id []byte) (key string, live bo
 }
 
 // EndSession ends a session on every worker. Ending one that is not live does nothing.
-func (s *Store) EndSession(ctx context.Context, id []byte) error {
-	return access.EndSession(ctx, s.pool, id)
+func (w *Writer) EndSession(ctx context.Context, id []byte) error {
+	return access.EndSession(ctx, w.db, id)
 }

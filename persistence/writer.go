@@ -36,6 +36,8 @@ type Rules struct {
 	Provider memory.Identity
 	// Price, if set, takes the place of InputPrice and OutputPrice.
 	Price memory.Price
+	// Journal, if set, gets a copy of each change, and nothing is changed in an [Epoch] that it has not recovered.
+	Journal Journal
 }
 
 // A Writer makes every change to a store's banks and fleet. It is safe for concurrent use.

@@ -73,6 +73,8 @@ func (c *Config) check() error {
 	need(c.BankWasteTokens >= 0, "BANK_WASTE_TOKENS", "0, for no limit, or more")
 	need(c.StreamMaxBytes == 0 || c.StreamMaxBytes >= 1<<20, "STREAM_MAX_BYTES", "0, for no limit, or at least 1048576")
 	need(c.OutcomesMaxBytes == 0 || c.OutcomesMaxBytes >= 1<<20, "OUTCOMES_MAX_BYTES", "0, for the default, or at least 1048576")
+	need(c.KeepStored == nil || *c.KeepStored == 0 || *c.KeepStored >= time.Second, "KEEP_STORED", "0, to keep nothing, or at least 1s")
+	need(c.StoredMaxBytes == 0 || c.StoredMaxBytes >= 16<<20, "STORED_MAX_BYTES", "at least 16777216")
 	need(c.BackoffCap >= c.BackoffBase, "BACKOFF_CAP", "at least RETAIND_BACKOFF_BASE")
 
 	const webURL = "a URL that starts with http:// or https:// and has no spaces"

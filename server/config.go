@@ -53,6 +53,10 @@ type Config struct {
 	SourceStream     string `envconfig:"RETAIND_SOURCE_STREAM"` // someone else's stream, read in place of RETAIN
 	SourceAcceptLoss bool   `envconfig:"RETAIND_SOURCE_ACCEPT_LOSS"`
 
+	// The copy, on NATS, of what Postgres has lately accepted. Unset leaves the stream as it is.
+	KeepStored     *time.Duration `envconfig:"RETAIND_KEEP_STORED"` // 0 keeps none
+	StoredMaxBytes int64          `envconfig:"RETAIND_STORED_MAX_BYTES"`
+
 	// The model, at an OpenAI-compatible endpoint.
 	LLMModel           string        `envconfig:"RETAIND_LLM_MODEL"` // the provider's name for it, or "builtin"
 	LLMBaseURL         string        `envconfig:"RETAIND_LLM_BASE_URL"`

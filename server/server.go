@@ -87,7 +87,7 @@ func New(ctx context.Context, c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.keys = auth.NewKeyring(config.Store)
+	s.keys = auth.NewKeyring(config.Store, s.worker)
 	s.handler = followToken(token, func(token string) http.Handler {
 		return api.New(api.Config{
 			Store: config.Store, Worker: s.worker, JetStream: config.JetStream, Namespace: c.NATS.Namespace, RetainPrefix: c.NATS.SourcePrefix,

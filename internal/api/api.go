@@ -42,6 +42,7 @@ const (
 	readTimeout   = 30 * time.Second
 	changeTimeout = 5 * time.Minute
 	probeTimeout  = 2 * time.Second
+	recoveryWait  = 10 * time.Second
 )
 
 //go:embed openapi.yaml
@@ -62,6 +63,11 @@ type route struct {
 	query  string
 	status int
 	handle func(*request) (any, error)
+}
+
+// needsPostgres is false of the routes that only publish.
+func (r route) needsPostgres() bool {
+	return !strings.HasSuffix(r.pattern, "/retain") && !strings.HasSuffix(r.pattern, "/consolidate")
 }
 
 func (s *server) routes() []route {
@@ -138,7 +144,7 @@ func New(c Config) http.Handler {
 		c.RetainPrefix = c.Namespace.Retain()
 	}
 	if c.Keys == nil {
-		c.Keys = auth.NewKeyring(c.Store)
+		c.Keys = auth.NewKeyring(c.Store, c.Worker)
 	}
 	s := &server{c, browse.New(c.Store)}
 

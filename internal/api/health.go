@@ -12,7 +12,16 @@ var (
 		"NATS JetStream does not answer: check it and the worker's NATS_URL, then try again")
 	errNoPostgres = refuse(http.StatusServiceUnavailable, "unavailable",
 		"Postgres does not answer: check it and the worker's DATABASE_URL, then try again")
+	errRecovering = refuse(http.StatusServiceUnavailable, "unavailable",
+		"Postgres has restarted, failed over or been restored, and the worker is bringing back what it lost: try again soon")
 )
+
+// recovered keeps a database that has gone back in time from showing what was deleted since.
+func (s *server) recovered(ctx context.Context) error {
+	wait, cancel := context.WithTimeout(ctx, recoveryWait)
+	defer cancel()
+	return s.Worker.Recovered(wait)
+}
 
 // ready ignores the model's health, because a worker can store and recall without it.
 func (s *server) ready(w http.ResponseWriter, r *http.Request) {
@@ -32,6 +41,8 @@ func (s *server) outage(ctx context.Context) *refusal {
 		return errNoNATS
 	case s.Store.Ping(ctx) != nil:
 		return errNoPostgres
+	case s.Worker.Recovered(ctx) != nil:
+		return errRecovering
 	case s.Worker.Ready(ctx) != nil:
 		return refuse(http.StatusServiceUnavailable, "unavailable", "the worker is not ready: its log says why")
 	default:

@@ -732,6 +732,16 @@ components:
             oldest_seconds: {type: number}
         model: {$ref: '#/components/schemas/Model'}
         usage: {type: array, items: {$ref: '#/components/schemas/Usage'}, description: "Today's ledger."}
+        recoveries:
+          type: array
+          description: When Postgres was found to have gone back in time in the last day, latest first. Only the fleet's status has it.
+          items:
+            type: object
+            required: [time, reapplied, lost]
+            properties:
+              time: {type: string, format: date-time}
+              reapplied: {type: integer, format: int64, description: The changes that were made again. One may be a batch of events.}
+              lost: {type: array, items: {type: string}, description: What could not be brought back.}
     Settings:
       type: object
       description: |

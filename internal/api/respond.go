@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/retaind/retaind/internal/auth"
+	"github.com/retaind/retaind/persistence"
 )
 
 // A refusal is an error with the HTTP status, code and message that the caller gets.
@@ -61,6 +62,9 @@ func (s *server) serve(route route) http.HandlerFunc {
 
 		var answer any
 		req, err := newRequest(r.WithContext(ctx), route)
+		if err == nil && route.needsPostgres() {
+			err = s.recovered(ctx)
+		}
 		if err == nil {
 			if route.transfers() {
 				allowTransfer(w, req)
@@ -91,6 +95,10 @@ func (s *server) explain(ctx context.Context, route route, err error) *refusal {
 	}
 	if errors.Is(err, auth.ErrUnknown) {
 		return errUnauthorized
+	}
+	if errors.Is(err, persistence.ErrNotKept) {
+		s.Log.Warn().Err(err).Str("route", route.pattern).Msg("request failed")
+		return refuse(http.StatusServiceUnavailable, "unavailable", "%v: check NATS, then send it again", persistence.ErrNotKept)
 	}
 	if ctx.Err() != nil {
 		return refuse(http.StatusServiceUnavailable, "unavailable", "the request was cut short: send it again")

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/persistence"
 )
 
@@ -26,7 +27,8 @@ const (
 
 // A Keyring makes, checks and revokes keys. It is safe for concurrent use.
 type Keyring struct {
-	store *persistence.Store
+	store  *persistence.Store
+	worker *consumer.Worker
 
 	mu   sync.Mutex
 	kept map[string]*keptKey
@@ -49,9 +51,9 @@ type lookup struct {
 	err   error
 }
 
-// NewKeyring returns a keyring on the store's keys.
-func NewKeyring(store *persistence.Store) *Keyring {
-	return &Keyring{store: store, kept: map[string]*keptKey{}}
+// NewKeyring returns a keyring on the store's keys, which the worker changes.
+func NewKeyring(store *persistence.Store, worker *consumer.Worker) *Keyring {
+	return &Keyring{store: store, worker: worker, kept: map[string]*keptKey{}}
 }
 
 // KeepFresh reads the keys in use again before their readings lapse, until ctx ends. A
@@ -85,6 +87,9 @@ func (k *Keyring) read(ctx context.Context, ids []string) (map[string]persistenc
 	ctx, cancel := context.WithTimeout(ctx, trustFor) // A later answer would already be too old.
 	defer cancel()
 	began := time.Now()
+	if err := k.worker.Recovered(ctx); err != nil { // or a revoked key might be back
+		return nil, fmt.Errorf("read keys: %w", err)
+	}
 	keys, err := k.store.FindKeys(ctx, ids)
 	if err != nil {
 		return nil, fmt.Errorf("read keys: %w", err)

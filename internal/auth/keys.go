@@ -107,7 +107,7 @@ func (k *Keyring) Create(ctx context.Context, by Caller, r view.KeyRequest) (vie
 	}
 	id := strings.ToLower(rand.Text()[:idLength])
 	secret := keyPrefix + id + "_" + rand.Text()
-	key, err := k.store.AddKey(ctx, persistence.Key{
+	key, err := k.worker.AddKey(ctx, persistence.Key{
 		ID: id, Digest: digest(secret), Tenant: r.Tenant, Bank: r.Bank, Access: r.Access, Name: r.Name, CreatedBy: by.KeyID,
 	})
 	if errors.Is(err, persistence.ErrNotFound) {
@@ -130,5 +130,5 @@ func (k *Keyring) Revoke(ctx context.Context, by Caller, id string) error {
 		return persistence.ErrNotFound
 	}
 	defer k.drop(id)
-	return k.store.DeleteKey(ctx, id)
+	return k.worker.RevokeKey(ctx, id)
 }

@@ -91,6 +91,9 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 			(`+outbox+`) AS outbox,
 			(SELECT level FROM own WHERE paused ORDER BY level = 'bank' LIMIT 1) AS paused_by,
 			`+spentBy+` AS spent_by,
+			(SELECT json_agg(r ORDER BY time DESC) FROM (
+				SELECT time, reapplied, lost FROM recoveries WHERE time > now() - interval '1 day' AND @tenant || @bank = '' ORDER BY time DESC LIMIT 10) r
+			) AS recoveries,
 			(SELECT coalesce(json_agg(line ORDER BY kind, result <> 'ok', result), '[]') FROM (
 				SELECT day, @bank::text AS bank_id, kind, result, `+usageSums+` FROM usage
 				WHERE day = current_date`+cmp.Or(ofBank, " AND bank = ''")+` GROUP BY day, kind, result) line

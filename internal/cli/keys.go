@@ -43,7 +43,7 @@ func newCreateKeyCommand() *cobra.Command {
 			}
 			return askAndShow(cmd, http.MethodPost, "/v1/keys", request, func(w io.Writer, key view.NewKey) {
 				cmd.PrintErrf("The key %s has %s access to %s, which covers %s so far. It is not shown again.\n",
-					printable(key.ID), printable(key.Access), printable(key.Scope.String()), view.Plural(key.Banks, "bank"))
+					printable(key.ID), printable(key.Access), printable(key.String()), view.Plural(key.Banks, "bank"))
 				fmt.Fprintln(w, printable(key.Secret))
 			})
 		},
@@ -87,7 +87,7 @@ func listKeys(cmd *cobra.Command, _ []string) error {
 		table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "ID\tOPENS\tACCESS\tCREATED\tNAME")
 		for _, k := range keys {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable(k.ID), printable(k.Scope.String()), printable(k.Access),
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable(k.ID), printable(k.String()), printable(k.Access),
 				k.CreatedAt.UTC().Format(time.DateOnly), printable(k.Name))
 		}
 		_ = table.Flush() // w is in memory

@@ -59,7 +59,7 @@ func TestATenantIsServedFromTheTerminal(t *testing.T) {
 	t.Setenv("RETAIND_API_TOKEN", admin)
 	operate(t, "Revoked", "keys", "revoke", writer)
 	operate(t, "say what to forget", "forget")
-	operate(t, "no bank or document", "forget", "--all", "ana")
+	operate(t, "no bank or part of one", "forget", "--all", "ana")
 	operate(t, `Forgot the whole tenant "acme": 3 events`, "forget", "--all")
 	t.Setenv("RETAIND_API_TOKEN", writer)
 	operate(t, "revoked", "status", "ana")

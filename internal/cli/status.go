@@ -64,6 +64,9 @@ func showStatus(w io.Writer, s view.Status) {
 	if n := s.Model.BanksOverAllowance; n > 0 && s.Bank == "" {
 		line("Allowance", view.Plural(n, "bank")+" over the allowance for failed calls", "`retaind wake` grants it again")
 	}
+	for _, r := range s.Recoveries {
+		line("Recovery", s.Relative(r.Time), r.String())
+	}
 	fmt.Fprintln(w)
 
 	line("Backlog", view.Plural(int64(s.Backlog), "message")+" not yet stored")

@@ -47,6 +47,8 @@ func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
 	case known:
 	case isDenied:
 		shown = &problem{Status: http.StatusForbidden, Message: "That is not allowed: " + denied.Error() + "."}
+	case errors.Is(err, persistence.ErrNotKept):
+		shown = &problem{Status: http.StatusServiceUnavailable, Message: "Check NATS: " + persistence.ErrNotKept.Error() + "."}
 	case errors.Is(err, persistence.ErrNotFound):
 		shown = &problem{Status: http.StatusNotFound, Message: "There is nothing at this address."}
 	default:

@@ -32,6 +32,9 @@ func (d *dashboard) digest(secret string) []byte {
 func (d *dashboard) visitor(r *http.Request) (auth.Caller, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 	defer cancel()
+	if err := d.Worker.Recovered(ctx); err != nil {
+		return auth.Caller{}, err
+	}
 	secret := strings.TrimSpace(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	caller, err := d.Keys.Identify(ctx, d.Token, secret)
 	cookies := r.CookiesNamed(sessionCookie)
@@ -97,7 +100,7 @@ func (d *dashboard) signOut(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 	defer cancel()
 	for _, cookie := range r.CookiesNamed(sessionCookie) {
-		if err := d.Store.EndSession(ctx, d.digest(cookie.Value)); err != nil {
+		if err := d.Worker.EndSession(ctx, d.digest(cookie.Value)); err != nil {
 			d.fail(w, r, err)
 			return
 		}

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -29,8 +30,9 @@ var (
 	outbox        = gauge("outbox_outcomes", "Outcomes that wait in Postgres to be published.")
 	oldestUnsent  = gauge("outbox_oldest_seconds", "How long the oldest of them has waited.")
 	modelState    = gauge("model_state", "1 for the model's state, and 0 for the others.", "state")
-	failing       = gauge("provider_failing_seconds", "How long a provider's calls have been failing, with its state. One that works has no series.", "provider", "state")
+	failing       = gauge("provider_failing_seconds", "How long a provider's calls have been failing, with its state. It is 0 for one that works.", "provider", "state")
 	overAllowance = gauge("banks_over_allowance", "Banks whose failing work is held, having used the day's allowance.")
+	recoveries    = gauge("recoveries", "Times in the last day that Postgres went back in time, by whether all was brought back: complete or lossy.", "result")
 	tokensToday   = gauge("tokens_today", "Tokens that the fleet has used this UTC day.")
 	budget        = gauge("daily_token_budget", "The fleet's budget, or 0 for no limit.")
 	costToday     = gauge("cost_today", "What today's tokens cost, at the configured prices.")
@@ -90,14 +92,22 @@ func (f Fleet) Collect(out chan<- prometheus.Metric) {
 	// Two keys for one model share a name, and a series may be sent only once.
 	seconds := map[[2]string]float64{}
 	for _, p := range s.Model.Providers {
-		if labels := [2]string{p.Name, p.State}; !p.FailingSince.IsZero() {
-			seconds[labels] = max(seconds[labels], s.Time.Sub(p.FailingSince).Seconds())
-		}
+		labels, since := [2]string{p.Name, p.State}, cmp.Or(p.FailingSince, s.Time)
+		seconds[labels] = max(seconds[labels], s.Time.Sub(since).Seconds())
 	}
 	for labels, value := range seconds {
 		set(failing, value, labels[:]...)
 	}
 	set(overAllowance, float64(s.Model.BanksOverAllowance))
+	results := map[string]int64{"complete": 0, "lossy": 0}
+	for _, r := range s.Recoveries {
+		if len(r.Lost) == 0 {
+			results["complete"]++
+		} else {
+			results["lossy"]++
+		}
+	}
+	each(recoveries, results)
 	set(tokensToday, float64(s.Model.TokensToday))
 	set(budget, float64(s.Model.DailyTokens))
 	set(costToday, s.Model.CostToday)

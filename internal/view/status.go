@@ -26,6 +26,8 @@ type Status struct {
 	Model                Model           `json:"model"`
 	// Outbox is only in the fleet's status.
 	Outbox Outbox `json:"outbox,omitzero"`
+	// Recoveries are those of the last day, latest first. Only the fleet's status has them.
+	Recoveries []Recovery `json:"recoveries,omitempty"`
 	// Usage is today's ledger, by kind and result.
 	Usage []Usage `json:"usage"`
 }

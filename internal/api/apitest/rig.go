@@ -78,7 +78,7 @@ func Start(t testing.TB, token string) *Rig {
 	listener, err := api.Listen("127.0.0.1:0", token)
 	r.must(err)
 	r.URL = "http://" + listener.Addr().String()
-	keys := auth.NewKeyring(r.store)
+	keys := auth.NewKeyring(r.store, r.worker)
 	handler := api.New(api.Config{
 		Store: r.store, Worker: r.worker, JetStream: r.js, Token: token, Keys: keys, Log: log,
 		Metrics: promhttp.HandlerFor(prometheus.NewRegistry(), promhttp.HandlerOpts{}),

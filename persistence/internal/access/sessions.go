@@ -7,6 +7,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/retaind/retaind/persistence/internal/journal"
+	"github.com/retaind/retaind/persistence/internal/pg"
+	"github.com/retaind/retaind/persistence/internal/queue"
 )
 
 // StartSession stores a session. It also deletes those that have expired, so the table
@@ -28,7 +32,15 @@ func FindSession(ctx context.Context, pool *pgxpool.Pool, id []byte) (key string
 }
 
 // EndSession deletes a session, if it exists.
-func EndSession(ctx context.Context, pool *pgxpool.Pool, id []byte) error {
-	_, err := pool.Exec(ctx, `DELETE FROM sessions WHERE id = $1`, id)
+func EndSession(ctx context.Context, db *queue.DB, id []byte) error {
+	_, err := db.Change(ctx, pg.Bulk, nil, func(t *queue.Tx) error {
+		var ended int
+		t.Count(&ended, `DELETE FROM sessions WHERE id = $1`, id)
+		err := t.Flush(ctx)
+		if ended > 0 { // anyone may ask, and must not be able to fill the journal
+			t.Keep(journal.Entry{EndedSession: id})
+		}
+		return err
+	})
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/journal"
 	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/persistence/internal/queue"
 	"github.com/retaind/retaind/policy"
@@ -41,6 +42,7 @@ func Import(ctx context.Context, db *queue.DB, bank string, file io.Reader, limi
 		if s.counts.Repeated, err = repeated(ctx, t.Tx, bank); err != nil || s.counts.Repeated {
 			return err
 		}
+		t.Keep(journal.Entry{Import: bank})
 		t.Emit(bank, "bank.imported", map[string]any{"events": s.counts.Events, "facts": s.counts.Facts, "observations": s.counts.Observations})
 		return store(ctx, t, bank)
 	})

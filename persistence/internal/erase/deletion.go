@@ -4,12 +4,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/retaind/retaind/persistence/internal/journal"
 	"github.com/retaind/retaind/persistence/internal/pg"
-	"github.com/retaind/retaind/persistence/internal/queue"
 )
 
 // An Extent is how much of an event a [Deletion] removed.
-type Extent string
+type Extent = string
 
 // The extents.
 const (
@@ -54,8 +54,11 @@ func (ev event) deletion(bank string, extent Extent, content []byte) Deletion {
 	}
 }
 
-func record(t *queue.Tx, deletions []Deletion) {
-	pg.Write(t.Tx, deletions, `INSERT INTO deletions AS d (bank, content, key, speaker, extent, time, last_seen)
+func (e *erasure) record(deletions []Deletion) {
+	for _, d := range deletions {
+		e.item.Deletions = append(e.item.Deletions, journal.Deletion(d))
+	}
+	pg.Write(e.t.Tx, deletions, `INSERT INTO deletions AS d (bank, content, key, speaker, extent, time, last_seen)
 		SELECT DISTINCT ON (content, key) bank, content, key, speaker, extent, time, last_seen FROM {rows}
 		ON CONFLICT (bank, content, key) DO UPDATE
 			SET extent = greatest(d.extent, excluded.extent), last_seen = greatest(d.last_seen, excluded.last_seen)`)

@@ -17,6 +17,7 @@
 //	keep_for.go  the events that are too old
 //	memories.go  a fact or an observation
 //	replaced.go  what a rebuild has derived again
+//	again.go     an item whose erasure Postgres has lost
 //
 // A fact that is deleted or corrected would come back from the chunks that it cites.
 // So those are withdrawn: they stay, with empty text. Nothing searches, shows or

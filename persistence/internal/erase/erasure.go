@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/retaind/retaind/persistence/internal/journal"
 	"github.com/retaind/retaind/persistence/internal/kinds"
 	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/persistence/internal/queue"
@@ -38,6 +39,9 @@ type erasure struct {
 	more bool
 
 	gone Counts
+	// item is for the journal, and withdrawn are the chunks that its Withdrawn are to name.
+	item      journal.Erasure
+	withdrawn []int64
 }
 
 // Chunks erases chunks, and everything that may hold their text.

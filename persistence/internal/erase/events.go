@@ -3,7 +3,9 @@ package erase
 import (
 	"context"
 	"errors"
+	"strings"
 
+	"github.com/retaind/retaind/persistence/internal/journal"
 	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/persistence/internal/queue"
 	"github.com/retaind/retaind/policy"
@@ -15,30 +17,33 @@ var ErrNotFound = errors.New("not found")
 // Event erases the event with the given id, its duplicates, and the rejections that
 // carried that id. The id of a duplicate stands for the event that it repeats.
 func Event(ctx context.Context, db *queue.DB, bank, key string) (Counts, []queue.Request, error) {
-	return eraseItem(ctx, db, bank, "event.deleted", "event_id", key, func(e *erasure) error {
-		var events []event
-		pg.Each(e.t.Tx, func(ev event) { events = append(events, ev) }, `SELECT `+eventColumns+` FROM events e
-			WHERE bank = $1 AND key IN ($2, (SELECT duplicate_of FROM events WHERE bank = $1 AND key = $2))`, bank, key)
-		var rejections int
-		e.t.Count(&rejections, `DELETE FROM rejections WHERE bank = $1 AND key = $2`, bank, key)
-		if err := e.t.Flush(ctx); err != nil {
-			return err
+	return eraseItem(ctx, db, journal.Erasure{Bank: bank, Outcome: "event.deleted", Event: key}, func(e *erasure) error { return e.addEvent(ctx, key) })
+}
+
+func (e *erasure) addEvent(ctx context.Context, key string) error {
+	var events []event
+	pg.Each(e.t.Tx, func(ev event) { events = append(events, ev) }, `SELECT `+eventColumns+` FROM events e
+		WHERE bank = $1 AND key IN ($2, (SELECT duplicate_of FROM events WHERE bank = $1 AND key = $2))`, e.bank, key)
+	var rejections int
+	e.t.Count(&rejections, `DELETE FROM rejections WHERE bank = $1 AND key = $2`, e.bank, key)
+	if err := e.t.Flush(ctx); err != nil {
+		return err
+	}
+	if len(events) == 0 {
+		if e.gone.Events = rejections; rejections == 0 {
+			return ErrNotFound
 		}
-		if len(events) == 0 {
-			if e.gone.Events = rejections; rejections == 0 {
-				return ErrNotFound
-			}
-			return nil
-		}
-		return e.addEvents(ctx, events)
-	})
+		return nil
+	}
+	return e.addEvents(ctx, events)
 }
 
 // eraseItem runs the erasure that choose sets up, and announces it with the item's id.
-func eraseItem(ctx context.Context, db *queue.DB, bank, outcome, idField string, id any, choose func(*erasure) error) (Counts, []queue.Request, error) {
-	e := erasure{bank: bank}
+func eraseItem(ctx context.Context, db *queue.DB, item journal.Erasure, choose func(*erasure) error) (Counts, []queue.Request, error) {
+	var e erasure
+	bank := item.Bank
 	requests, err := db.Change(ctx, pg.Bulk, []string{bank}, func(t *queue.Tx) error {
-		e.t = t
+		e = erasure{t: t, bank: bank, item: item}
 		if err := choose(&e); err != nil {
 			return err
 		}
@@ -51,9 +56,13 @@ func eraseItem(ctx context.Context, db *queue.DB, bank, outcome, idField string,
 			t.FlushOperation(queue.Request{Kind: kind, Bank: bank})
 		}
 		data := e.gone.outcome()
-		data[idField] = id
-		t.Emit(bank, outcome, data)
-		return nil
+		if kind, _, _ := strings.Cut(item.Outcome, "."); item.Event == "" {
+			data[kind+"_id"] = item.ID
+		} else {
+			data["event_id"] = item.Event
+		}
+		t.Emit(bank, item.Outcome, data)
+		return e.keep(ctx)
 	})
 	return e.gone, requests, err
 }
@@ -92,6 +101,6 @@ func (e *erasure) addEvents(ctx context.Context, events []event) error {
 			deletions = append(deletions, ev.deletion(e.bank, Whole, ev.ContentHash))
 		}
 	}
-	record(t, deletions)
+	e.record(deletions)
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/retaind/retaind/persistence/internal/journal"
 	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/persistence/internal/queue"
 )
@@ -22,6 +23,7 @@ func DocumentHash(document string) []byte {
 func Forget(ctx context.Context, db *queue.DB, bank, document string, published time.Time) (Counts, []queue.Request, error) {
 	var gone Counts
 	requests, err := db.Change(ctx, pg.Bulk, []string{bank}, func(t *queue.Tx) (err error) {
+		t.Keep(journal.Entry{Forget: &journal.Forget{Bank: bank, Document: document, Published: published}})
 		if document == "" {
 			gone, err = forgetBank(ctx, t, bank)
 		} else {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/retaind/retaind/persistence/internal/journal"
 	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/persistence/internal/queue"
 )
@@ -31,9 +32,27 @@ func HoldTenantCutoffs(t *queue.Tx, tenants []string, read func(tenant string, f
 // hold anything, each in a transaction of its own. Beside an error it returns what it did
 // erase, and calling it again goes on from there.
 func ForgetTenant(ctx context.Context, db *queue.DB, tenant string, published time.Time) (total Counts, requests []queue.Request, err error) {
-	var banks []string
+	banks, err := CutOffTenant(ctx, db, tenant, published)
+	if err != nil {
+		return total, nil, err
+	}
+	for _, bank := range banks {
+		gone, more, err := Forget(ctx, db, bank, "", published)
+		if requests = append(requests, more...); err != nil {
+			return total, requests, err
+		}
+		total.Events += gone.Events
+		total.Facts += gone.Facts
+		total.Observations += gone.Observations
+	}
+	return total, requests, nil
+}
+
+// CutOffTenant is the first step of [ForgetTenant]. It returns the banks that hold anything.
+func CutOffTenant(ctx context.Context, db *queue.DB, tenant string, published time.Time) (banks []string, err error) {
 	_, err = db.Change(ctx, pg.Bulk, nil, func(t *queue.Tx) error {
 		t.Exec(`SELECT pg_advisory_xact_lock(`+tenantLock+`) FROM (SELECT $1::text) named (tenant)`, tenant)
+		t.Keep(journal.Entry{Forget: &journal.Forget{Tenant: tenant, Published: published}})
 		t.Exec(`INSERT INTO tenants AS t (tenant, forgotten) VALUES ($1, $2)
 			ON CONFLICT (tenant) DO UPDATE SET forgotten = greatest(t.forgotten, $2)`, tenant, published.UnixNano())
 		pg.Collect(t.Tx, &banks, `SELECT bank FROM banks b WHERE of_tenant(bank, $1)
@@ -41,18 +60,5 @@ func ForgetTenant(ctx context.Context, db *queue.DB, tenant string, published ti
 				OR EXISTS (SELECT FROM mental_models m WHERE m.bank = b.bank) OR EXISTS (SELECT FROM deletions d WHERE d.bank = b.bank))`, tenant)
 		return nil
 	})
-	if err != nil {
-		return total, nil, err
-	}
-	for _, bank := range banks {
-		gone, more, err := Forget(ctx, db, bank, "", published)
-		if err != nil {
-			return total, requests, err
-		}
-		total.Events += gone.Events
-		total.Facts += gone.Facts
-		total.Observations += gone.Observations
-		requests = append(requests, more...)
-	}
-	return total, requests, nil
+	return banks, err
 }

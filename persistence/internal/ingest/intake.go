@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -20,6 +21,7 @@ type Delivery struct {
 	Identity  string
 	Published time.Time
 	Trace     string
+	Message   memory.Message
 }
 
 func (d Delivery) replaces() bool {
@@ -50,12 +52,15 @@ func Store(ctx context.Context, db *queue.DB, deliveries []Delivery) (total Coun
 		var in *intake
 		more, err := db.Change(ctx, mode, banks, func(t *queue.Tx) error {
 			in = &intake{t: t, counts: total, sightings: map[int64]int64{}, duplicates: map[string]int{}}
+			t.Keep(entryOf(run))
 			return in.store(ctx, run)
 		})
+		if err == nil || errors.Is(err, queue.ErrNotKept) {
+			total, requests = in.counts, append(requests, more...)
+		}
 		if err != nil {
 			return total, requests, err
 		}
-		total, requests = in.counts, append(requests, more...)
 	}
 	return total, requests, nil
 }

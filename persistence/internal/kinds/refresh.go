@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence/internal/journal"
 	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/persistence/internal/queue"
 	"github.com/retaind/retaind/persistence/internal/terms"
@@ -124,6 +125,7 @@ func (r *Refreshes) Schedule() {
 // DefineMentalModel sets a bank's standing question of the given name, and adds the task of answering it.
 func DefineMentalModel(ctx context.Context, db *queue.DB, bank, name, question string) ([]queue.Request, error) {
 	return db.Change(ctx, pg.Bulk, []string{bank}, func(t *queue.Tx) error {
+		t.Keep(journal.Entry{MentalModel: &journal.MentalModel{Bank: bank, Name: name, Question: question}})
 		// Another question is another mental model, so an answer to the old one
 		// that is still on its way finds nothing to be saved in.
 		t.Exec(`WITH old AS (DELETE FROM mental_models WHERE bank = $1 AND name = $2 AND question <> $3 RETURNING id)
@@ -144,6 +146,7 @@ func DefineMentalModel(ctx context.Context, db *queue.DB, bank, name, question s
 // DeleteMentalModel removes a mental model, and reports whether there was one.
 func DeleteMentalModel(ctx context.Context, db *queue.DB, bank, name string) (found bool, err error) {
 	_, err = db.Change(ctx, pg.Bulk, []string{bank}, func(t *queue.Tx) error {
+		t.Keep(journal.Entry{MentalModel: &journal.MentalModel{Bank: bank, Name: name, Deleted: true}})
 		t.Value(&found, `WITH gone AS (DELETE FROM mental_models WHERE bank = $1 AND name = $2 RETURNING id),
 				pending AS (DELETE FROM tasks WHERE id IN (SELECT id FROM gone))
 			SELECT EXISTS (SELECT FROM gone)`, bank, name)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/retaind/retaind/persistence/internal/journal"
 	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/persistence/internal/queue"
 	"github.com/retaind/retaind/policy"
@@ -85,6 +86,9 @@ func changeFleet(ctx context.Context, db *queue.DB, edit func(*queue.Tx, *policy
 
 // SetPaused stops or resumes the fleet's model calls.
 func SetPaused(ctx context.Context, db *queue.DB, paused bool) error {
-	_, err := changeFleet(ctx, db, func(_ *queue.Tx, f *policy.Fleet) { f.Paused = paused })
+	_, err := changeFleet(ctx, db, func(t *queue.Tx, f *policy.Fleet) {
+		f.Paused = paused
+		t.Keep(journal.Entry{Paused: &paused})
+	})
 	return err
 }

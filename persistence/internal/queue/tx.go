@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -26,6 +27,7 @@ type Rules struct {
 	Batching    policy.Batching
 	Provider    memory.Identity
 	Price       memory.Price
+	Journal     Journal
 }
 
 // Readable is what a model and the search may see of a text.
@@ -35,6 +37,7 @@ func (r *Rules) Readable(text string) string { return memory.Readable(text, !r.K
 type DB struct {
 	Pool  *pgxpool.Pool
 	Rules Rules
+	Redo  Redo
 }
 
 // A Request names an operation. A function that returns requests has committed
@@ -61,17 +64,33 @@ type Tx struct {
 	ids      []int64
 	requests []Request
 	outcomes []outcome
+	redo     Redo
+	receipt  receipt
 }
 
 // Change runs do in a transaction that has locked the banks, commits it along
-// with its operations and outcomes, and returns the requests to publish.
+// with its operations and outcomes, and returns the requests to publish. Only beside
+// [ErrNotKept] does an error leave it committed.
+//
+// If the database must be recovered first, do is called again. Its first call has then had nothing read.
 func (db *DB) Change(ctx context.Context, mode pg.Mode, banks []string, do func(*Tx) error) ([]Request, error) {
-	t := &Tx{Rules: &db.Rules, Operations: map[Request]*Operation{}, settings: map[settingsKey]policy.Settings{}}
+	requests, err := db.change(ctx, mode, banks, do)
+	if !needsRecovery(err) || db.Redo.Epoch != "" {
+		return requests, err
+	}
+	if cause := db.Rules.Journal.Recover(ctx); cause != nil {
+		return nil, fmt.Errorf("check Postgres for lost changes: %v", cause) //nolint:errorlint // It must not pass for an error of this change.
+	}
+	return db.change(ctx, mode, banks, do)
+}
+
+func (db *DB) change(ctx context.Context, mode pg.Mode, banks []string, do func(*Tx) error) ([]Request, error) {
+	t := &Tx{Rules: &db.Rules, Operations: map[Request]*Operation{}, settings: map[settingsKey]policy.Settings{}, redo: db.Redo}
 	// A frozen worker must not keep its banks locked for longer than its leases.
 	err := pg.Run(ctx, db.Pool, mode, max(db.Rules.Policy.Lease, time.Second), func(tx *pg.Tx) error {
 		t.Tx = tx
 		t.lock(banks)
-		t.Value(&t.Now, `SELECT clock_timestamp()`)
+		t.readClock()
 		if err := do(t); err != nil {
 			return err
 		}
@@ -87,7 +106,7 @@ func (db *DB) Change(ctx context.Context, mode pg.Mode, banks []string, do func(
 	if err != nil {
 		return nil, err
 	}
-	return t.requests, nil
+	return t.requests, t.receipt.send(ctx, db.Rules.Journal)
 }
 
 // banksAtOnce bounds the locks that a fleet-wide change holds at a time.

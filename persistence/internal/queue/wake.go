@@ -61,6 +61,20 @@ func (db *DB) WakeOverBudget(ctx context.Context) ([]Request, error) {
 	}, `SELECT DISTINCT bank FROM operations WHERE cause = $1 OR fence <> 0`, policy.OverBudget)
 }
 
+// RequestAgain asks for every operation that should have a message, and cuts no wait short.
+// After Postgres has gone back in time, its rows name messages that have long been acked.
+func (db *DB) RequestAgain(ctx context.Context) ([]Request, error) {
+	return db.EachBank(ctx, func(t *Tx, _ []string) error {
+		for request, op := range t.Operations {
+			if !op.Failed && op.BatchUntil.IsZero() {
+				op.Owner = ""
+				t.requests = append(t.requests, request)
+			}
+		}
+		return nil
+	}, `SELECT DISTINCT bank FROM operations WHERE NOT failed AND batch_until IS NULL`)
+}
+
 // Sweep wakes the operations of the given kinds whose messages are presumed lost.
 func (db *DB) Sweep(ctx context.Context, kinds []policy.Kind) ([]Request, error) {
 	return db.EachBank(ctx, func(t *Tx, _ []string) error {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 
+	"github.com/retaind/retaind/persistence/internal/journal"
 	"github.com/retaind/retaind/persistence/internal/kinds"
 	"github.com/retaind/retaind/persistence/internal/pg"
 	"github.com/retaind/retaind/persistence/internal/queue"
@@ -79,6 +80,7 @@ func Change(ctx context.Context, db *queue.DB, s Scope, edit func(*policy.Settin
 			return err
 		}
 		save(t, owner, level, was, now)
+		t.Keep(journal.Entry{Settings: &journal.Settings{Tenant: s.Tenant, Bank: s.Bank, Values: now}})
 		return nil
 	}); err != nil {
 		return nil, err
