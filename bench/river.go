@@ -28,7 +28,7 @@ const (
 
 // riverSchema swaps retaind's bookkeeping for the least that River needs: a
 // list of the chunks and facts that a bank's next job is to take.
-const riverSchema = `DROP TABLE tasks, operations, calls, activity;
+const riverSchema = `DROP TABLE tasks, operations, calls, activity CASCADE;
 	CREATE TABLE owed (bank text COLLATE "C", kind text COLLATE "C", id bigint, PRIMARY KEY (bank, kind, id))
 		WITH (autovacuum_vacuum_scale_factor = 0.02)`
 

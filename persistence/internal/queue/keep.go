@@ -25,7 +25,7 @@ var ErrNotKept = errors.New("the change is made, but NATS has taken no copy of i
 type Redo struct {
 	// Epoch is the one that is being recovered.
 	Epoch string
-	// Receipt is that of the entry that is being applied again, if any.
+	// Receipt is that of the entry that is being applied again, until a transaction has stored it.
 	Receipt int64
 }
 
@@ -38,19 +38,21 @@ type receipt struct {
 
 // Keep has the entry copied to the journal once the transaction commits. Call it at most
 // once, under the locks that order the change: receipts are numbered in that order.
-//
-// In a recovery it stores the entry's old receipt instead. That fails if another worker
-// was first, so each entry is applied once however many workers recover.
 func (t *Tx) Keep(entry journal.Entry) {
-	switch {
-	case t.redo.Receipt != 0:
-		t.Exec(`INSERT INTO receipts (id) VALUES ($1)`, t.redo.Receipt)
-		t.Exec(`INSERT INTO recoveries AS r (epoch, reapplied) VALUES ($1, 1)
-			ON CONFLICT (epoch) DO UPDATE SET reapplied = r.reapplied + 1`, t.redo.Epoch)
-	case t.Keeping():
+	if t.Keeping() {
 		t.receipt.entry = &entry
 		t.Value(&t.receipt.ID, `INSERT INTO receipts (id) VALUES (nextval('ids')) RETURNING id`)
 		t.Value(&t.receipt.Epoch, `SELECT name FROM epoch WHERE only_row`)
+	}
+}
+
+// claimRedo stores the old receipt of an entry that is being applied again. That fails if
+// another worker was first, so each entry is applied once however many workers recover.
+func (t *Tx) claimRedo() {
+	if t.redo.Receipt != 0 {
+		t.Exec(`INSERT INTO receipts (id) VALUES ($1)`, t.redo.Receipt)
+		t.Exec(`INSERT INTO recoveries AS r (epoch, reapplied) VALUES ($1, 1)
+			ON CONFLICT (epoch) DO UPDATE SET reapplied = r.reapplied + 1`, t.redo.Epoch)
 	}
 }
 

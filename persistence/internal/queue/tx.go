@@ -89,6 +89,7 @@ func (db *DB) change(ctx context.Context, mode pg.Mode, banks []string, do func(
 	// A frozen worker must not keep its banks locked for longer than its leases.
 	err := pg.Run(ctx, db.Pool, mode, max(db.Rules.Policy.Lease, time.Second), func(tx *pg.Tx) error {
 		t.Tx = tx
+		t.claimRedo()
 		t.lock(banks)
 		t.readClock()
 		if err := do(t); err != nil {
@@ -105,6 +106,9 @@ func (db *DB) change(ctx context.Context, mode pg.Mode, banks []string, do func(
 	})
 	if err != nil {
 		return nil, err
+	}
+	if db.Redo.Receipt != 0 {
+		db.Redo.Receipt = 0
 	}
 	return t.requests, t.receipt.send(ctx, db.Rules.Journal)
 }
