@@ -191,6 +191,9 @@ type fussyModel struct {
 	relented atomic.Bool
 }
 
+// Size is not zero, as the builtin model's is, so that a budget can hold a call.
+func (*fussyModel) Size(memory.Prompt) (memory.Usage, bool) { return memory.Usage{Input: 100}, true }
+
 func (m *fussyModel) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error) {
 	for _, chunk := range p.Chunks {
 		if chunk.Text == Refused && !m.relented.Load() {
