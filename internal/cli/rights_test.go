@@ -3,9 +3,11 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/retaind/retaind/memory"
@@ -21,6 +23,16 @@ func TestAnOperatorCorrectsMovesAndDeletesFromTheTerminal(t *testing.T) {
 	}
 	operate(t, `"tenant":"acme"`, "export", "--tenant", "acme")
 	operate(t, "error: say what to export", "export")
+	for bank, empty := range map[string]bool{"acme.ana": false, "acme.anna": true} {
+		var warning strings.Builder
+		root := newRootCommand()
+		root.SetArgs([]string{"export", "--bank", bank})
+		root.SetOut(io.Discard)
+		root.SetErr(&warning)
+		if err := root.ExecuteContext(t.Context()); err != nil || strings.Contains(warning.String(), "holds no events") != empty {
+			t.Errorf("exporting %s: %v, with the warning %q", bank, err, &warning)
+		}
+	}
 	operate(t, "Imported 3 events, 3 facts, 3 observations and 0 mental models.", "import", "--bank", "bob", file)
 	operate(t, "nothing was changed", "import", "--bank", "bob", file)
 	operate(t, "error: nothing was imported: line 1", "import", "--bank", "cy", "-")

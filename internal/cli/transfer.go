@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -36,15 +37,30 @@ func newExportCommand() *cobra.Command {
 				return err
 			}
 			return worker.exchange(cmd.Context(), http.MethodGet, path+"/export", "application/json", nil, 0, func(answer io.Reader) error {
-				if _, err := io.Copy(cmd.OutOrStdout(), answer); err != nil {
-					return fmt.Errorf("the export was cut short, and can't be imported: %w", err)
-				}
-				return nil
+				return saveExport(cmd, scope, answer)
 			})
 		},
 	}
 	cmd.Flags().String("bank", "", "the bank")
 	return cmd
+}
+
+// saveExport warns of an export with no events, since a mistyped name gives one too.
+func saveExport(cmd *cobra.Command, scope view.Scope, export io.Reader) error {
+	const small = 64 << 10
+	var start bytes.Buffer
+	out := cmd.OutOrStdout()
+	_, err := io.Copy(io.MultiWriter(out, &start), io.LimitReader(export, small))
+	if err == nil {
+		_, err = io.Copy(out, export)
+	}
+	if err != nil {
+		return fmt.Errorf("the export was cut short, and can't be imported: %w", err)
+	}
+	if start.Len() < small && !bytes.Contains(start.Bytes(), []byte("\n"+`{"type":"event"`)) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "The export of %s holds no events. Check the name.\n", printable(scope.String()))
+	}
+	return nil
 }
 
 func newImportCommand() *cobra.Command {

@@ -72,5 +72,14 @@ func TestSettingsShowWhereTheyComeFromAndWhatTheyHold(t *testing.T) {
 	post(saved, fleet, "tenant=acme", "name=daily_tokens&clear=")
 	testenv.Eventually(t, "the work to go on", func() bool { return rig.Status("acme.bob").Observations == 1 })
 	post(saved, fleet, "tenant=acme", "name=paused&value=true")
-	see(fleet, "/bank/@acme.bob", "The tenant is paused", "Pause fleet", "!has spent")
+	rig.Retain("acme.bob", "I like rain.")
+	testenv.Eventually(t, "the pause to hold the work", func() bool { return rig.Status("acme.bob").Operations.Waiting == 1 })
+	see(fleet, "/bank/@acme.bob", "The tenant is paused", "when resumed", "Pause fleet", "!Wake", "!has spent")
+
+	overview := fetch(t, rig, http.MethodGet, "/?tenant=acme", "", fleet).body
+	for _, list := range regexp.MustCompile(`href="/(banks|failures|operations)[^"]*"`).FindAllString(overview, -1) {
+		if !strings.Contains(list, "tenant=acme") {
+			t.Errorf("a tenant's overview has %s, which lists the whole fleet", list)
+		}
+	}
 }
