@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -26,11 +27,15 @@ func (w *Worker) watch(ctx context.Context, p *provider) {
 		look, cancel := context.WithTimeout(ctx, lookTimeout)
 		rotated := w.identify(p)
 		account := p.account.Load()
-		// If this fails, so does the look, which reports it.
-		if (rotated || time.Since(announced) > announceEvery) && account.Announce(look, w.kindsOf(account), 3*announceEvery) == nil {
-			announced = time.Now()
+		// This is a write, so it also finds a server that has turned read-only.
+		var unwritable error
+		if rotated || time.Since(announced) > announceEvery {
+			if unwritable = account.Announce(look, w.kindsOf(account), 3*announceEvery); unwritable == nil {
+				announced = time.Now()
+			}
 		}
 		f, err := account.Fleet(look)
+		err = cmp.Or(err, unwritable)
 		w.gate.look(p, f, err == nil)
 		if err != nil {
 			w.journal.current.Store(false)
@@ -75,7 +80,7 @@ func (w *Worker) logState(provider, was string, f policy.Fleet, err error) strin
 	switch {
 	case state == was:
 	case err != nil:
-		w.log.Error().Err(err).Msgf("Postgres at %s is unreachable; taking no work, and retrying", w.store.Address())
+		w.log.Error().Err(err).Msgf("Postgres at %s is unreachable or takes no writes; taking no work, and retrying", w.store.Address())
 	case state == string(policy.OK):
 		w.log.Info().Str("provider", provider).Str("state", state).Msg("work resumes")
 	case state == string(f.Cause):

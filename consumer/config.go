@@ -66,6 +66,9 @@ type Config struct {
 	WebhookSecret func() string
 	// Retention fills those of Environment that it sets. At first they are 30 days for rejections, 7 for outcomes and 90 for the ledger.
 	Retention persistence.Retention
+	// LinkCheck is how long a webhook's HTTP/2 connection may be quiet before it is
+	// pinged, and then how long the answer may take. Default 5 seconds.
+	LinkCheck time.Duration
 	// DrainTimeout is how long calls may go on once Run is told to stop. Default 25 seconds.
 	DrainTimeout time.Duration
 
@@ -80,6 +83,7 @@ const day = 24 * time.Hour
 // complete fills in the defaults, and checks the result.
 func (c *Config) complete() (err error) {
 	c.ModelTimeout, c.DrainTimeout = cmp.Or(c.ModelTimeout, 2*time.Minute), cmp.Or(c.DrainTimeout, 25*time.Second)
+	c.LinkCheck = cmp.Or(c.LinkCheck, 5*time.Second)
 	c.Batch, c.Slots = cmp.Or(c.Batch, 40), cmp.Or(c.Slots, 16)
 	c.Rules.Policy, c.Rules.DedupWindow = cmp.Or(c.Rules.Policy, policy.Default()), cmp.Or(c.Rules.DedupWindow, day)
 	c.Rules.Webhooks, c.Rules.Embeddings = c.Webhook.URL != "", c.Embedding.Embedder != nil
@@ -97,7 +101,7 @@ func (c *Config) complete() (err error) {
 		return errors.New("a worker needs a store, a JetStream and a model")
 	case min(c.Batch, c.Slots, c.Embedding.Dimensions) < 0:
 		return errors.New("none of Batch, Slots and Dimensions may be negative")
-	case min(c.ModelTimeout, c.BatchWait, c.DrainTimeout, c.Rules.DedupWindow, c.Retention.Rejections, c.Retention.Outcomes, c.Retention.Ledger) < 0:
+	case min(c.ModelTimeout, c.BatchWait, c.DrainTimeout, c.LinkCheck, c.Rules.DedupWindow, c.Retention.Rejections, c.Retention.Outcomes, c.Retention.Ledger) < 0:
 		return errors.New("no timeout, batch wait, dedup window or retention may be negative")
 	case negative(c.KeepStored) || c.StoredMaxBytes < 0:
 		return errors.New("neither KeepStored nor StoredMaxBytes may be negative")

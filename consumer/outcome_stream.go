@@ -70,12 +70,12 @@ func (b *broker) limitOutcomes(ctx context.Context, limit int64) error {
 
 // lacksStorage reports whether a stream's limit is more than the server or the account allows.
 func lacksStorage(err error) bool {
-	const storageExceeded, overStreamLimit, noPeers = 10047, 10122, 10005
+	const noPeers = 10005
 	if refused, ok := errors.AsType[refusal](err); ok {
 		err = refused.error
 	}
 	api, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (api.ErrorCode == storageExceeded || api.ErrorCode == overStreamLimit ||
+	return ok && (api.ErrorCode == storageExceeded || api.ErrorCode == streamTooLarge ||
 		api.ErrorCode == noPeers && strings.Contains(api.Description, "insufficient storage"))
 }
 

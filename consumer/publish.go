@@ -60,11 +60,42 @@ func (b *broker) request(ctx context.Context, requests ...persistence.Request) e
 }
 
 // request publishes requests for operations that are committed, and reports
-// whether it could. If not, they are safe, and the sweep will ask again.
+// whether it could. If not, they are safe: this worker sends them again, or
+// else the sweep will.
 func (w *Worker) request(ctx context.Context, requests []persistence.Request) bool {
 	err := w.broker.request(context.WithoutCancel(ctx), requests...)
 	if err != nil {
-		w.log.Warn().Err(err).Int("requests", len(requests)).Msg("can't publish requests; the sweep will")
+		w.log.Warn().Err(err).Int("requests", len(requests)).Msg("can't publish requests; they will be sent again")
+		for _, r := range requests {
+			select {
+			case w.unsent <- r:
+			default:
+			}
+		}
 	}
 	return err == nil
+}
+
+// mostUnsent bounds the requests that wait for NATS. The rest are left to the sweep.
+const mostUnsent = 10_000
+
+// resend publishes the requests that could not be, so that their work resumes as soon
+// as NATS is back, and does not wait two leases for the sweep.
+func (w *Worker) resend(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case first := <-w.unsent:
+			requests := []persistence.Request{first}
+			for len(requests) < publishWindow && len(w.unsent) > 0 {
+				requests = append(requests, <-w.unsent)
+			}
+			for retry := newRetry(); retry.wait(ctx); {
+				if w.broker.js.Conn().IsConnected() && w.broker.request(ctx, requests...) == nil {
+					break
+				}
+			}
+		}
+	}
 }

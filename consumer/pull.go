@@ -43,6 +43,9 @@ func (w *Worker) pull(ctx context.Context, job string, ensure func(context.Conte
 func fetch(ctx context.Context, consumer jetstream.Consumer, n int, each func(<-chan jetstream.Msg), opts ...jetstream.FetchOpt) error {
 	ctx, cancel := context.WithTimeout(ctx, pullWait)
 	defer cancel()
+	if most := consumer.CachedInfo().Config.MaxRequestBatch; most > 0 { // a server's max_request_batch
+		n = min(n, most)
+	}
 	batch, err := consumer.Fetch(n, append(opts, jetstream.FetchContext(ctx))...)
 	if err != nil {
 		return err

@@ -9,10 +9,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/policy"
@@ -63,12 +65,19 @@ type broker struct {
 	// stream that it has to make without being told.
 	keep       *time.Duration
 	fleetKeeps time.Duration
-	seen       sync.Map // the names of the streams that have existed
+	// chosen has the streams whose byte limit the operator has set, which is never lowered to fit.
+	chosen map[string]bool
+	share  atomic.Int64 // a stream's share of the account, once one has been refused
+	log    zerolog.Logger
+	seen   sync.Map // the names of the streams that have existed
 }
 
 func newBroker(c Config) *broker {
-	b := &broker{Streams: c.Streams, js: c.JetStream, names: memory.Namespace(c.Streams.Namespace), lease: c.Rules.Policy.Lease, keep: c.Environment.KeepOutcomes}
+	b := &broker{Streams: c.Streams, js: c.JetStream, log: c.Log, names: memory.Namespace(c.Streams.Namespace), lease: c.Rules.Policy.Lease, keep: c.Environment.KeepOutcomes}
 	b.Replicas, b.Prefix = max(b.Replicas, 1), cmp.Or(b.Prefix, b.names.Retain())
+	b.chosen = map[string]bool{
+		b.names.RetainStream(): b.MaxBytes > 0, b.names.OutcomeStream(): b.OutcomeMaxBytes > 0, b.names.StoredStream(): c.StoredMaxBytes > 0,
+	}
 	return b
 }
 
@@ -112,7 +121,7 @@ func (b *broker) stream(ctx context.Context, want jetstream.StreamConfig, ours b
 		if _, deleted := b.seen.Load(want.Name); deleted && !sleep(ctx, deletionGrace, nil) {
 			return want, ctx.Err()
 		}
-		stream, err = b.js.CreateStream(ctx, want)
+		stream, err = b.withinAccount(ctx, want, 0, b.js.CreateStream)
 	}
 	if err != nil {
 		return want, streamError("stream "+want.Name, err)
@@ -133,6 +142,9 @@ func (b *broker) stream(ctx context.Context, want jetstream.StreamConfig, ours b
 func (b *broker) update(ctx context.Context, have, want jetstream.StreamConfig) error {
 	next := have
 	next.Replicas, next.MaxBytes, next.MaxAge = max(have.Replicas, b.Replicas), cmp.Or(want.MaxBytes, have.MaxBytes), want.MaxAge
+	if wasFitted(have, want.MaxBytes) && !b.chosen[want.Name] {
+		next.MaxBytes = have.MaxBytes
+	}
 	next.Metadata = map[string]string{}
 	maps.Copy(next.Metadata, have.Metadata)
 	maps.Copy(next.Metadata, want.Metadata)
@@ -142,7 +154,7 @@ func (b *broker) update(ctx context.Context, have, want jetstream.StreamConfig) 
 	if next.MaxAge > 0 {
 		next.Duplicates = min(next.Duplicates, next.MaxAge)
 	}
-	if _, err := b.js.UpdateStream(ctx, next); err != nil {
+	if _, err := b.withinAccount(ctx, next, have.MaxBytes, b.js.UpdateStream); err != nil {
 		return streamError("update stream "+have.Name, err)
 	}
 	return nil
@@ -153,7 +165,6 @@ func (b *broker) update(ctx context.Context, have, want jetstream.StreamConfig) 
 func streamError(what string, err error) error {
 	const (
 		replicasUnsupported = 10074
-		storageExceeded     = 10047
 		invalidConfig       = 10052
 		noPeers             = 10005
 		nameInUse           = 10058
@@ -168,8 +179,9 @@ func streamError(what string, err error) error {
 		switch code := api.ErrorCode; {
 		case code == replicasUnsupported:
 			return refuse("%s: RETAIND_STREAM_REPLICAS needs a cluster: %w", what, err)
-		case code == storageExceeded:
-			return refuse("%s: RETAIND_STREAM_MAX_BYTES and RETAIND_OUTCOMES_MAX_BYTES are more than the account may store: %w", what, err)
+		case code == storageExceeded, code == streamTooLarge:
+			return refuse("%s: the account has no room for it; free some, or lower RETAIND_STREAM_MAX_BYTES, "+
+				"RETAIND_OUTCOMES_MAX_BYTES or RETAIND_STORED_MAX_BYTES: %w", what, err)
 		case code == invalidConfig, api.Code == 400 && code != noPeers && code != nameInUse:
 			return refuse("%s: %w", what, err)
 		}
@@ -264,9 +276,10 @@ func (b *broker) consumer(ctx context.Context, stream, job, filter string, ackWa
 		if have.AckPolicy != want.AckPolicy {
 			return nil, refuse("consumer %s of stream %s could lose events: it lacks explicit acks; delete it", want.Durable, stream)
 		}
+		// A server may set its own MaxRequestBatch, which pulls keep to, and which survives a correction.
 		if have.FilterSubject == filter && have.AckWait == ackWait && have.MaxDeliver == -1 &&
 			have.MaxAckPending == -1 && len(have.BackOff) == 0 && have.InactiveThreshold == 0 && !have.HeadersOnly &&
-			have.MaxRequestBatch == 0 && have.MaxRequestMaxBytes == 0 && have.MaxRequestExpires == 0 {
+			(have.MaxRequestBatch == 0 || b.Existing) && have.MaxRequestMaxBytes == 0 && have.MaxRequestExpires == 0 {
 			return consumer, nil
 		}
 		// The server lets none of these change.

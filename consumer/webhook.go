@@ -41,21 +41,29 @@ func webhookKind(w *Worker) (*kind, error) {
 	if !w.config.Rules.Webhooks {
 		return nil, nil
 	}
-	s, err := newSender(w.config.Webhook, w.config.WebhookSecret)
+	s, err := newSender(w.config.Webhook, w.config.WebhookSecret, w.config.LinkCheck)
 	if err != nil {
 		return nil, err
 	}
 	return &kind{slots: newSlots(w.config.Slots), tasks: exactly(webhooksAtOnce), round: s.round}, nil
 }
 
-func newSender(hook Webhook, secret func() string) (*sender, error) {
+func newSender(hook Webhook, secret func() string, check time.Duration) (*sender, error) {
 	if secret == nil {
 		secret = func() string { return hook.Secret }
 	}
 	if _, err := newSigner(secret()); err != nil {
 		return nil, err
 	}
+	transport := http.DefaultTransport
+	if usual, ok := transport.(*http.Transport); ok {
+		// A timeout closes an HTTP/1.1 connection, but a dead HTTP/2 one would get every retry too.
+		pinging := usual.Clone()
+		pinging.HTTP2 = &http.HTTP2Config{SendPingTimeout: check, PingTimeout: check}
+		transport = pinging
+	}
 	return &sender{hook.URL, secret, &http.Client{
+		Transport:     transport,
 		Timeout:       webhookTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil

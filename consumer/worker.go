@@ -39,6 +39,7 @@ type Worker struct {
 	line      *semaphore.Weighted
 	waiting   atomic.Int64
 	committed signal // there may be outcomes to relay
+	unsent    chan persistence.Request
 
 	dimensions atomic.Int64 // of vectors; 0 until known
 	started    chan struct{}
@@ -59,6 +60,7 @@ func New(c Config) (*Worker, error) {
 	w.journal = newJournal(w)
 	w.config.Rules.Journal = w.journal
 	w.writer = c.Store.Writer(w.config.Rules)
+	w.unsent = make(chan persistence.Request, mostUnsent)
 	w.addProviders()
 	w.metrics = newMetrics(c.Metrics, w.slots)
 	for name, newKind := range kinds {
@@ -102,6 +104,7 @@ func (w *Worker) Run(parent context.Context) error {
 	}
 	loops.Go(func() { w.checkpoint(ctx) })
 	loops.Go(func() { w.sweep(ctx) })
+	loops.Go(func() { w.resend(ctx) })
 	loops.Go(func() { w.reindex(ctx) })
 	loops.Go(func() { w.prune(ctx) })
 	loops.Go(func() { w.releaseBatches(ctx) })

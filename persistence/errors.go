@@ -19,6 +19,9 @@ var ErrNotFound = erase.ErrNotFound
 // ErrFenced reports that another round has taken over the operation.
 var ErrFenced = round.ErrFenced
 
+// ErrReadOnly reports that Postgres takes no writes, as a standby or a demoted primary does.
+var ErrReadOnly = errors.New("the database is read-only")
+
 // IsDataError reports whether Postgres refused the data itself, so that sending
 // it again can't help: a bad value, a violated constraint, or a size limit.
 func IsDataError(err error) bool {

@@ -1,9 +1,12 @@
 package persistence
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net"
 	"strconv"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -20,7 +23,26 @@ type Store struct {
 // Open prepares a store without connecting to it. The URL may hold pgx's pool
 // settings, such as pool_max_conns, which is 10 by default.
 func Open(ctx context.Context, url string) (*Store, error) {
-	pool, err := pg.Open(ctx, url)
+	return OpenWith(ctx, Connection{URL: func() string { return url }})
+}
+
+// A Connection says how [OpenWith] reaches Postgres.
+type Connection struct {
+	// URL is asked again for each new connection, which takes its user and password
+	// from it. The rest is read once, since a store must not change its database.
+	URL func() string
+	// LinkCheck is how long a statement may go unanswered before the store asks Postgres,
+	// over a new connection, whether it is still running. If it is not, its connection is
+	// dead, and is replaced. The default is 5 seconds.
+	LinkCheck time.Duration
+}
+
+// OpenWith is [Open] for credentials that are rotated, or with another LinkCheck.
+func OpenWith(ctx context.Context, c Connection) (*Store, error) {
+	if c.URL == nil || c.LinkCheck < 0 {
+		return nil, errors.New("a connection needs a URL, and a LinkCheck that is not negative")
+	}
+	pool, err := pg.Open(ctx, c.URL, cmp.Or(c.LinkCheck, 5*time.Second))
 	if err != nil {
 		return nil, err
 	}
@@ -30,6 +52,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 // New returns a store on a pool that stays the caller's: [Store.Close] leaves it
 // open. The pool's settings are taken as they are, so behind PgBouncer give it
 // the query mode [pgx.QueryExecModeCacheDescribe], which [Open] picks by itself.
+// Nor does the store replace its connections when they go silent or turn read-only.
 func New(pool *pgxpool.Pool) *Store { return &Store{pool: pool, borrowed: true} }
 
 // Close releases the store's connections, unless its pool was given to [New].
@@ -56,8 +79,15 @@ func (s *Store) ReadJSON(ctx context.Context, sql string, args map[string]any, y
 	return s.pool.SendBatch(ctx, &batch).Close()
 }
 
-// Ping reports whether Postgres answers.
-func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
+// Ping reports whether Postgres answers and takes writes. If it takes none, the
+// error is [ErrReadOnly].
+func (s *Store) Ping(ctx context.Context) error {
+	var readOnly bool
+	if err := s.pool.QueryRow(ctx, `SELECT current_setting('transaction_read_only')::boolean`).Scan(&readOnly); err != nil || !readOnly {
+		return err
+	}
+	return ErrReadOnly
+}
 
 // Address is the server's host and port, which are safe to log.
 func (s *Store) Address() string {

@@ -38,6 +38,7 @@ func (c *Config) check() error {
 		{"BACKOFF_BASE", c.BackoffBase, time.Millisecond},
 		{"TASK_RETRY_DELAY", c.TaskRetryDelay, time.Millisecond},
 		{"PROBE_INTERVAL", c.ProbeInterval, 10 * time.Millisecond},
+		{"LINK_CHECK", c.LinkCheck, 100 * time.Millisecond},
 		{"LEASE", c.Lease, 100 * time.Millisecond},
 		{"DRAIN_TIMEOUT", c.DrainTimeout, time.Millisecond},
 		{"DEDUP_WINDOW", c.DedupWindow, time.Millisecond},

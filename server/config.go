@@ -44,6 +44,8 @@ type Config struct {
 	DatabaseURL     string `envconfig:"DATABASE_URL"`
 	DatabaseURLFile string `envconfig:"DATABASE_URL_FILE"`
 	Migrate         bool   `envconfig:"RETAIND_MIGRATE"` // if false, the schema is only checked
+	// LinkCheck is how long a connection to a server or a model may be quiet before it is checked.
+	LinkCheck time.Duration `envconfig:"RETAIND_LINK_CHECK"`
 
 	// The streams.
 	CreateStreams    bool   `envconfig:"RETAIND_CREATE_STREAMS"` // if false, they are only checked
@@ -138,6 +140,7 @@ func DefaultConfig() Config {
 	retries := policy.Default()
 	return Config{
 		Migrate:        true,
+		LinkCheck:      defaultLinkCheck,
 		CreateStreams:  true,
 		StreamReplicas: 1,
 		MaskSecrets:    true,

@@ -67,7 +67,7 @@ func (c Config) openModel(name, baseURL string, key env.Secret, extraBody string
 		return nil, err
 	}
 	model := openai.New(openai.Config{
-		BaseURL: baseURL, APIKeyFunc: currentKey, Model: name, ExtraBody: extra, Timeout: c.LLMTimeout,
+		BaseURL: baseURL, APIKeyFunc: currentKey, Model: name, ExtraBody: extra, Timeout: c.LLMTimeout, LinkCheck: c.LinkCheck,
 		ContextTokens: c.LLMContextTokens, MaxOutputTokens: c.LLMMaxOutputTokens, Log: log,
 	})
 	opened.add(model.Close)
@@ -83,7 +83,9 @@ func (c Config) openEmbedder(opened *closers) (memory.Embedder, error) {
 	if err != nil {
 		return nil, err
 	}
-	embedder := openai.NewEmbedder(openai.Config{BaseURL: baseURL, APIKeyFunc: currentKey, Model: c.EmbedModel, Timeout: c.LLMTimeout, Log: c.Logger()})
+	embedder := openai.NewEmbedder(openai.Config{
+		BaseURL: baseURL, APIKeyFunc: currentKey, Model: c.EmbedModel, Timeout: c.LLMTimeout, LinkCheck: c.LinkCheck, Log: c.Logger(),
+	})
 	opened.add(embedder.Close)
 	return embedder, nil
 }

@@ -96,9 +96,11 @@ func (s NATSConfig) Connect(opts ...nats.Option) (jetstream.JetStream, error) {
 // connectOrRetry is [NATSConfig.Connect] for a worker: if the server is down, it
 // returns a connection that keeps trying, and logs each failure. Refused credentials
 // are an error now, and are retried if they are refused later.
-func (s NATSConfig) connectOrRetry(log zerolog.Logger) (jetstream.JetStream, error) {
+func (c Config) connectOrRetry(log zerolog.Logger) (jetstream.JetStream, error) {
+	s := c.NATS
 	log = log.With().Str("nats", s.address()).Logger()
 	opts := []nats.Option{
+		checkLink(c.LinkCheck),
 		nats.NoCallbacksAfterClientClose(),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn().Err(err).Msg("can't connect to NATS; retrying") }),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn().Err(err).Msg("lost the connection to NATS; retrying") }),
@@ -113,6 +115,18 @@ func (s NATSConfig) connectOrRetry(log zerolog.Logger) (jetstream.JetStream, err
 		return nil, fmt.Errorf("%w; check the credentials in NATS_URL, NATS_CREDS, NATS_NKEY, NATS_TOKEN, or NATS_USER and NATS_PASSWORD", err)
 	default:
 		return s.Connect(append(opts, nats.RetryOnFailedConnect(true))...)
+	}
+}
+
+const defaultLinkCheck = 5 * time.Second
+
+// checkLink makes a connection ping at every check, and reconnect when the third ping is
+// due with two unanswered. A write that blocks holds up the pings, so it has a limit too.
+func checkLink(check time.Duration) nats.Option {
+	return func(o *nats.Options) error {
+		o.PingInterval, o.MaxPingsOut = check, 2
+		o.FlusherTimeout, o.ReconnectOnFlusherError = 2*check, true
+		return nil
 	}
 }
 
@@ -133,6 +147,7 @@ func (s NATSConfig) options() ([]nats.Option, error) {
 	opts := []nats.Option{
 		nats.Name("retaind"),
 		nats.MaxReconnects(-1),
+		checkLink(defaultLinkCheck),
 		// Otherwise two refusals in a row, as while credentials rotate, close the connection for good.
 		nats.IgnoreAuthErrorAbort(),
 	}

@@ -68,7 +68,7 @@ func New(ctx context.Context, c Config) (_ *Server, err error) {
 	if config.Store, err = c.openStore(ctx, &s.opened); err != nil {
 		return nil, err
 	}
-	if config.JetStream, err = c.openJetStream(c.NATS.connectOrRetry, &s.opened); err != nil {
+	if config.JetStream, err = c.openJetStream(c.connectOrRetry, &s.opened); err != nil {
 		return nil, err
 	}
 	if config.Tracing, err = c.openTracing(ctx, &s.opened); err != nil {

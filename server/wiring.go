@@ -30,7 +30,7 @@ func (c *closers) close() {
 func (c Config) workerConfig() consumer.Config {
 	return consumer.Config{
 		Migrate: c.Migrate, ModelTimeout: c.LLMTimeout, Batch: c.LLMBatch, BatchWait: c.BatchWait, Slots: c.Workers, DrainTimeout: c.DrainTimeout,
-		KeepStored: c.KeepStored, StoredMaxBytes: c.StoredMaxBytes,
+		KeepStored: c.KeepStored, StoredMaxBytes: c.StoredMaxBytes, LinkCheck: c.LinkCheck,
 		Streams: consumer.Streams{
 			Namespace: string(c.NATS.Namespace), Replicas: c.StreamReplicas, MaxBytes: c.StreamMaxBytes, Existing: !c.CreateStreams,
 			Source: c.SourceStream, Prefix: c.NATS.SourcePrefix, AcceptLoss: c.SourceAcceptLoss, OutcomeMaxBytes: c.OutcomesMaxBytes,

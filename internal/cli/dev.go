@@ -26,6 +26,7 @@ func newDevCommand() *cobra.Command {
 Once it is ready, DIR/env holds NATS_URL, DATABASE_URL and RETAIND_URL.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			defer surviveHangups()()
 			config, err := server.ConfigFromEnv()
 			if err != nil {
 				return err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/retaind/retaind/internal/testenv"
@@ -59,6 +60,8 @@ func TestDevKeepsItsDataThroughAKillAndLeavesNoServer(t *testing.T) {
 	p, env = start()
 	spawn(t, env, "recall", "--bank", "ana", "Porto").exit(0, "Porto")
 	spawn(t, env, "migrate", "--streams").exit(0)
+	mustNotFail(t, p.cmd.Process.Signal(syscall.SIGHUP))
+	p.says("SIGHUP: read")
 	p.remembers("rui", "Faro")
 	p.terminate().neverSaid(parseTestURL(t, env["DATABASE_URL"]).User.String())
 	noServerIsLeft(env)

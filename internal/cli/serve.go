@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"slices"
@@ -22,11 +23,11 @@ func newServeCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run a worker against NATS_URL and DATABASE_URL",
 		Long: `Run a worker against NATS_URL and DATABASE_URL, with the model named by RETAIND_LLM_MODEL.
-Run as many as you like. SIGTERM drains. docs/settings.md lists the settings.`,
+Run as many as you like. SIGTERM drains, and SIGHUP rereads the secrets' files.
+docs/settings.md lists the settings.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// Tools send SIGHUP after they rotate a secret. Its file is read again anyway.
-			signal.Ignore(syscall.SIGHUP)
+			defer surviveHangups()()
 			config, err := server.ConfigFromEnv()
 			if err != nil {
 				return err
@@ -59,6 +60,27 @@ func runServer(ctx context.Context, config server.Config, ready func(context.Con
 		}
 	})
 	return group.Wait()
+}
+
+// surviveHangups answers SIGHUP, which tools send after they rotate a secret, until stop
+// is called. A secret's file is read again for each use anyway, so what is left to do
+// is to read them all now, and say whether they are good.
+func surviveHangups() (stop func()) {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	go func() {
+		for range hangups {
+			config, err := server.ConfigFromEnv()
+			_, natsErr := server.NATSConfigFromEnv()
+			log := config.Logger()
+			if err := errors.Join(err, natsErr); err != nil {
+				log.Error().Err(err).Msg("SIGHUP: a secret's file can't be used; going on with its last good value")
+			} else {
+				log.Info().Msg("SIGHUP: read the secrets' files again")
+			}
+		}
+	}()
+	return func() { signal.Stop(hangups); close(hangups) }
 }
 
 // warnOfTypos names the RETAIND_ variables that nothing reads. They are no

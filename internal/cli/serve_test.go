@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -205,8 +207,16 @@ func TestTracesReachTheCollector(t *testing.T) {
 
 func TestAWorkerOutlivesSIGHUP(t *testing.T) {
 	t.Parallel()
-	p := spawn(t, workerVariables(t), "serve").ready()
+	key := filepath.Join(t.TempDir(), "key")
+	mustNotFail(t, os.WriteFile(key, []byte("old"), 0o600))
+	env := workerVariables(t).with(simulatorVariables(t, sim.Config{APIKey: "new"})).with(variables{"RETAIND_LLM_API_KEY_FILE": key})
+	p := spawn(t, env, "serve").ready()
+	mustNotFail(t, os.Remove(key))
 	mustNotFail(t, p.cmd.Process.Signal(syscall.SIGHUP))
+	p.says("RETAIND_LLM_API_KEY_FILE must name a readable file.*SIGHUP")
+	mustNotFail(t, os.WriteFile(key, []byte("new"), 0o600))
+	mustNotFail(t, p.cmd.Process.Signal(syscall.SIGHUP))
+	p.says("SIGHUP: read the secrets' files again")
 	p.remembers("ana", "Porto")
 	p.terminate()
 }

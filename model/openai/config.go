@@ -12,6 +12,7 @@ const DefaultBaseURL = "https://api.openai.com/v1"
 
 const (
 	defaultTimeout         = 2 * time.Minute
+	defaultLinkCheck       = 5 * time.Second
 	defaultContextTokens   = 16384
 	defaultMaxOutputTokens = 4096
 )
@@ -33,6 +34,10 @@ type Config struct {
 	// Timeout limits one call, including its time in the provider's queue. The
 	// default is 2 minutes.
 	Timeout time.Duration
+	// LinkCheck paces the search for dead connections, which cuts off no slow answer.
+	// A connection is pinged after twice this long in silence, and given up after about
+	// five times this long with no sign of life. The default is 5 seconds.
+	LinkCheck time.Duration
 	// ContextTokens limits a call's input and output together. The default is
 	// 16,384. For an [Embedder] it limits each text, and the default is 512.
 	ContextTokens int

@@ -40,14 +40,7 @@ type endpoint struct {
 
 func newEndpoint(c Config) endpoint {
 	client := &http.Client{
-		Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			ForceAttemptHTTP2:   true,
-			MaxIdleConnsPerHost: 256,
-			IdleConnTimeout:     30 * time.Second,
-			// Without pings, every call would wait out its timeout on a dead connection.
-			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-		},
+		Transport:     newTransport(cmp.Or(max(c.LinkCheck, 0), defaultLinkCheck)),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	if c.APIKeyFunc == nil {

@@ -6,6 +6,9 @@
 // transaction costs one round trip however many statements it has. Whatever a
 // queued statement reads is there only after that flush.
 //
+// The pool replaces connections that have gone silent, and those to a server that
+// has turned read-only. It cuts off no statement that is only slow.
+//
 // Nothing outlives a transaction, be it a lock, a setting or a LISTEN, so a
 // pooler in transaction mode works.
 package pg

@@ -6,33 +6,38 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// Open prepares a pool without connecting to it.
-func Open(ctx context.Context, url string) (*pgxpool.Pool, error) {
-	config, err := pgxpool.ParseConfig(url)
+// Open prepares a pool without connecting to it. Each new connection takes its user and
+// password from what url gives then. One that has waited for check is asked after; see [link].
+func Open(ctx context.Context, url func() string, check time.Duration) (*pgxpool.Pool, error) {
+	first := url()
+	config, err := Parse(first)
 	if err != nil {
-		// pgx's own error quotes the URL, and can't always find the password in a broken one.
-		return nil, errors.New("not a Postgres URL such as postgres://user:password@host:5432/database")
+		return nil, err
 	}
-	if !strings.Contains(url, "pool_max_conns") {
-		config.MaxConns = 10
+	through := &pooler{known: strings.Contains(first, "default_query_exec_mode")}
+	config.BeforeConnect = func(ctx context.Context, conn *pgx.ConnConfig) error {
+		if now := url(); now != first {
+			if rotated, err := Parse(now); err == nil {
+				conn.User, conn.Password = rotated.ConnConfig.User, rotated.ConnConfig.Password
+			}
+		}
+		return through.adapt(ctx, conn)
 	}
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = 10 * time.Second
-	}
-	if !strings.Contains(url, "default_query_exec_mode") {
-		config.BeforeConnect = new(pooler).adapt
-	}
-	pool, err := pgxpool.NewWithConfig(ctx, config)
+	var pool atomic.Pointer[pgxpool.Pool]
+	(&keeper{check: check, pool: &pool}).attach(config)
+	opened, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("open Postgres: %w", err)
 	}
-	return pool, nil
+	pool.Store(opened)
+	return opened, nil
 }
 
 // A pooler finds out, once, whether connections go through one such as
@@ -50,6 +55,8 @@ func (p *pooler) adapt(ctx context.Context, config *pgx.ConnConfig) error {
 		if err != nil {
 			return err
 		}
+		ctx, cancel := context.WithTimeout(ctx, config.ConnectTimeout)
+		defer cancel()
 		// A pooler greets its clients with a process id of its own making.
 		var pid uint32
 		err = conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeSimpleProtocol).Scan(&pid)

@@ -37,13 +37,17 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool) (applied int, err error) {
 	}
 	// The lock belongs to a transaction, on a connection of its own, so it works
 	// through a pooler and ends with a process that is killed.
-	guard, err := pgx.ConnectConfig(ctx, pool.Config().ConnConfig)
+	pooled, err := pool.Acquire(ctx)
 	if err != nil {
 		return 0, err
 	}
+	guard := pooled.Hijack()
 	defer func() { err = errors.Join(err, guard.Close(ctx)) }()
 	if err := lockSchema(ctx, guard); err != nil {
 		return 0, fmt.Errorf("lock the schema: %w", err)
+	}
+	if err := createSchema(ctx, pool); err != nil {
+		return 0, fmt.Errorf("create the schema that search_path names: %w", err)
 	}
 	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files, goose.WithTableName(versionTable))
 	if err != nil {
@@ -55,6 +59,18 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool) (applied int, err error) {
 		return 0, fmt.Errorf("migrate: %w", err)
 	}
 	return len(results), nil
+}
+
+// createSchema creates the first schema on the search path, if none of them exists. It
+// leaves a path alone that already leads somewhere, since the tables may be there.
+func createSchema(ctx context.Context, pool *pgxpool.Pool) error {
+	_, err := pool.Exec(ctx, `DO $$ DECLARE first text; BEGIN
+		IF current_schema() IS NULL THEN
+			first := (parse_ident(replace(current_setting('search_path'), '"$user"', quote_ident(current_user)), false))[1];
+			EXECUTE format('CREATE SCHEMA %I', first);
+		END IF;
+	END $$`)
+	return err
 }
 
 // lockSchema leaves conn in a transaction that holds the lock. It waits outside a

@@ -16,7 +16,8 @@ func EnableVectors(ctx context.Context, pool *pgxpool.Pool) error {
 		PERFORM FROM installation FOR UPDATE;
 		CREATE EXTENSION IF NOT EXISTS vector;
 	END $$`)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.SeverityUnlocalized == "ERROR" {
+	const readOnly = "25006" // a failover will end that
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.SeverityUnlocalized == "ERROR" && refusal.Code != readOnly {
 		return fmt.Errorf("%w: embeddings need the pgvector extension: install it on the Postgres server, "+
 			"and run CREATE EXTENSION vector as a superuser: %s", ErrUnusable, refusal.Message)
 	}

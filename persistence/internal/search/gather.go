@@ -72,6 +72,8 @@ type lookup struct {
 	args    pgx.NamedArgs
 	targets []target
 	limits  limits
+	// pgvector is the quoted name of that extension's schema, if a target has a vector.
+	pgvector string
 
 	size       int                 // rows in the bank
 	sampled    int                 // rows in the sample
@@ -169,6 +171,7 @@ func (s *lookup) queue(batch *pgx.Batch, sql string, args pgx.NamedArgs) *pgx.Qu
 }
 
 func (s *lookup) sample(batch *pgx.Batch) {
+	s.locateVectors(batch)
 	preferIndexOrder(batch) // the batch holds only samples
 	s.queue(batch, `SELECT {columns}, {filters}, coalesce((SELECT {size} FROM banks WHERE bank = @bank), 0) FROM {newest} LIMIT @limit`,
 		pgx.NamedArgs{"limit": sampleSize},
@@ -222,6 +225,14 @@ func (s *lookup) probe(batch *pgx.Batch) {
 	})
 }
 
+// locateVectors finds pgvector, which may be in a schema that is not on the search path.
+func (s *lookup) locateVectors(batch *pgx.Batch) {
+	if slices.ContainsFunc(s.targets, func(t target) bool { return len(t.vector) > 0 }) {
+		batch.Queue(`SELECT coalesce((SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'), 'public')`).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&s.pgvector) })
+	}
+}
+
 func (s *lookup) probeVectors(batch *pgx.Batch) {
 	var owners []int
 	var vectors []string
@@ -242,11 +253,11 @@ func (s *lookup) probeVectors(batch *pgx.Batch) {
 	}
 	s.queue(batch, `
 		WITH stored AS `+materialized+` (
-			SELECT id, e.vector::vector FROM embeddings e JOIN {table} t USING (id)
+			SELECT id, e.vector::`+s.pgvector+`.vector FROM embeddings e JOIN {table} t USING (id)
 			WHERE e.bank = @bank AND t.bank = @bank AND e.fact = @fact AND {filters})
 		SELECT n, id, distance
-		FROM unnest(@vectors::text[]::vector[]) WITH ORDINALITY q (wanted, n),
-			LATERAL (SELECT id, vector <=> wanted AS distance FROM stored ORDER BY distance LIMIT @keep) nearest
+		FROM unnest(@vectors::text[]::`+s.pgvector+`.vector[]) WITH ORDINALITY q (wanted, n),
+			LATERAL (SELECT id, vector OPERATOR(`+s.pgvector+`.<=>) wanted AS distance FROM stored ORDER BY distance LIMIT @keep) nearest
 		WHERE distance <> 'NaN'`,
 		pgx.NamedArgs{"vectors": vectors, "fact": s.table.holds == memory.TypeFact, "keep": s.limits.keep},
 	).Query(func(rows pgx.Rows) error {
