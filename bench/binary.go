@@ -15,6 +15,9 @@ import (
 
 // build compiles retaind, and returns the path of the program.
 func (b *bench) build(ctx context.Context) (string, error) {
+	if b.binary != "" {
+		return b.binary, nil
+	}
 	b.say("building retaind")
 	binary := filepath.Join(b.dir, "retaind")
 	build := exec.CommandContext(ctx, "go", "build", "-o", binary, "./cmd/retaind")

@@ -45,6 +45,7 @@ var allRows = []row{
 	{"live", (*bench).live},
 	{"tenfold", (*bench).tenfold},
 	{"memory", (*bench).memory},
+	{"heavy", (*bench).heavy},
 	{"reads", (*bench).reads},
 	{"evidence", (*bench).evidence},
 }
@@ -57,6 +58,7 @@ type options struct {
 	quick, json       bool
 	data, cpuProfile  string
 	questions, labels string
+	binary            string
 }
 
 func main() {
@@ -126,6 +128,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.StringVar(&o.questions, "questions", "", "JSON Lines `file` of questions for the evidence row, each with bank_id, q and evidence")
 	flags.StringVar(&o.labels, "labels", "", "JSON Lines `file` with the bank_id and evidence of each question, if that file has none")
 	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of retaind's last timed run to this `file`")
+	flags.StringVar(&o.binary, "binary", "", "`program` for the rows that run retaind serve, such as an earlier release (default: build this one)")
 	tune := flags.Bool("tune", false, "try several worker counts for each arm, in place of the rows")
 	flags.Func("workers", "rounds or jobs at once (default "+spellWorkers(o.workers)+")", func(list string) error {
 		for pair := range strings.SplitSeq(list, ",") {

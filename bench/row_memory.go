@@ -93,13 +93,18 @@ func (s *site) serve(ctx context.Context, binary string, watch time.Duration, bu
 		if err := sleep(ctx, watch); err != nil {
 			return err
 		}
-		process, err := procfs.NewProc(pid)
-		if err != nil {
-			return err
-		}
-		status, err := process.NewStatus()
-		peak = float64(status.VmHWM) / megabyte
+		peak, err = peakMemory(pid)
 		return err
 	})
 	return peak, err
+}
+
+// peakMemory is the most that a process has had resident, in megabytes.
+func peakMemory(pid int) (float64, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0, err
+	}
+	status, err := process.NewStatus()
+	return float64(status.VmHWM) / megabyte, err
 }

@@ -12,11 +12,13 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/retaind/retaind/persistence/internal/pg"
+	"github.com/retaind/retaind/persistence/internal/queue"
 )
 
 // A Store is retaind's database. It is safe for concurrent use.
 type Store struct {
 	pool     *pgxpool.Pool
+	waiters  *queue.Waiters
 	borrowed bool // the pool is the caller's to close
 }
 
@@ -46,14 +48,16 @@ func OpenWith(ctx context.Context, c Connection) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{pool: pool}, nil
+	return &Store{pool: pool, waiters: queue.NewWaiters()}, nil
 }
 
 // New returns a store on a pool that stays the caller's: [Store.Close] leaves it
 // open. The pool's settings are taken as they are, so behind PgBouncer give it
 // the query mode [pgx.QueryExecModeCacheDescribe], which [Open] picks by itself.
 // Nor does the store replace its connections when they go silent or turn read-only.
-func New(pool *pgxpool.Pool) *Store { return &Store{pool: pool, borrowed: true} }
+func New(pool *pgxpool.Pool) *Store {
+	return &Store{pool: pool, waiters: queue.NewWaiters(), borrowed: true}
+}
 
 // Close releases the store's connections, unless its pool was given to [New].
 func (s *Store) Close() {

@@ -52,7 +52,7 @@ func (s *Store) Writer(rules Rules) *Writer {
 	rules.Price = cmp.Or(rules.Price, memory.Price{
 		Input: rules.InputPrice, CachedInput: rules.InputPrice, CacheWrite: rules.InputPrice, Output: rules.OutputPrice,
 	})
-	db := &queue.DB{Pool: s.pool, Rules: queue.Rules(rules)}
+	db := &queue.DB{Pool: s.pool, Waiters: s.waiters, Rules: queue.Rules(rules)}
 	return &Writer{db: db, rounds: round.NewRunner(db), transfers: semaphore.NewWeighted(maxTransfers)}
 }
 

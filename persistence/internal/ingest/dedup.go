@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/retaind/retaind/memory"
-	"github.com/retaind/retaind/persistence/internal/kinds"
 	"github.com/retaind/retaind/persistence/internal/pg"
 )
 
@@ -40,7 +39,7 @@ func (in *intake) add(a arrival, stale bool) int64 {
 	_, offset := at.Zone()
 	row := eventRow{
 		ID: in.t.NextID(), Published: published, Bank: a.Bank, Key: a.ID, State: "pending", Role: a.Role, Name: a.Name, Context: a.Context,
-		Document: a.DocumentID, Trace: a.Trace, Time: at, UTCOffset: offset, Tags: kinds.TagsJSON(a.Tags),
+		Document: a.DocumentID, Trace: a.Trace, Time: at, UTCOffset: offset, Tags: a.tags,
 		Metadata: pg.JSON(a.Metadata), ContentHash: hash,
 	}
 	first := in.seen[string(a.fingerprint)]

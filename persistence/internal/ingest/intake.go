@@ -90,6 +90,7 @@ type arrival struct {
 	pieces      []string // of its readable text
 	original    string   // its content, if that is not all readable
 	fingerprint []byte
+	tags        pg.JSONB // as they are stored
 	removal
 }
 
@@ -122,11 +123,13 @@ type chunkRow struct {
 
 func (in *intake) store(ctx context.Context, deliveries []Delivery) error {
 	var arrivals []arrival
+	var copies kinds.Copies
 	for i := range deliveries {
 		d := &deliveries[i]
 		for j := range d.Events {
 			readable := in.t.Rules.Readable(d.Events[j].Content)
 			a := arrival{Event: &d.Events[j], Delivery: d, message: i, place: j, pieces: memory.Split(readable)}
+			a.tags = copies.TagsJSON(a.Tags)
 			if readable != a.Content {
 				a.original = a.Content
 			}
@@ -208,7 +211,7 @@ func (a arrival) chunkHash(position int) []byte {
 	if a.DocumentID == "" {
 		return nil
 	}
-	return pg.Digest(a.pieces[position], a.Role, a.Name, string(kinds.TagsJSON(a.Tags)))
+	return pg.Digest(a.pieces[position], a.Role, a.Name, string(a.tags))
 }
 
 func (in *intake) addChunk(a arrival, event int64, position int) {
@@ -231,11 +234,11 @@ func (in *intake) writeEvents() {
 	if len(in.revived) > 0 {
 		in.t.Exec(`DELETE FROM events WHERE id = ANY($1)`, in.revived)
 	}
-	pg.Write(in.t.Tx, in.events, `INSERT INTO events (id, published, last_seen, bank, key, state, duplicate_of, role, name, context, document,
+	pg.WriteInPieces(in.t.Tx, in.events, `INSERT INTO events (id, published, last_seen, bank, key, state, duplicate_of, role, name, context, document,
 			traceparent, replaced, time, utc_offset, tags, metadata, content_hash, fingerprint, original)
 		SELECT id, published, published, bank, key, state, nullif(duplicate_of, ''), role, name, context, document,
 			nullif(trace, ''), replaced, time, utc_offset, tags, metadata, content_hash, fingerprint, nullif(original, '') FROM {rows}`)
-	pg.Write(in.t.Tx, in.chunks, `INSERT INTO chunks (id, event, position, hash, event_bank, text, terms)
+	pg.WriteInPieces(in.t.Tx, in.chunks, `INSERT INTO chunks (id, event, position, hash, event_bank, text, terms)
 		SELECT id, event, position, hash, bank, text, terms::tsvector FROM {rows}`)
 	in.tasks.Insert(in.t)
 	in.writeSightings()

@@ -35,10 +35,12 @@ func (in *intake) writeRejections(ctx context.Context) error {
 	}
 	stored := map[string]bool{}
 	type origin struct{ Origin string }
-	sql, args := pg.Rows(in.rejections, `INSERT INTO rejections (bank, origin, key, document, cause, detail, body, published)
-		SELECT bank, origin, key, document, cause, detail, coalesce(body, ''), published FROM {rows}
-		ON CONFLICT DO NOTHING RETURNING bank || '/' || origin AS origin`)
-	pg.Each(in.t.Tx, func(o origin) { stored[o.Origin] = true }, sql, args...)
+	for piece := range pg.Pieces(in.t.Tx, in.rejections) {
+		sql, args := pg.Rows(piece, `INSERT INTO rejections (bank, origin, key, document, cause, detail, body, published)
+			SELECT bank, origin, key, document, cause, detail, coalesce(body, ''), published FROM {rows}
+			ON CONFLICT DO NOTHING RETURNING bank || '/' || origin AS origin`)
+		pg.Each(in.t.Tx, func(o origin) { stored[o.Origin] = true }, sql, args...)
+	}
 	if err := in.t.Flush(ctx); err != nil {
 		return err
 	}

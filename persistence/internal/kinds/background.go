@@ -60,8 +60,9 @@ func LoadConversations(t *queue.Tx, rounds map[string][]*Task) map[string]Conver
 			AND (published, id) < (u.published, u.event) ORDER BY published DESC, id DESC LIMIT $1) e,
 		LATERAL (SELECT id, text FROM chunks WHERE event = e.id AND terms IS NOT NULL ORDER BY position DESC, start DESC LIMIT 1) c
 		WHERE NOT e.failed AND e.state <> 'gave_up' AND c.text <> ''`, policy.BackgroundTurns)
+	var copies Copies
 	pg.Each(t.Tx, func(r row) {
-		r.Context = t.Rules.Readable(r.Context)
+		copies.Load(t.Rules, &r.Subject)
 		turns := all[r.Bank][r.Document]
 		at, _ := slices.BinarySearchFunc(turns, &r.Task, inOrder)
 		all[r.Bank][r.Document] = slices.Insert(turns, at, &r.Task)

@@ -26,6 +26,7 @@ func (t *Task) Fact() memory.Fact {
 }
 
 type consolidation struct {
+	copies Copies
 	nothing
 	*Commit
 	observations []observationRow
@@ -151,7 +152,7 @@ func (c *consolidation) apply(a answer, id int64, change memory.Change) {
 			c.merged.add(o, id)
 		}
 		if reworded {
-			history := observationRow{SupersededBy: id, Bank: a.bank, Text: old.Text, Tags: TagsJSON(c.Tags[id])}
+			history := observationRow{SupersededBy: id, Bank: a.bank, Text: old.Text, Tags: c.copies.TagsJSON(c.Tags[id])}
 			history.date(old.Time, old.StatedAt)
 			c.observations = append(c.observations, history)
 		}
@@ -166,7 +167,7 @@ func (c *consolidation) apply(a answer, id int64, change memory.Change) {
 	for _, fact := range a.outdated[id] {
 		tags.add(a.facts[fact].Tags)
 	}
-	row.Tags = tags.json()
+	row.Tags = c.copies.TagsJSON(tags.tags)
 	row.date(a.prompt.Times(change))
 	row.FactKey = old.FactKey
 	for _, id := range change.Facts {
@@ -192,7 +193,7 @@ func (c *consolidation) Failed(bank string, call *Call, gaveUp, retries int) {
 }
 
 func (c *consolidation) Write() {
-	pg.Write(c.Tx.Tx, c.observations, `INSERT INTO observations (id, superseded_by, bank, text, terms, time, stated_at, utc_offset, fact_key, tags)
+	pg.WriteInPieces(c.Tx.Tx, c.observations, `INSERT INTO observations (id, superseded_by, bank, text, terms, time, stated_at, utc_offset, fact_key, tags)
 		SELECT coalesce(nullif(id, 0), nextval('ids')), nullif(superseded_by, 0), bank, text, terms::tsvector, time, stated_at, utc_offset, fact_key, tags FROM {rows}
 		ON CONFLICT (id) DO UPDATE SET text = excluded.text, terms = excluded.terms, time = excluded.time,
 			stated_at = excluded.stated_at, utc_offset = excluded.utc_offset, fact_key = excluded.fact_key, tags = excluded.tags, updated_at = now()`)

@@ -32,7 +32,8 @@ func (t *Task) Chunk() memory.Chunk {
 type extraction struct {
 	nothing
 	*Commit
-	facts []factRow
+	facts  []factRow
+	copies Copies
 	// chunks are done or given up, so their events may have ended.
 	chunks []int64
 	ended  Endings
@@ -92,7 +93,7 @@ func (e *extraction) addFact(bank string, fact memory.Fact, chunks map[int64]*Ta
 		row.InDocument = row.InDocument || chunks[id].Document != ""
 		row.Trace = chunks[id].Trace
 	}
-	row.Tags = tags.json()
+	row.Tags = e.copies.TagsJSON(tags.tags)
 	e.facts = append(e.facts, row)
 	e.Added.Add(e.Tx, policy.Consolidate, bank, row.ID)
 	if e.Rules.Embeddings {
@@ -126,7 +127,7 @@ func (e *extraction) GaveUp(_ string, task *Task, _ policy.RetryState) {
 }
 
 func (e *extraction) Write() {
-	pg.Write(e.Tx.Tx, e.facts, `INSERT INTO facts (id, bank, text, speaker, sources, terms, traceparent, time, stated_at, utc_offset, in_document, tags)
+	pg.WriteInPieces(e.Tx.Tx, e.facts, `INSERT INTO facts (id, bank, text, speaker, sources, terms, traceparent, time, stated_at, utc_offset, in_document, tags)
 		SELECT id, bank, text, speaker, sources::bigint[], terms::tsvector, nullif(trace, ''), time, stated_at, utc_offset, in_document, tags FROM {rows}`)
 	if len(e.failed) > 0 {
 		e.Exec(`UPDATE events SET failed = true WHERE id = ANY($1) AND NOT failed`, e.failed)

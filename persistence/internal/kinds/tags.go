@@ -21,8 +21,6 @@ func (s *sharedTags) add(source []string) {
 	s.tags = slices.DeleteFunc(s.tags, func(tag string) bool { return !slices.Contains(source, tag) })
 }
 
-func (s *sharedTags) json() pg.JSONB { return TagsJSON(s.tags) }
-
 // TagsJSON is a set of tags as it is stored: a sorted array, or null for none.
 func TagsJSON(tags []string) pg.JSONB {
 	if len(tags) == 0 {

@@ -2,6 +2,7 @@ package pg
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"time"
 
@@ -30,6 +31,9 @@ const (
 type Tx struct {
 	conn  *pgxpool.Conn
 	batch pgx.Batch
+	// earlier are the batches that [Pieces] has closed, and queued is the size of its rows in this one.
+	earlier []pgx.Batch
+	queued  int
 }
 
 // Run calls do in a transaction, and commits it with what do has left queued.
@@ -64,7 +68,7 @@ func (t *Tx) begin(mode Mode, idle string) {
 	}
 	wait := "0"
 	if mode == Shared {
-		wait = "1s"
+		wait = "500ms"
 	}
 	t.Exec(`SELECT set_config('idle_in_transaction_session_timeout', $1, true), set_config('lock_timeout', $2, true),
 		set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true),
@@ -75,12 +79,24 @@ func (t *Tx) begin(mode Mode, idle string) {
 
 // Flush sends the queued statements, and runs their readers in order.
 func (t *Tx) Flush(ctx context.Context) error {
-	if t.batch.Len() == 0 {
-		return nil
+	batches := append(t.earlier, t.batch) //nolint:gocritic // earlier is reset
+	t.earlier, t.batch, t.queued = nil, pgx.Batch{}, 0
+	for i := range batches {
+		batch := batches[i]
+		if batches[i] = (pgx.Batch{}); batch.Len() == 0 {
+			continue
+		}
+		if err := t.conn.SendBatch(ctx, &batch).Close(); err != nil {
+			return err
+		}
 	}
-	batch := t.batch
-	t.batch = pgx.Batch{}
-	return t.conn.SendBatch(ctx, &batch).Close()
+	return nil
+}
+
+// IsLockTimeout reports whether a statement was cancelled for waiting too long for a lock.
+func IsLockTimeout(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.Code == "55P03"
 }
 
 // Exec queues a statement.

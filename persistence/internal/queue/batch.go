@@ -37,6 +37,7 @@ func (db *DB) Flush(ctx context.Context, bank string, published time.Time) ([]Re
 }
 
 // ReleaseBatches wakes the operations that have waited long enough to batch.
+// It leaves the banks that are locked for the next time.
 func (db *DB) ReleaseBatches(ctx context.Context) ([]Request, error) {
 	return db.EachBank(ctx, func(t *Tx, _ []string) error {
 		for request, op := range t.Operations {
@@ -45,7 +46,7 @@ func (db *DB) ReleaseBatches(ctx context.Context) ([]Request, error) {
 			}
 		}
 		return nil
-	}, `SELECT DISTINCT bank FROM (SELECT bank FROM operations WHERE batch_until <= now() ORDER BY batch_until LIMIT 10000) due`)
+	}, unlocked(`ARRAY(SELECT bank FROM operations WHERE batch_until <= now() ORDER BY batch_until LIMIT 10000)`))
 }
 
 // Pending is what an operation has left to do.

@@ -8,6 +8,7 @@
 //     on in later statements, whose snapshots are taken under that lock. So no task can
 //     be added between a round's last look and the deletion of its operation.
 //   - Locks are taken in one order: banks by name, the fleet, the ledger by key.
+//   - No transaction waits long for a bank while it has a connection or other banks (lock.go).
 //   - Tasks, their operations and outcomes commit with the data that causes them.
 //   - What is accepted from the outside is given to [Tx.Keep], so that it outlasts a failover.
 //   - Time is the database's, and decisions are those of package policy.

@@ -54,7 +54,7 @@ func (t *Tx) saveOutcomes() error {
 	if t.Rules.Webhooks {
 		sql = `WITH o AS (` + sql + ` RETURNING *) INSERT INTO tasks (id, kind, bank, payload) SELECT id, 'webhook', bank, body FROM o`
 	}
-	pg.Write(t.Tx, rows, sql)
+	pg.WriteInPieces(t.Tx, rows, sql)
 	return nil
 }
 

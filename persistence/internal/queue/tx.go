@@ -35,9 +35,10 @@ func (r *Rules) Readable(text string) string { return memory.Readable(text, !r.K
 
 // A DB is a database, and the rules by which it is changed.
 type DB struct {
-	Pool  *pgxpool.Pool
-	Rules Rules
-	Redo  Redo
+	Pool    *pgxpool.Pool
+	Rules   Rules
+	Redo    Redo
+	Waiters *Waiters
 }
 
 // A Request names an operation. A function that returns requests has committed
@@ -70,26 +71,36 @@ type Tx struct {
 
 // Change runs do in a transaction that has locked the banks, commits it along
 // with its operations and outcomes, and returns the requests to publish. Only beside
-// [ErrNotKept] does an error leave it committed.
+// [ErrNotKept] does an error leave it committed. Except in [pg.Shared] mode it waits
+// as long as the banks are locked, in the way that lock.go describes.
 //
 // If the database must be recovered first, do is called again. Its first call has then had nothing read.
 func (db *DB) Change(ctx context.Context, mode pg.Mode, banks []string, do func(*Tx) error) ([]Request, error) {
-	requests, err := db.change(ctx, mode, banks, do)
+	return db.recovered(ctx, func() ([]Request, error) { return db.changeWhenLocked(ctx, mode, banks, waits, do) })
+}
+
+// recovered calls change, and once more after a recovery if the database needs one.
+func (db *DB) recovered(ctx context.Context, change func() ([]Request, error)) ([]Request, error) {
+	requests, err := change()
 	if !needsRecovery(err) || db.Redo.Epoch != "" {
 		return requests, err
 	}
 	if cause := db.Rules.Journal.Recover(ctx); cause != nil {
 		return nil, fmt.Errorf("check Postgres for lost changes: %v", cause) //nolint:errorlint // It must not pass for an error of this change.
 	}
-	return db.change(ctx, mode, banks, do)
+	return change()
 }
 
-func (db *DB) change(ctx context.Context, mode pg.Mode, banks []string, do func(*Tx) error) ([]Request, error) {
+// change is one try at a transaction. Unless wait is 0, it limits the waits for locks.
+func (db *DB) change(ctx context.Context, mode pg.Mode, banks []string, wait time.Duration, do func(*Tx) error) ([]Request, error) {
 	t := &Tx{Rules: &db.Rules, Operations: map[Request]*Operation{}, settings: map[settingsKey]policy.Settings{}, redo: db.Redo}
 	// A frozen worker must not keep its banks locked for longer than its leases.
 	err := pg.Run(ctx, db.Pool, mode, max(db.Rules.Policy.Lease, time.Second), func(tx *pg.Tx) error {
 		t.Tx = tx
 		t.claimRedo()
+		if wait > 0 {
+			t.limitLockWait(wait)
+		}
 		t.lock(banks)
 		t.readClock()
 		if err := do(t); err != nil {

@@ -76,6 +76,7 @@ func (db *DB) RequestAgain(ctx context.Context) ([]Request, error) {
 }
 
 // Sweep wakes the operations of the given kinds whose messages are presumed lost.
+// It leaves the banks that are locked for the next sweep.
 func (db *DB) Sweep(ctx context.Context, kinds []policy.Kind) ([]Request, error) {
 	return db.EachBank(ctx, func(t *Tx, _ []string) error {
 		for request, op := range t.Operations {
@@ -85,5 +86,5 @@ func (db *DB) Sweep(ctx context.Context, kinds []policy.Kind) ([]Request, error)
 			}
 		}
 		return nil
-	}, `SELECT DISTINCT bank FROM operations WHERE sweep_at < now() AND kind = ANY($1) LIMIT 10000`, kinds)
+	}, unlocked(`ARRAY(SELECT DISTINCT bank FROM operations WHERE sweep_at < now() AND kind = ANY($1) LIMIT 10000)`), kinds)
 }

@@ -46,7 +46,7 @@ func Begin(ctx context.Context, db *queue.DB) (e Epoch, err error) {
 
 // within returns db for the recovery of an epoch. Its transactions fail once that has ended.
 func within(db *queue.DB, epoch string, receipt int64) *queue.DB {
-	return &queue.DB{Pool: db.Pool, Rules: db.Rules, Redo: queue.Redo{Epoch: epoch, Receipt: receipt}}
+	return &queue.DB{Pool: db.Pool, Waiters: db.Waiters, Rules: db.Rules, Redo: queue.Redo{Epoch: epoch, Receipt: receipt}}
 }
 
 // Missing returns those of the receipts that the database lacks, in order.

@@ -2,6 +2,7 @@ package round
 
 import (
 	"context"
+	"errors"
 
 	"github.com/retaind/retaind/persistence/internal/kinds"
 	"github.com/retaind/retaind/persistence/internal/ledger"
@@ -23,7 +24,13 @@ type claim struct {
 // it has taken the lease, and returns a round with up to the given number of tasks.
 func (r *Runner) Claim(ctx context.Context, request queue.Request, message string, tasks int) (policy.Reply, *Round, error) {
 	c := &claim{Request: request, message: message, tasks: tasks}
-	if err := r.claims.Do(ctx, c); err != nil {
+	err := queue.ErrLocked
+	if !r.db.Waiters.Stuck(request.Bank) {
+		err = r.claims.Do(ctx, c)
+	}
+	if errors.Is(err, queue.ErrLocked) { // or requests for one locked bank could fill every slot
+		return policy.Reply{Verb: policy.Park, Delay: r.db.Rules.Policy.GuardDelay()}, nil, nil
+	} else if err != nil {
 		return policy.Reply{}, nil, err
 	}
 	return c.reply, c.round, nil
@@ -34,7 +41,7 @@ func (r *Runner) claim(ctx context.Context, mode pg.Mode, claims []*claim) error
 	for i, c := range claims {
 		banks[i] = c.Bank
 	}
-	_, err := r.db.Change(ctx, mode, banks, func(t *queue.Tx) error {
+	_, err := r.db.ChangeOrGiveWay(ctx, mode, banks, func(t *queue.Tx) error {
 		var fleet policy.Fleet
 		ledger.ReadFleet(t, &fleet, false)
 		wasted := ledger.ReadWaste(t, banks)

@@ -21,6 +21,7 @@ const (
 
 // loadTasks fills the rounds of claims, which are all of one kind.
 func loadTasks(t *queue.Tx, kind policy.Kind, claims []*claim) {
+	var copies kinds.Copies
 	byPick := map[string][]*claim{}
 	for _, c := range claims {
 		pick := pickTasks
@@ -46,7 +47,8 @@ func loadTasks(t *queue.Tx, kind policy.Kind, claims []*claim) {
 			FROM {rows}, LATERAL (`+pick+`) t CROSS JOIN LATERAL (`+kinds.Of(kind).Subject+` LIMIT 1) s
 			LEFT JOIN LATERAL (SELECT * FROM providers WHERE id = t.awaits_provider LIMIT 1) p ON true`, string(kind), t.Now)
 		pg.Each(t.Tx, func(r taskRow) {
-			r.Kind, r.Context = kind, t.Rules.Readable(r.Context)
+			r.Kind = kind
+			copies.Load(t.Rules, &r.Subject)
 			claims[r.Ordinality-1].round.take(t, &r)
 		}, sql, args...)
 	}

@@ -3,6 +3,7 @@ package round
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence/internal/kinds"
@@ -71,10 +72,15 @@ func NewRunner(db *queue.DB) *Runner {
 
 // Renew extends the round's lease, or returns [ErrFenced].
 func (r *Runner) Renew(ctx context.Context, round *Round) error {
-	tag, err := r.db.Pool.Exec(ctx, `UPDATE operations
-		SET lease_until = clock_timestamp() + $4::interval, sweep_at = sweep_at + (clock_timestamp() + $4::interval - lease_until)
-		WHERE bank = $1 AND kind = $2 AND fence = $3`, round.Bank, round.Kind, round.fence, r.db.Rules.Policy.Lease)
-	if err == nil && tag.RowsAffected() == 0 {
+	renewed := 0
+	// Shared waits only briefly for the row, which a long change to the bank may have locked.
+	err := pg.Run(ctx, r.db.Pool, pg.Shared, max(r.db.Rules.Policy.Lease, time.Second), func(t *pg.Tx) error {
+		t.Count(&renewed, `UPDATE operations
+			SET lease_until = clock_timestamp() + $4::interval, sweep_at = sweep_at + (clock_timestamp() + $4::interval - lease_until)
+			WHERE bank = $1 AND kind = $2 AND fence = $3`, round.Bank, round.Kind, round.fence, r.db.Rules.Policy.Lease)
+		return nil
+	})
+	if err == nil && renewed == 0 {
 		return ErrFenced
 	}
 	return err
