@@ -3,7 +3,9 @@ package consumer
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,45 +17,70 @@ import (
 const (
 	intakeMessages = 2500
 	intakeBytes    = 2 << 20
-	// intakeEvents bounds a transaction, since one message may hold many.
-	intakeEvents = 2500
+	// intakeEvents and intakeExpandedBytes bound a transaction, since one message may hold
+	// many events, each with a copy of its envelope's fields. The last message may pass them.
+	intakeEvents        = 2500
+	intakeExpandedBytes = 4 << 20
 	// intakeLinger lets a burst arrive, so that its events share a model call.
-	intakeLinger  = 5 * time.Millisecond
+	intakeLinger = 5 * time.Millisecond
+	// intakeTimeout bounds a transaction of appends. A replace has none, as its document may be of any size.
 	intakeTimeout = time.Minute
+	// A batch waits intakeLockWait for a bank, which outlasts the saving of a round. Once some
+	// bank is known to be locked for longer, the tries to get past it wait briefLockWait.
+	intakeLockWait, briefLockWait = 250 * time.Millisecond, 25 * time.Millisecond
 )
 
-// intake stores retain messages, in order, pulling and parsing the next meanwhile.
-func (w *Worker) intake(ctx context.Context) {
+// An intake stores retain messages, each bank's in order.
+type intake struct {
+	*Worker
+	held held
+}
+
+// An arrival is a message that has been parsed.
+type arrival struct {
+	persistence.Delivery
+	message jetstream.Msg
+}
+
+// takeIn runs intake until ctx ends and what it holds is answered. It pulls and parses
+// the next batch while it stores one. A replace that outlasts work is handed back.
+func (w *Worker) takeIn(ctx, work context.Context) {
+	in := &intake{Worker: w, held: held{since: map[jetstream.Msg]time.Time{}}}
+	beating, stop := context.WithCancel(work)
+	var beats sync.WaitGroup
+	defer beats.Wait()
+	defer stop()
+	beats.Go(func() { in.keepHeld(beating) })
+
 	batches := make(chan []jetstream.Msg)
 	go func() {
 		defer close(batches)
 		w.pull(ctx, "intake", w.broker.intakeConsumer, func(consumer jetstream.Consumer) (got int, err error) {
 			size := max(intakeBytes, int(w.broker.js.Conn().MaxPayload())+64<<10)
-			err = fetch(ctx, consumer, intakeMessages, func(messages <-chan jetstream.Msg) { got = gather(messages, batches) }, jetstream.FetchMaxBytes(size))
+			err = fetch(ctx, consumer, intakeMessages, func(messages <-chan jetstream.Msg) { got = in.gather(messages, batches) }, jetstream.FetchMaxBytes(size))
 			return got, err
 		})
 	}()
-	type parsed struct {
-		messages   []jetstream.Msg
-		deliveries []persistence.Delivery
-	}
-	ready := make(chan parsed)
+	ready := make(chan []arrival)
 	go func() {
 		defer close(ready)
 		for batch := range batches {
 			for len(batch) > 0 {
-				messages, deliveries := w.parse(&batch)
-				ready <- parsed{messages, deliveries}
+				ready <- in.parse(&batch)
 			}
 		}
 	}()
-	for p := range ready {
-		w.keep(ctx, p.messages, p.deliveries)
+	lanes := newLanes(in)
+	defer lanes.running.Wait()
+	for batch := range ready {
+		direct, aside := lanes.sort(batch)
+		locked := in.keep(ctx, work, direct, intakeLockWait)
+		lanes.add(ctx, work, append(locked, aside...))
 	}
 }
 
 // gather passes messages on in batches, each with all that arrived while the reader was busy.
-func gather(messages <-chan jetstream.Msg, batches chan<- []jetstream.Msg) (total int) {
+func (in *intake) gather(messages <-chan jetstream.Msg, batches chan<- []jetstream.Msg) (total int) {
 	var batch []jetstream.Msg
 	var ready chan<- []jetstream.Msg
 	var linger <-chan time.Time
@@ -67,6 +94,7 @@ func gather(messages <-chan jetstream.Msg, batches chan<- []jetstream.Msg) (tota
 				return total
 			}
 			total++
+			in.held.add(message)
 			if batch = append(batch, message); len(batch) == 1 {
 				linger = time.After(intakeLinger)
 			}
@@ -79,51 +107,107 @@ func gather(messages <-chan jetstream.Msg, batches chan<- []jetstream.Msg) (tota
 }
 
 // parse takes a transaction's worth of messages off the front of the batch.
-func (w *Worker) parse(batch *[]jetstream.Msg) (messages []jetstream.Msg, deliveries []persistence.Delivery) {
-	for events := 0; len(*batch) > 0 && events < intakeEvents; *batch = (*batch)[1:] {
+func (in *intake) parse(batch *[]jetstream.Msg) (parsed []arrival) {
+	for events, size := 0, 0; len(*batch) > 0 && events < intakeEvents && size < intakeExpandedBytes; *batch = (*batch)[1:] {
 		message := (*batch)[0]
 		meta, err := message.Metadata()
 		if err != nil {
-			w.answered(err)
+			in.held.remove(message)
+			in.answered(err)
 			continue
 		}
 		d := persistence.Delivery{Identity: identity(meta), Published: meta.Timestamp, Trace: traceparent(message.Headers())}
 		d.Message = memory.Message{
-			Bank: strings.TrimPrefix(message.Subject(), w.broker.Prefix), Header: message.Headers(), Body: message.Data(), Identity: d.Identity,
+			Bank: strings.TrimPrefix(message.Subject(), in.broker.Prefix), Header: message.Headers(), Body: message.Data(), Identity: d.Identity,
 		}
 		d.Parsed = memory.Parse(d.Message)
-		events += len(d.Events) + len(d.Rejections)
-		messages, deliveries = append(messages, message), append(deliveries, d)
+		events, size = events+len(d.Events)+len(d.Rejections), size+expandedSize(d)
+		parsed = append(parsed, arrival{d, message})
 	}
-	return messages, deliveries
+	return parsed
 }
 
-// keep stores the messages and acks them. Those that it can't store, it hands
-// back, and it then waits for Postgres, which stops the pulling.
-func (w *Worker) keep(ctx context.Context, messages []jetstream.Msg, deliveries []persistence.Delivery) {
-	err := w.storeAndAck(ctx, messages, deliveries)
+// expandedSize is about how large a message is once each of its parts has its own copy of what it inherits.
+func expandedSize(d persistence.Delivery) int {
+	size := len(d.Message.Body)
+	for i := range d.Events {
+		e := &d.Events[i]
+		size += len(e.ID) + len(e.DocumentID) + len(e.Role) + len(e.Name) + len(e.Context) + len(e.Metadata)
+		for _, tag := range e.Tags {
+			size += len(tag)
+		}
+	}
+	for _, r := range d.Rejections {
+		size += len(r.ID) + len(r.DocumentID) + len(r.Detail)
+	}
+	return size
+}
+
+// keep stores one replace, or any number of appends, and acks them. It returns those whose banks are locked
+// for longer than wait. Others that it can't store, it hands back, and it then waits for Postgres, which stops the pulling.
+func (in *intake) keep(ctx, work context.Context, batch []arrival, wait time.Duration) (locked []arrival) {
+	if len(batch) == 0 {
+		return nil
+	}
+	err := in.storeAndAck(work, batch, wait)
 	switch {
 	case err == nil:
+	case errors.Is(err, persistence.ErrLocked):
+		return in.keepUnlocked(ctx, work, batch)
 	case errors.Is(err, persistence.ErrNotKept):
-		w.log.Error().Err(err).Int("messages", len(messages)).Msg("can't copy stored events to NATS; they stay in the stream, and will be retried")
-		for _, message := range messages {
-			w.answered(message.NakWithDelay(w.policy.GuardDelay()))
+		in.log.Error().Err(err).Int("messages", len(batch)).Msg("can't copy stored events to NATS; they stay in the stream, and will be retried")
+		for _, a := range batch {
+			in.handBack(a.message)
 		}
-	case len(messages) > 1 && w.answers(ctx):
-		for i := range messages { // so that one can't wedge the rest
-			w.keep(ctx, messages[i:i+1], deliveries[i:i+1])
+	case len(batch) > 1 && in.answers(ctx):
+		behind := map[string]bool{}
+		for i, a := range batch { // so that one can't wedge the rest
+			if behind[a.Bank] || len(in.keep(ctx, work, batch[i:i+1], wait)) > 0 {
+				behind[a.Bank], locked = true, append(locked, a)
+			}
 		}
-	case persistence.IsDataError(err) && len(deliveries[0].Events) > 0 && len(messages) == 1:
-		w.keep(ctx, messages, []persistence.Delivery{deliveries[0].Unstorable(persistence.Describe(err))})
+	case persistence.IsDataError(err) && len(batch[0].Events) > 0 && len(batch) == 1:
+		if len(in.keep(ctx, work, []arrival{{batch[0].Unstorable(persistence.Describe(err)), batch[0].message}}, wait)) > 0 {
+			return batch
+		}
 	default:
-		w.log.Error().Err(err).Int("messages", len(messages)).Msg("can't store events in Postgres; they stay in the stream, and will be retried")
-		for _, message := range messages {
-			w.answered(message.NakWithDelay(w.policy.GuardDelay()))
+		in.log.Error().Err(err).Int("messages", len(batch)).Msg("can't store events in Postgres; they stay in the stream, and will be retried")
+		for _, a := range batch {
+			in.handBack(a.message)
 		}
-		for retry := newRetry(); ctx.Err() == nil && !w.answers(ctx); {
+		for retry := newRetry(); ctx.Err() == nil && !in.answers(ctx); {
 			retry.wait(ctx)
 		}
 	}
+	return locked
+}
+
+// keepUnlocked is [intake.keep] for a batch that has met a lock. Postgres can mostly name the
+// locked banks. Where it can't, as for one that is being created, halving the batch finds them.
+func (in *intake) keepUnlocked(ctx, work context.Context, batch []arrival) (locked []arrival) {
+	banks := make([]string, len(batch))
+	for i, a := range batch {
+		banks[i] = a.Bank
+	}
+	if banks = slices.Compact(slices.Sorted(slices.Values(banks))); len(banks) == 1 {
+		return batch
+	}
+	look, cancel := context.WithTimeout(work, intakeLockWait)
+	named, err := in.writer.LockedBanks(look, banks)
+	cancel()
+	halved := err != nil || len(named) == 0
+	if halved {
+		named = banks[:len(banks)/2]
+	}
+	chosen := map[string]bool{}
+	for _, bank := range named {
+		chosen[bank] = true
+	}
+	locked, rest := partition(batch, chosen)
+	if halved {
+		locked = in.keep(ctx, work, locked, briefLockWait)
+	}
+	return append(locked, in.keep(ctx, work, rest, briefLockWait)...)
 }
 
 // answers reports whether Postgres is there, and may be changed. A silent connection is no answer.
@@ -132,24 +216,31 @@ func (w *Worker) answers(ctx context.Context) bool {
 	return err == nil && e.Recovered
 }
 
-func (w *Worker) storeAndAck(ctx context.Context, messages []jetstream.Msg, deliveries []persistence.Delivery) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), intakeTimeout)
-	defer cancel()
-	end := w.traceIntake(ctx, deliveries)
-	stored, err := w.writer.Intake(ctx, deliveries)
+func (in *intake) storeAndAck(ctx context.Context, batch []arrival, wait time.Duration) error {
+	if !batch[0].Replaces() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), intakeTimeout)
+		defer cancel()
+	}
+	deliveries := make([]persistence.Delivery, len(batch))
+	for i, a := range batch {
+		deliveries[i] = a.Delivery
+	}
+	end := in.traceIntake(ctx, deliveries)
+	stored, err := in.writer.TryIntake(ctx, deliveries, wait)
 	end(err)
-	w.request(ctx, stored.Requests)
-	w.metrics.intake(stored)
+	in.request(ctx, stored.Requests)
+	in.metrics.intake(stored)
 	if err != nil {
 		return err
 	}
-	for _, message := range messages {
-		w.answered(message.Ack())
+	for _, a := range batch {
+		in.ack(a.message)
 	}
 	if stored.Rejected > 0 {
-		w.committed.send()
+		in.committed.send()
 	}
-	w.log.Info().Int("messages", len(messages)).Int("events", stored.Events).
+	in.log.Info().Int("messages", len(batch)).Int("events", stored.Events).
 		Int("duplicates", stored.Duplicates).Int("rejected", stored.Rejected).Msg("intake")
 	return nil
 }

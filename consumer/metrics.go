@@ -13,6 +13,7 @@ import (
 
 // metrics count what this worker did. None has a bank label, as banks are unbounded.
 type metrics struct {
+	heldFor                                prometheus.Gauge
 	events, requests, tasks, calls, tokens *prometheus.CounterVec
 	latency                                *prometheus.HistogramVec
 	swept                                  prometheus.Counter
@@ -27,6 +28,7 @@ func newMetrics(registry prometheus.Registerer, model *slots) *metrics {
 	with.NewGauge(prometheus.GaugeOpts{Name: "retaind_slots", Help: "Rounds that this worker may run at once."}).Set(float64(model.size))
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "retaind_slots_busy", Help: "Slots in use."}, func() float64 { return float64(model.busy()) })
 	m := &metrics{
+		heldFor:  with.NewGauge(prometheus.GaugeOpts{Name: "retaind_intake_held_seconds", Help: "How long this worker has held its oldest retain message that is not yet stored."}),
 		events:   counter("retaind_intake_events_total", "Events taken in, by result: stored, duplicate or rejected.", "result"),
 		requests: counter("retaind_requests_total", "Requests handled, by reply: done, collapse, yield, wait, park, ignore or fail.", "kind", "reply"),
 		tasks:    counter("retaind_tasks_total", "Tries at tasks, by result: done, failed or gave_up.", "kind", "result"),

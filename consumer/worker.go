@@ -98,7 +98,7 @@ func (w *Worker) Run(parent context.Context) error {
 	work, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer interrupt()
 	var loops sync.WaitGroup
-	loops.Go(func() { w.intake(ctx) })
+	loops.Go(func() { w.takeIn(ctx, work) })
 	for _, p := range w.providers {
 		loops.Go(func() { w.watch(ctx, p) })
 	}

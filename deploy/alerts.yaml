@@ -118,3 +118,9 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: NATS keeps less than a minute of stored changes. See the workers' logs, and RETAIND_STORED_MAX_BYTES.
+
+      - alert: RetaindBankStuck
+        expr: max by (job) (retaind_intake_held_seconds) > 600
+        labels: { severity: warning }
+        annotations:
+          summary: A bank's messages have waited 10 minutes for a replace or a lock in Postgres.

@@ -199,3 +199,16 @@ tests:
           - exp_labels: { job: retaind, severity: warning }
             exp_annotations:
               summary: NATS keeps less than a minute of stored changes. See the workers' logs, and RETAIND_STORED_MAX_BYTES.
+
+  - interval: 1m
+    input_series:
+      - { series: 'retaind_intake_held_seconds{job="retaind", instance="a"}', values: 0x30 }
+      - { series: 'retaind_intake_held_seconds{job="retaind", instance="b"}', values: 0+60x30 }
+    alert_rule_test:
+      - { alertname: RetaindBankStuck, eval_time: 9m }
+      - alertname: RetaindBankStuck
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { job: retaind, severity: warning }
+            exp_annotations:
+              summary: A bank's messages have waited 10 minutes for a replace or a lock in Postgres.

@@ -8,6 +8,7 @@ import (
 	"github.com/retaind/retaind/persistence/internal/erase"
 	"github.com/retaind/retaind/persistence/internal/ingest"
 	"github.com/retaind/retaind/persistence/internal/kinds"
+	"github.com/retaind/retaind/persistence/internal/queue"
 )
 
 // A Delivery is a parsed retain message.
@@ -28,6 +29,9 @@ func (d Delivery) Unstorable(why string) Delivery {
 	return Delivery(ingest.Delivery(d).Unstorable(why))
 }
 
+// Replaces reports whether it replaces some document, which takes time in step with the old version's size.
+func (d Delivery) Replaces() bool { return ingest.Delivery(d).Replaces() }
+
 // Stored counts what became of the events of some deliveries.
 type Stored struct {
 	Events, Duplicates, Rejected int
@@ -37,7 +41,25 @@ type Stored struct {
 // Intake stores deliveries, and is safe to repeat. Beside an error, it returns
 // what it did store.
 func (w *Writer) Intake(ctx context.Context, deliveries []Delivery) (Stored, error) {
-	counts, requests, err := ingest.Store(ctx, w.db, convert(deliveries, func(d Delivery) ingest.Delivery { return ingest.Delivery(d) }))
+	return storedOf(ingest.Store(ctx, w.db, convert(deliveries, innerDelivery)))
+}
+
+// TryIntake is [Writer.Intake], but stops with [ErrLocked] once it has waited the given time for a lock.
+func (w *Writer) TryIntake(ctx context.Context, deliveries []Delivery, wait time.Duration) (Stored, error) {
+	return storedOf(ingest.TryStore(ctx, w.db, convert(deliveries, innerDelivery), wait))
+}
+
+// LockedBanks returns those of the banks that a transaction has locked just now, but for any that it is also creating.
+func (w *Writer) LockedBanks(ctx context.Context, banks []string) ([]string, error) {
+	return w.db.LockedBanks(ctx, banks)
+}
+
+// AwaitBank returns once the bank has been unlocked. Any number of callers share two connections.
+func (w *Writer) AwaitBank(ctx context.Context, bank string) error { return w.db.AwaitBank(ctx, bank) }
+
+func innerDelivery(d Delivery) ingest.Delivery { return ingest.Delivery(d) }
+
+func storedOf(counts ingest.Counts, requests []queue.Request, err error) (Stored, error) {
 	stored := Stored{Events: counts.Events, Duplicates: counts.Duplicates, Rejected: counts.Rejected}
 	stored.Requests, err = toPublish(requests, err)
 	return stored, err

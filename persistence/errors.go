@@ -9,12 +9,16 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/retaind/retaind/persistence/internal/erase"
+	"github.com/retaind/retaind/persistence/internal/queue"
 	"github.com/retaind/retaind/persistence/internal/round"
 	"github.com/retaind/retaind/persistence/internal/schema"
 )
 
 // ErrNotFound reports that a bank has no such event, fact, observation or mental model.
 var ErrNotFound = erase.ErrNotFound
+
+// ErrLocked reports that another transaction held a bank for longer than the caller would wait.
+var ErrLocked = queue.ErrLocked
 
 // ErrFenced reports that another round has taken over the operation.
 var ErrFenced = round.ErrFenced

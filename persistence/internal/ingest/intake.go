@@ -24,7 +24,8 @@ type Delivery struct {
 	Message   memory.Message
 }
 
-func (d Delivery) replaces() bool {
+// Replaces reports whether it replaces some document.
+func (d Delivery) Replaces() bool {
 	return slices.ContainsFunc(d.Events, func(e memory.Event) bool { return e.Version > 0 })
 }
 
@@ -32,10 +33,23 @@ func (d Delivery) replaces() bool {
 type Counts struct{ Events, Duplicates, Rejected int }
 
 // Store stores deliveries in order. Beside an error, it returns what it did store.
-func Store(ctx context.Context, db *queue.DB, deliveries []Delivery) (total Counts, requests []queue.Request, err error) {
+func Store(ctx context.Context, db *queue.DB, deliveries []Delivery) (Counts, []queue.Request, error) {
+	return store(ctx, deliveries, db.Change)
+}
+
+// TryStore is [Store], but stops with [queue.ErrLocked] once it has waited the given time for a lock.
+func TryStore(ctx context.Context, db *queue.DB, deliveries []Delivery, wait time.Duration) (Counts, []queue.Request, error) {
+	return store(ctx, deliveries, func(ctx context.Context, mode pg.Mode, banks []string, do func(*queue.Tx) error) ([]queue.Request, error) {
+		return db.TryChange(ctx, mode, banks, wait, do)
+	})
+}
+
+type changer func(ctx context.Context, mode pg.Mode, banks []string, do func(*queue.Tx) error) ([]queue.Request, error)
+
+func store(ctx context.Context, deliveries []Delivery, change changer) (total Counts, requests []queue.Request, err error) {
 	for len(deliveries) > 0 {
 		// Appends share a transaction. A replace has one to itself.
-		n, mode := slices.IndexFunc(deliveries, Delivery.replaces), pg.Keyed
+		n, mode := slices.IndexFunc(deliveries, Delivery.Replaces), pg.Keyed
 		switch n {
 		case -1:
 			n = len(deliveries)
@@ -50,7 +64,7 @@ func Store(ctx context.Context, db *queue.DB, deliveries []Delivery) (total Coun
 		}
 
 		var in *intake
-		more, err := db.Change(ctx, mode, banks, func(t *queue.Tx) error {
+		more, err := change(ctx, mode, banks, func(t *queue.Tx) error {
 			in = &intake{t: t, counts: total, sightings: map[int64]int64{}, duplicates: map[string]int{}}
 			t.Keep(entryOf(run))
 			return in.store(ctx, run)
@@ -152,7 +166,7 @@ func (in *intake) store(ctx context.Context, deliveries []Delivery) error {
 			in.reject(&deliveries[i], "r"+strconv.Itoa(j), r)
 		}
 	}
-	if deliveries[0].replaces() {
+	if deliveries[0].Replaces() {
 		if err := in.storeVersions(ctx, arrivals); err != nil {
 			return err
 		}
