@@ -22,7 +22,8 @@ var ErrLocked = errors.New("another transaction holds the bank's lock")
 const (
 	// lockWait is for one bank. A transaction with several loses more by giving up.
 	lockWait, sharedLockWait = 100 * time.Millisecond, 500 * time.Millisecond
-	lockPause                = 50 * time.Millisecond
+	// The pause between tries doubles, since Postgres logs each one that fails.
+	lockPause, longestLockPause = 50 * time.Millisecond, 800 * time.Millisecond
 	// maxRetrying is how many connections are used for those further tries.
 	maxRetrying = 2
 	// stuckAfter is the wait after which a lock is taken to be held for long.
@@ -122,7 +123,7 @@ func (w *Waiters) whenLocked(ctx context.Context, banks []string, p patience, tr
 		wait, leave = lockWait, sync.OnceFunc(left)
 		defer leave()
 	}
-	for again := p == retries; ; again = true {
+	for again, pause := p == retries, lockPause; ; again, pause = true, min(2*pause, longestLockPause) {
 		release, got := func() {}, false
 		if again {
 			if err := w.retrying.Acquire(ctx, 1); err != nil {
@@ -135,7 +136,7 @@ func (w *Waiters) whenLocked(ctx context.Context, banks []string, p patience, tr
 			return err
 		}
 		select {
-		case <-time.After(lockPause):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
