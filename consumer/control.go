@@ -13,23 +13,6 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// Ready reports why the worker can't take work, if it can't. The model is no
-// part of that: events are stored without it.
-func (w *Worker) Ready(ctx context.Context) error {
-	if !w.broker.js.Conn().IsConnected() {
-		return errors.New("NATS is unreachable")
-	}
-	if w.store.Ping(ctx) != nil {
-		return errors.New("Postgres is unreachable") //nolint:staticcheck // a proper noun
-	}
-	select {
-	case <-w.started:
-		return w.Recovered(ctx)
-	default:
-		return errors.New("the worker is starting")
-	}
-}
-
 // Backlog returns how many retain messages are not yet stored, and the stream
 // sequence up to which all are.
 func (w *Worker) Backlog(ctx context.Context) (waiting, storedThrough uint64, err error) {
@@ -50,6 +33,7 @@ func (w *Worker) Backlog(ctx context.Context) (waiting, storedThrough uint64, er
 	if s := stream.CachedInfo(); w.broker.Source == "" && s.Config.Retention == jetstream.WorkQueuePolicy && len(s.Config.Subjects) == 1 {
 		waiting = max(waiting, s.State.Msgs)
 	}
+	w.progress.note(info)
 	return waiting, info.AckFloor.Stream, nil
 }
 

@@ -41,6 +41,7 @@ type Worker struct {
 	committed signal // there may be outcomes to relay
 	unsent    chan persistence.Request
 
+	progress   progress
 	dimensions atomic.Int64 // of vectors; 0 until known
 	started    chan struct{}
 	abort      context.CancelCauseFunc
@@ -105,6 +106,7 @@ func (w *Worker) Run(parent context.Context) error {
 	loops.Go(func() { w.checkpoint(ctx) })
 	loops.Go(func() { w.sweep(ctx) })
 	loops.Go(func() { w.resend(ctx) })
+	loops.Go(func() { w.watchProgress(ctx) })
 	loops.Go(func() { w.reindex(ctx) })
 	loops.Go(func() { w.prune(ctx) })
 	loops.Go(func() { w.releaseBatches(ctx) })

@@ -17,8 +17,25 @@ groups:
         annotations:
           summary: No worker reaches {{ $labels.server }}.
 
+      - alert: RetaindWorkerCutOff
+        # Also catches a link that keeps going silent, and is replaced each time.
+        expr: avg_over_time(retaind_dependency_up[10m]) < 0.8 and on (job, server) max by (job, server) (retaind_dependency_up) == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps losing {{ $labels.server }}. Check the network between them."
+
+      - alert: RetaindPostgresReadOnly
+        expr: max by (job) (retaind_stalled{cause="read_only"}) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: Postgres is read-only. Events wait in NATS until DATABASE_URL leads to a primary.
+
       - alert: RetaindIntakeStalled
-        expr: max by (job) (retaind_backlog_messages) > 0 and sum by (job) (rate(retaind_intake_events_total[5m])) == 0
+        expr: >-
+          max by (job) (retaind_stalled{cause="intake_stuck"}) == 1 or
+          max by (job) (retaind_backlog_messages) > 0 and sum by (job) (rate(retaind_intake_events_total[5m])) == 0
         for: 5m
         labels: { severity: critical }
         annotations:

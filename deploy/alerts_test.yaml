@@ -30,6 +30,39 @@ tests:
 
   - interval: 1m
     input_series:
+      - { series: 'retaind_dependency_up{job="retaind", server="nats", instance="a"}', values: 1x30 }
+      - { series: 'retaind_dependency_up{job="retaind", server="nats", instance="b"}', values: 1x5 0 1x10 0 1 0 1 0 1 0 1 0 1 0 1 }
+    alert_rule_test:
+      - { alertname: RetaindWorkerCutOff, eval_time: 12m }
+      - alertname: RetaindWorkerCutOff
+        eval_time: 28m
+        exp_alerts:
+          - exp_labels: { job: retaind, server: nats, instance: b, severity: warning }
+            exp_annotations:
+              summary: b keeps losing nats. Check the network between them.
+
+  - interval: 1m
+    input_series:
+      - { series: 'retaind_stalled{job="retaind", cause="read_only"}', values: 0x10 1x5 0x15 }
+      - { series: 'retaind_stalled{job="retaind", cause="intake_stuck"}', values: 0x20 1x10 }
+    alert_rule_test:
+      - { alertname: RetaindPostgresReadOnly, eval_time: 10m }
+      - alertname: RetaindPostgresReadOnly
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: { job: retaind, severity: critical }
+            exp_annotations:
+              summary: Postgres is read-only. Events wait in NATS until DATABASE_URL leads to a primary.
+      - { alertname: RetaindIntakeStalled, eval_time: 20m }
+      - alertname: RetaindIntakeStalled
+        eval_time: 28m
+        exp_alerts:
+          - exp_labels: { job: retaind, severity: critical }
+            exp_annotations:
+              summary: Messages wait in NATS, and none is being stored.
+
+  - interval: 1m
+    input_series:
       - { series: 'retaind_backlog_messages{job="retaind"}', values: 9x30 }
       - { series: 'retaind_intake_events_total{job="retaind", result="stored"}', values: 0+1x10 10x20 }
     alert_rule_test:

@@ -2,6 +2,10 @@ package persistence_test
 
 import (
 	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
@@ -28,7 +32,7 @@ func (p proxied) check(err error) {
 	}
 }
 
-func newProxied(t *testing.T) proxied {
+func newProxied(t *testing.T, encrypted bool) proxied {
 	t.Parallel()
 	p := proxied{t: t}
 	u, err := url.Parse(testenv.Database(t))
@@ -36,12 +40,34 @@ func newProxied(t *testing.T) proxied {
 	p.direct, err = pgx.Connect(t.Context(), u.String())
 	p.check(err)
 	t.Cleanup(func() { _ = p.direct.Close(context.Background()) })
+	if encrypted {
+		u.Host, u.RawQuery = p.encrypt(u.Host), "sslmode=require&sslnegotiation=direct"
+	}
 	p.TCPProxy = testenv.Proxy(t, u.Host)
 	u.Host = p.Addr()
 	p.Store, err = persistence.OpenWith(t.Context(), persistence.Connection{URL: u.String, LinkCheck: 200 * time.Millisecond})
 	p.check(err)
 	t.Cleanup(func() { p.Cut(); p.Close() })
 	return p
+}
+
+// encrypt returns an address that speaks TLS, and passes what it gets on to the server.
+func (p proxied) encrypt(server string) string {
+	certified := httptest.NewTLSServer(nil)
+	certified.Close()
+	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: certified.TLS.Certificates, NextProtos: []string{"postgresql"}})
+	p.check(err)
+	p.t.Cleanup(func() { _ = listener.Close() })
+	pipe := func(to, from net.Conn) { _, _ = io.Copy(to, from); _, _ = to.Close(), from.Close() }
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			if plain, err := net.Dial("tcp", server); err == nil {
+				go pipe(plain, client)
+				go pipe(client, plain)
+			}
+		}
+	}()
+	return listener.Addr().String()
 }
 
 // begin runs a query that has no deadline, and returns a function that waits for its result.
@@ -63,12 +89,12 @@ func (p proxied) untilLocks(n int) {
 }
 
 func TestASlowStatementIsNotTakenForADeadLink(t *testing.T) {
-	p := newProxied(t)
+	p := newProxied(t, true)
 	p.check(p.begin(`SELECT pg_sleep(2)`, nil)())
 }
 
 func TestASilentLinkIsGivenUpAndItsLocksAreFreed(t *testing.T) {
-	p := newProxied(t)
+	p := newProxied(t, true)
 	_, err := p.direct.Exec(t.Context(), `SELECT pg_advisory_lock(2)`)
 	p.check(err)
 	// Only the end of its backend frees the first lock.
@@ -86,7 +112,7 @@ func TestASilentLinkIsGivenUpAndItsLocksAreFreed(t *testing.T) {
 }
 
 func TestAWriteThatASilentLinkBlocksIsGivenUp(t *testing.T) {
-	p := newProxied(t)
+	p := newProxied(t, false)
 	const sql = `SELECT length(@text::text)`
 	p.check(p.begin(sql, map[string]any{"text": ""})())
 	text := strings.Repeat("x", 16<<20) // more than the sockets hold

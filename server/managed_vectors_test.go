@@ -13,12 +13,12 @@ import (
 // sameMeaning gives every text the same vector.
 type sameMeaning struct{}
 
-func (sameMeaning) Embed(_ context.Context, texts []string) ([][]float32, memory.Usage, error) {
+func (sameMeaning) Embed(_ context.Context, texts []string) ([][]float32, error) {
 	vectors := make([][]float32, len(texts))
 	for i := range vectors {
 		vectors[i] = []float32{1, 2}
 	}
-	return vectors, memory.Usage{}, nil
+	return vectors, nil
 }
 
 func TestPgvectorIsFoundInASchemaOffTheSearchPath(t *testing.T) {

@@ -69,7 +69,7 @@ func (s *server) status(r *request) (any, error) {
 	if status.StoredThrough = storedThrough; r.caller.Scope.IsFleet() {
 		status.Backlog = backlog
 	}
-	status.Namespace = string(s.Namespace)
+	status.Namespace, status.Stalled = string(s.Namespace), view.Stall(s.Worker.Stalled(r.Context()))
 	return status, err
 }
 

@@ -2,7 +2,12 @@ package api
 
 import (
 	"context"
+	"errors"
 	"net/http"
+
+	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/persistence"
 )
 
 var (
@@ -12,9 +17,15 @@ var (
 		"NATS JetStream does not answer: check it and the worker's NATS_URL, then try again")
 	errNoPostgres = refuse(http.StatusServiceUnavailable, "unavailable",
 		"Postgres does not answer: check it and the worker's DATABASE_URL, then try again")
-	errRecovering = refuse(http.StatusServiceUnavailable, "unavailable",
+	errReadOnly    = stalled(view.ReadOnly)
+	errIntakeStuck = stalled(view.IntakeStuck)
+	errRecovering  = refuse(http.StatusServiceUnavailable, "unavailable",
 		"Postgres has restarted, failed over or been restored, and the worker is bringing back what it lost: try again soon")
 )
+
+func stalled(s view.Stall) *refusal {
+	return refuse(http.StatusServiceUnavailable, "unavailable", "%s. %s", s.Title(), s.Advice())
+}
 
 // recovered keeps a database that has gone back in time from showing what was deleted since.
 func (s *server) recovered(ctx context.Context) error {
@@ -36,16 +47,25 @@ func (s *server) ready(w http.ResponseWriter, r *http.Request) {
 func (s *server) outage(ctx context.Context) *refusal {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	switch {
-	case !s.JetStream.Conn().IsConnected():
+	if !s.JetStream.Conn().IsConnected() {
 		return errNoNATS
-	case s.Store.Ping(ctx) != nil:
+	}
+	switch err := s.Store.Ping(ctx); {
+	case errors.Is(err, persistence.ErrReadOnly):
+		return errReadOnly
+	case err != nil:
 		return errNoPostgres
+	}
+	switch err := s.Worker.Ready(ctx); {
+	case err == nil:
+		return nil
+	case errors.Is(err, consumer.ErrNoJetStream):
+		return errNoNATS
+	case errors.Is(err, consumer.ErrIntakeStuck):
+		return errIntakeStuck
 	case s.Worker.Recovered(ctx) != nil:
 		return errRecovering
-	case s.Worker.Ready(ctx) != nil:
-		return refuse(http.StatusServiceUnavailable, "unavailable", "the worker is not ready: its log says why")
 	default:
-		return nil
+		return refuse(http.StatusServiceUnavailable, "unavailable", "the worker is not ready: its log says why")
 	}
 }

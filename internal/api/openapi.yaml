@@ -577,7 +577,7 @@ paths:
   /readyz:
     get:
       operationId: ready
-      summary: NATS and Postgres answer; the model is ignored
+      summary: JetStream answers, Postgres takes writes and intake is not stuck; the model is ignored
       security: []
       responses:
         '200': {$ref: '#/components/responses/Health'}
@@ -717,6 +717,7 @@ components:
         namespace: {type: string, description: "The worker's RETAIND_NAMESPACE, if it has one."}
         backlog: {type: integer, format: int64, description: "Retain messages not yet stored, in the whole fleet. A key is told 0."}
         stored_through: {type: integer, format: int64, description: "Every retain message up to this stream sequence is stored."}
+        stalled: {type: string, enum: [read_only, intake_stuck], description: "Present while events can't be stored, although NATS and Postgres answer."}
         events: {$ref: '#/components/schemas/EventCounts'}
         facts: {$ref: '#/components/schemas/FactCounts'}
         observations: {type: integer, format: int64}

@@ -104,7 +104,7 @@ func (s *server) explain(ctx context.Context, route route, err error) *refusal {
 		return refuse(http.StatusServiceUnavailable, "unavailable", "the request was cut short: send it again")
 	}
 	s.Log.Warn().Err(err).Str("route", route.pattern).Msg("request failed")
-	if r := s.outage(ctx); r != nil {
+	if r := s.outage(ctx); r != nil && r != errIntakeStuck { // which fails no request
 		return r
 	}
 	if errors.Is(err, context.DeadlineExceeded) {

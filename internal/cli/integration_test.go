@@ -11,8 +11,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/retaind/retaind/internal/sim"
+	"github.com/retaind/retaind/internal/testenv"
+	"github.com/retaind/retaind/persistence"
 )
 
 func TestPromtoolAcceptsTheAlertsAndTheMetrics(t *testing.T) {
@@ -83,4 +86,23 @@ func TestAFleetMigratesAndWorksThroughPgBouncer(t *testing.T) {
 	for _, p := range fleet {
 		p.terminate().neverSaid("SQLSTATE", "prepared statement")
 	}
+}
+
+func TestASlowStatementIsToldFromASilentLinkThroughPgBouncer(t *testing.T) {
+	t.Parallel()
+	u := parseTestURL(t, behindPgBouncer(t, testenv.Database(t)))
+	proxy := testenv.Proxy(t, u.Host)
+	u.Host = proxy.Addr()
+	store, err := persistence.OpenWith(t.Context(), persistence.Connection{URL: u.String, LinkCheck: 200 * time.Millisecond})
+	mustNotFail(t, err)
+	defer store.Close()
+	defer proxy.Cut()
+	mustNotFail(t, store.ReadJSON(t.Context(), `SELECT pg_sleep(1)`, nil, func([]byte) error { return nil }))
+	proxy.Silence()
+	proxy.Restore()
+	// The pool may find out first, with its ping of a connection that has been idle.
+	if err := store.Ping(t.Context()); err != nil && !strings.Contains(err.Error(), "gone silent") {
+		t.Fatal(err)
+	}
+	mustNotFail(t, store.Ping(t.Context()))
 }

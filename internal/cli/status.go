@@ -48,6 +48,9 @@ func showStatus(w io.Writer, s view.Status) {
 	if s.Bank != "" {
 		line("Bank", s.Bank)
 	}
+	if s.Stalled != "" {
+		line("Stalled", s.Stalled.Title(), s.Stalled.Advice())
+	}
 	line("Model", s.Model.State, view.Plural(s.Model.CallsInFlight, "call")+" in flight")
 	if advice := s.Advice(); advice != "" {
 		line("", advice)

@@ -32,6 +32,7 @@ func (d *dashboard) overview(ctx context.Context, p *page) (any, error) {
 		defer cancel()
 		backlog, _, err := d.Worker.Backlog(ctx)
 		p.Backlog, p.NoBroker = backlog, err != nil
+		p.Stalled = view.Stall(d.Worker.Stalled(ctx))
 		return nil
 	})
 	group.Go(func() (err error) {

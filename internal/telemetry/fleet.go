@@ -9,6 +9,7 @@ import (
 
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/browse"
+	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/persistence"
 )
 
@@ -19,7 +20,8 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	up            = gauge("dependency_up", "Whether the server answered this scrape.", "server")
+	up            = gauge("dependency_up", "Whether JetStream answered this scrape, and whether Postgres did and takes writes.", "server")
+	stalled       = gauge("stalled", "1 while events can't be stored although both servers answer, by cause: read_only or intake_stuck.", "cause")
 	backlog       = gauge("backlog_messages", "Retain messages not yet stored.")
 	runnable      = gauge("runnable_operations", "Operations that are running or could be, given slots. It is 0 while the model's work is held.")
 	operations    = gauge("operations", "Operations, by state.", "state")
@@ -68,13 +70,17 @@ func (f Fleet) Collect(out chan<- prometheus.Metric) {
 		set(backlog, float64(waiting))
 	}
 	s, err := browse.New(f.Store).Status(ctx, "")
-	if set(up, number(err == nil), "postgres"); err != nil {
+	stall := view.Stall(f.Worker.Stalled(ctx))
+	if set(up, number(err == nil && stall != view.ReadOnly), "postgres"); err != nil {
 		return
+	}
+	for _, cause := range []view.Stall{view.ReadOnly, view.IntakeStuck} {
+		set(stalled, number(stall == cause), string(cause))
 	}
 
 	o := s.Operations
 	// Work that waits to retry or to batch, and work held by an outage, would only scale up idle workers.
-	set(runnable, float64(o.Queued+o.Running)*number(!s.Model.Held()))
+	set(runnable, float64(o.Queued+o.Running)*number(!s.Model.Held() && stall != view.ReadOnly))
 	each(operations, map[string]int64{"queued": o.Queued, "running": o.Running, "waiting": o.Waiting, "batching": o.Batching, "failed": o.Failed})
 	e := s.Events
 	each(events, map[string]int64{"pending": e.Pending, "ingested": e.Ingested, "gave_up": e.GaveUp, "duplicate": e.Duplicate, "rejected": e.Rejected})

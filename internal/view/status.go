@@ -19,6 +19,8 @@ type Status struct {
 	// bank's status, so a key is told no Backlog.
 	Backlog       uint64 `json:"backlog"`
 	StoredThrough uint64 `json:"stored_through"`
+	// Stalled is set while events can't be stored. It too describes the whole fleet.
+	Stalled Stall `json:"stalled,omitempty"`
 	Counts
 	OldestPendingSeconds float64         `json:"oldest_pending_seconds"`
 	Operations           OperationCounts `json:"operations"`
