@@ -66,6 +66,7 @@ func TestWorkGoesOnAfterTheLinkToNATSGoesSilent(t *testing.T) {
 	t.Parallel()
 	direct := newConfig(t)
 	c, nats, _ := behindProxies(t, direct)
+	c.LinkCheck = 2 * time.Second // so that the pulls on the dead link have expired when it is replaced
 	// The request to consolidate is then published into the silence.
 	c.Model = interruptedModel{meanwhile: func() { nats.Silence(); nats.Restore() }}
 	start(t, c)
