@@ -161,14 +161,16 @@ func TestMigratePreparesForAWorkerThatMayCreateNothing(t *testing.T) {
 // The permissions are those of docs/operations.md.
 func TestAWorkerNeedsOnlyTheDocumentedNATSPermissions(t *testing.T) {
 	t.Parallel()
-	broker := testenv.NATSWith(t, &server.Options{JetStream: true, StoreDir: t.TempDir(), Users: []*server.User{
-		{Username: "admin", Password: "admin"},
-		{Username: "worker", Password: "worker", Permissions: &server.Permissions{
+	user := func(name string, more ...string) *server.User {
+		return &server.User{Username: name, Password: name, Permissions: &server.Permissions{
 			Subscribe: &server.SubjectPermission{Allow: []string{"_INBOX.>"}},
-			Publish: &server.SubjectPermission{Allow: []string{
+			Publish: &server.SubjectPermission{Allow: append(more,
 				"retain.>", "retaind.>", "$JS.ACK.>", "$JS.API.STREAM.INFO.*", "$JS.API.CONSUMER.INFO.>", "$JS.API.CONSUMER.MSG.NEXT.>",
-			}},
-		}},
+			)},
+		}}
+	}
+	broker := testenv.NATSWith(t, &server.Options{JetStream: true, StoreDir: t.TempDir(), Users: []*server.User{
+		{Username: "admin", Password: "admin"}, user("worker", "$JS.API.STREAM.MSG.GET.RETAIND_STORED"), user("release"),
 	}})
 	env := workerVariables(t).with(variables{"NATS_URL": broker, "RETAIND_CREATE_STREAMS": "false"})
 	spawn(t, env.with(variables{"NATS_USER": "admin", "NATS_PASSWORD": "admin"}), "migrate", "--streams").exit(0)
@@ -176,6 +178,12 @@ func TestAWorkerNeedsOnlyTheDocumentedNATSPermissions(t *testing.T) {
 	p.remembers("ana", "Porto")
 	p.shows("/metrics", `retaind_dependency_up{server="nats"} 1`)
 	p.terminate().neverSaid("Violation", `"warn"`)
+
+	// With the permissions of v0.1 a worker does all that it did then, and says what it lacks.
+	p = spawn(t, env.with(variables{"NATS_USER": "release", "NATS_PASSWORD": "release"}), "serve").ready()
+	p.remembers("bob", "Faro")
+	p.says(`MSG.GET.RETAIND_STORED.*working without RETAIND_KEEP_STORED`)
+	p.shows("/metrics", "\nretaind_keep_stored_seconds 0\n")
 }
 
 func TestTracesReachTheCollector(t *testing.T) {

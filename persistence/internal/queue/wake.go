@@ -66,7 +66,7 @@ func (db *DB) WakeOverBudget(ctx context.Context) ([]Request, error) {
 func (db *DB) RequestAgain(ctx context.Context) ([]Request, error) {
 	return db.EachBank(ctx, func(t *Tx, _ []string) error {
 		for request, op := range t.Operations {
-			if !op.Failed && op.BatchUntil.IsZero() {
+			if slices.Contains(policy.Kinds(), request.Kind) && !op.Failed && op.BatchUntil.IsZero() {
 				op.Owner = ""
 				t.requests = append(t.requests, request)
 			}
