@@ -12,7 +12,8 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestColumnsAreBoundByNameInAnyOrder(t *testing.T) {
-	pool, err := Open(t.Context(), testenv.Database(t))
+	url := testenv.Database(t)
+	pool, err := Open(t.Context(), func() string { return url }, time.Minute)
 	if err != nil {
 		t.Fatal(err)
 	}
