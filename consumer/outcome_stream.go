@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,11 +52,13 @@ func (b *broker) limitOutcomes(ctx context.Context, limit int64) error {
 	want := jetstream.StreamConfig{
 		Name: b.names.OutcomeStream(), Subjects: []string{b.names.Outcome() + ">"},
 		MaxAge: *cmp.Or(b.keep, &b.fleetKeeps), MaxBytes: limit, Discard: jetstream.DiscardNew,
+		Metadata: map[string]string{originKey: strconv.FormatInt(time.Now().UnixMicro(), 10)},
 	}
 	have, err := b.stream(ctx, want, true)
 	if err != nil || b.Existing {
 		return err
 	}
+	want.Metadata = nil               // A stream keeps the origin that it was made with.
 	if have.Discard != want.Discard { // first, or a lower limit would drop the oldest
 		have.Discard = want.Discard
 		if _, err := b.js.UpdateStream(ctx, have); err != nil {

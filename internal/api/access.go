@@ -26,21 +26,29 @@ var errUnauthorized = refuse(http.StatusUnauthorized, "unauthorized", `the token
 // identify puts the caller into a request's context, and refuses a request that has none.
 func (s *server) identify(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		secret := r.Header.Get("Authorization")
-		if scheme, rest, _ := strings.Cut(secret, " "); strings.EqualFold(scheme, "Bearer") {
-			secret = strings.TrimSpace(rest)
-		} else if s.Token != "" {
-			secret = ""
-		}
-		switch caller, err := s.Keys.Identify(r.Context(), s.Token, secret); {
-		case errors.Is(err, auth.ErrUnknown):
-			errUnauthorized.write(w)
-		case err != nil:
-			errNoPostgres.write(w)
-		default:
+		if caller, refused := s.callerOf(r); refused != nil {
+			refused.write(w)
+		} else {
 			next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller)))
 		}
 	})
+}
+
+func (s *server) callerOf(r *http.Request) (auth.Caller, *refusal) {
+	secret := r.Header.Get("Authorization")
+	if scheme, rest, _ := strings.Cut(secret, " "); strings.EqualFold(scheme, "Bearer") {
+		secret = strings.TrimSpace(rest)
+	} else if s.Token != "" {
+		secret = ""
+	}
+	switch caller, err := s.Keys.Identify(r.Context(), s.Token, secret); {
+	case errors.Is(err, auth.ErrUnknown):
+		return caller, errUnauthorized
+	case err != nil:
+		return caller, errNoPostgres
+	default:
+		return caller, nil
+	}
 }
 
 // fleetOnly guards a handler that is outside the route table, and tells of every bank.

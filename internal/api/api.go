@@ -65,9 +65,9 @@ type route struct {
 	handle func(*request) (any, error)
 }
 
-// needsPostgres is false of the routes that only publish.
+// needsPostgres is false of the routes that use only NATS.
 func (r route) needsPostgres() bool {
-	return !strings.HasSuffix(r.pattern, "/retain") && !strings.HasSuffix(r.pattern, "/consolidate")
+	return !strings.HasSuffix(r.pattern, "/retain") && !strings.HasSuffix(r.pattern, "/consolidate") && !strings.HasSuffix(r.pattern, "/outcomes")
 }
 
 func (s *server) routes() []route {
@@ -83,6 +83,7 @@ func (s *server) routes() []route {
 		{readOwn, "GET /v1/operations", "tenant state kind cause" + paging, http.StatusOK, list(s.read.ListOperations, operationStates...)},
 		{readOwn, "GET /v1/failures", "tenant kind cause since until" + paging, http.StatusOK, list(s.read.ListFailures)},
 		{readOwn, "GET /v1/mental-models", "tenant" + paging, http.StatusOK, list(s.read.ListMentalModels)},
+		{readOwn, "GET /v1/outcomes", "tenant after limit wait", http.StatusOK, s.outcomes},
 		{adminOwn, "POST /v1/wake", "tenant", http.StatusOK, s.wake},
 		{adminOwn, "POST /v1/replay", "tenant", http.StatusOK, s.replay},
 		{admin, "POST /v1/pause", "", http.StatusOK, s.setPaused(true)},
@@ -124,6 +125,7 @@ func (s *server) routes() []route {
 		{read, "GET " + bank + "/operations", "state kind cause" + paging, http.StatusOK, list(s.read.ListOperations, operationStates...)},
 		{read, "GET " + bank + "/failures", "kind cause since until" + paging, http.StatusOK, list(s.read.ListFailures)},
 		{read, "GET " + bank + "/usage", "by kind since until" + paging, http.StatusOK, list(s.read.ListUsage)},
+		{read, "GET " + bank + "/outcomes", "after limit wait", http.StatusOK, s.outcomes},
 		{write, "POST " + bank + "/consolidate", "", http.StatusAccepted, s.consolidate},
 		{write, "POST " + bank + "/flush", "", http.StatusAccepted, s.flush},
 		{admin, "GET " + bank + "/export", "", http.StatusOK, s.export},

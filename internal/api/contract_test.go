@@ -199,6 +199,7 @@ func TestEveryRouteAnswersAsTheContractSays(t *testing.T) {
 	c.expect(202, "requested", "POST "+ana+"/flush", "")
 	c.expect(202, `"ids":[],"rejected":[]`, "POST "+ana+"/retain", `{"flush": true}`)
 	for _, scope := range []string{ana, "/v1"} {
+		c.expect(200, "bank_id", "GET "+scope+"/outcomes?after=0&wait=25", "")
 		c.expect(200, "woken", "POST "+scope+"/wake", "")
 		c.expect(200, `"total":1`, "POST "+scope+"/replay", `{"dry_run": true}`)
 	}

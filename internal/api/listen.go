@@ -36,7 +36,7 @@ func Listen(addr, token string) (net.Listener, error) {
 // Serve answers requests until ctx ends, and then gives those under way a few
 // seconds to finish. It closes the listener, and a stop is not an error.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	requests, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	requests, abandon := context.WithCancel(context.WithValue(context.WithoutCancel(ctx), stoppingKey{}, ctx.Done()))
 	defer abandon()
 	srv := &http.Server{
 		Handler:           handler,
@@ -61,6 +61,14 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	}
 	<-stopped
 	return nil
+}
+
+type stoppingKey struct{}
+
+// stopping is closed when [Serve] starts to stop, so that a request that only waits can end.
+func stopping(ctx context.Context) <-chan struct{} {
+	stop, _ := ctx.Value(stoppingKey{}).(<-chan struct{})
+	return stop
 }
 
 // LocalURL is how this machine reaches a server that listens on addr.

@@ -97,6 +97,18 @@ paths:
       responses:
         '200': {$ref: '#/components/responses/MentalModelList'}
         default: {$ref: '#/components/responses/Error'}
+  /v1/outcomes:
+    get:
+      operationId: listOutcomes
+      summary: Follow the outcomes of all banks
+      parameters:
+        - $ref: '#/components/parameters/tenantFilter'
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/wait'
+      responses:
+        '200': {$ref: '#/components/responses/OutcomeList'}
+        default: {$ref: '#/components/responses/Error'}
   /v1/wake:
     post:
       operationId: wake
@@ -496,6 +508,18 @@ paths:
       responses:
         '200': {$ref: '#/components/responses/UsageList'}
         default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/outcomes:
+    parameters: [$ref: '#/components/parameters/bank']
+    get:
+      operationId: listBankOutcomes
+      summary: Follow a bank's outcomes
+      parameters:
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/wait'
+      responses:
+        '200': {$ref: '#/components/responses/OutcomeList'}
+        default: {$ref: '#/components/responses/Error'}
   /v1/banks/{bank}/consolidate:
     parameters: [$ref: '#/components/parameters/bank']
     post:
@@ -608,6 +632,8 @@ components:
     name: {name: name, in: path, required: true, description: 1 to 128 bytes of UTF-8., schema: {type: string}}
     limit: {name: limit, in: query, description: More than 1000 means 1000. A page also ends past 4 MiB., schema: {type: integer, minimum: 0, default: 100}}
     cursor: {name: cursor, in: query, description: The next of the page before., schema: {type: string}}
+    after: {name: after, in: query, description: 'The next of an earlier answer, or 0 for the oldest outcome that is kept. Without it, from now. If outcomes after it are gone, the answer is a 410 with the code position_expired.', schema: {type: integer, format: int64, minimum: 0}}
+    wait: {name: wait, in: query, description: Seconds to wait if there is no outcome yet. More than 25 means 25., schema: {type: integer, minimum: 0, default: 0}}
     kind: {name: kind, in: query, schema: {type: string, enum: [extract, consolidate, refresh, embed, webhook, withheld, probe]}}
     cause: {name: cause, in: query, description: 'A failure class such as bad_output, or a cause of rejection such as invalid_json.', schema: {type: string}}
     since: {name: since, in: query, description: 'Inclusive. RFC 3339, or a date, which means its start in UTC.', schema: {type: string}}
@@ -616,6 +642,9 @@ components:
     Status:
       description: The state.
       content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+    OutcomeList:
+      description: The outcomes after the position, which may be none.
+      content: {application/json: {schema: {$ref: '#/components/schemas/OutcomeList'}}}
     UsageList:
       description: One page.
       content: {application/json: {schema: {$ref: '#/components/schemas/UsageList'}}}
@@ -1262,6 +1291,21 @@ components:
       properties:
         code: {type: string}
         message: {type: string}
+    Outcome:
+      type: object
+      required: [id, type, bank_id, time, data]
+      properties:
+        id: {type: string, description: A repeat has the same id.}
+        type: {type: string, example: consolidation.completed}
+        bank_id: {type: string}
+        time: {type: string, format: date-time}
+        data: {type: object, description: docs/asyncapi.yaml has the fields of each type.}
+    OutcomeList:
+      type: object
+      required: [items, next]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Outcome'}}
+        next: {type: integer, format: int64, description: "The position to send as after. It is below 2^53."}
     UsageList:
       type: object
       required: [items, next]

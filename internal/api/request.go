@@ -117,6 +117,14 @@ func (r *request) number(name string) int {
 	return n
 }
 
+func (r *request) position(name string) uint64 {
+	n, err := strconv.ParseUint(r.query.Get(name), 10, 64)
+	if err != nil {
+		r.fail("%s must be a whole number: the next of an earlier answer, or 0", name)
+	}
+	return n
+}
+
 // values reads a parameter that may be repeated, or separated by commas.
 func (r *request) values(name string) []string {
 	return strings.FieldsFunc(strings.Join(r.query[name], ","), func(c rune) bool { return c == ',' })

@@ -170,12 +170,13 @@ func TestAWorkerNeedsOnlyTheDocumentedNATSPermissions(t *testing.T) {
 		}}
 	}
 	broker := testenv.NATSWith(t, &server.Options{JetStream: true, StoreDir: t.TempDir(), Users: []*server.User{
-		{Username: "admin", Password: "admin"}, user("worker", "$JS.API.STREAM.MSG.GET.RETAIND_STORED"), user("release"),
+		{Username: "admin", Password: "admin"}, user("worker", "$JS.API.STREAM.MSG.GET.RETAIND_STORED", "$JS.API.STREAM.MSG.GET.RETAIND_OUTCOMES"), user("release"),
 	}})
 	env := workerVariables(t).with(variables{"NATS_URL": broker, "RETAIND_CREATE_STREAMS": "false"})
 	spawn(t, env.with(variables{"NATS_USER": "admin", "NATS_PASSWORD": "admin"}), "migrate", "--streams").exit(0)
 	p := spawn(t, env.with(variables{"NATS_USER": "worker", "NATS_PASSWORD": "worker"}), "serve").ready()
 	p.remembers("ana", "Porto")
+	p.shows("/v1/outcomes?after=0", "retain.completed")
 	p.shows("/metrics", `retaind_dependency_up{server="nats"} 1`)
 	p.terminate().neverSaid("Violation", `"warn"`)
 

@@ -161,6 +161,20 @@ func (r *Rig) Settle() {
 	})
 }
 
+// Outcomes returns the stream of outcomes.
+func (r *Rig) Outcomes() jetstream.Stream {
+	r.t.Helper()
+	stream, err := r.js.Stream(r.t.Context(), memory.Namespace("").OutcomeStream())
+	r.must(err)
+	return stream
+}
+
+// LoseOutcomes deletes the stream of outcomes.
+func (r *Rig) LoseOutcomes() {
+	r.t.Helper()
+	r.must(r.js.DeleteStream(r.t.Context(), memory.Namespace("").OutcomeStream()))
+}
+
 // Exec runs SQL on the worker's database.
 func (r *Rig) Exec(sql string) {
 	r.t.Helper()
