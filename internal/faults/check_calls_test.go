@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
 )
@@ -17,7 +18,8 @@ func checkOwnership(h *history, complain complain) {
 	}
 	rounds := map[operation][]call{}
 	for _, c := range h.calls {
-		if op := (operation{c.task, h.bankOf(c)}); op.bank != "" && !h.late(c) {
+		// A search is embedded in the round of another operation.
+		if op := (operation{c.task, h.bankOf(c)}); op.bank != "" && c.task != sim.Embed && !h.late(c) {
 			rounds[op] = append(rounds[op], c)
 		}
 	}
@@ -45,7 +47,7 @@ func (h *history) checkOverlaps(calls []call, complain complain) {
 			}
 			oneRound := a.task == memory.Extract && a.worker == b.worker &&
 				!slices.ContainsFunc(a.events, func(n int) bool { return slices.Contains(b.events, n) })
-			if !oneRound && (b.from.Sub(a.from) < h.leased() || !h.mayBeLost(a)) {
+			if !oneRound && !h.undone(a) && (b.from.Sub(a.from) < h.leased() || !h.mayBeLost(a)) {
 				complain("%q had %v and %v at once", h.bankOf(a), a, b)
 			}
 		}
@@ -61,7 +63,7 @@ func (h *history) checkBackoff(bank string, calls []call, recoveries []span, com
 			continue
 		}
 		round := span{a.from.Add(-h.lease), b.from}
-		woken := h.tries("wake", bank, round)+h.tries("replay", bank, round)+h.tries("forget", bank, round) > 0 ||
+		woken := h.tries(wake, bank, round)+h.tries(replay, bank, round)+h.erasures(bank, round) > 0 || h.troubled(round, anyWorker, wentBack) ||
 			slices.ContainsFunc(recoveries, round.overlaps) ||
 			slices.ContainsFunc(h.budgets, func(l budget) bool { return round.overlaps(span{l.to, l.to.Add(h.timeout)}) })
 		if takenOver := b.from.Sub(a.from) >= h.leased() && h.mayBeLost(a); !woken && !takenOver {
@@ -72,15 +74,15 @@ func (h *history) checkBackoff(bank string, calls []call, recoveries []span, com
 
 // recoveries are the times at which a breaker may have closed, which wakes every bank.
 func (h *history) recoveries() (spans []span) {
-	var open bool
+	open := map[int]bool{} // by worker, since each calls a URL of its own
 	for _, c := range h.calls {
 		if c.task != memory.Probe {
 			continue
 		}
-		if open && c.answered() {
+		if open[c.worker] && c.answered() {
 			spans = append(spans, span{c.to, c.to.Add(2 * h.lease)})
 		}
-		open = !c.answered() || h.mayBeLost(c)
+		open[c.worker] = !c.answered() || h.mayBeLost(c)
 	}
 	return spans
 }
@@ -99,7 +101,7 @@ func (h *history) checkFences(complain complain) {
 				continue
 			}
 			for _, later := range calls[i+1:] {
-				if !h.late(later) {
+				if !h.late(later) && !h.undone(later) {
 					complain("the fact of %v comes from %v, which %v had taken over from", e, calls[i], later)
 				}
 			}
@@ -111,7 +113,9 @@ func checkLimits(h *history, complain complain) {
 	var billed int64
 	var flying []call
 	for _, c := range h.calls {
-		billed += c.tokens
+		if !h.undone(c) {
+			billed += c.tokens
+		}
 		for _, n := range slices.Concat(c.events, c.shown) {
 			if h.events[n].bank != h.bankOf(c) {
 				complain("%v, for %q, held %v", c, h.bankOf(c), h.events[n])
@@ -119,7 +123,7 @@ func checkLimits(h *history, complain complain) {
 		}
 		// A call stops counting when its lease runs out, or its worker hangs up.
 		flying = slices.DeleteFunc(flying, func(a call) bool { return !a.to.After(c.from) || c.from.Sub(a.from) > h.leased() })
-		if c.abandoned || h.late(c) {
+		if c.abandoned || h.late(c) || h.undone(c) {
 			continue
 		}
 		if flying = append(flying, c); h.maxInFlight > 0 && len(flying) > h.maxInFlight {
@@ -138,7 +142,7 @@ func (h *history) checkBudget(b budget, complain complain) {
 	var fleet int64
 	banks := map[string]int64{}
 	for _, c := range h.calls {
-		if b.overlaps(span{c.from, c.from}) {
+		if b.overlaps(span{c.from, c.from}) && !h.undone(c) {
 			fleet += c.tokens
 			banks[h.bankOf(c)] += c.tokens
 		}

@@ -5,7 +5,9 @@ package faults
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/view"
@@ -24,6 +26,9 @@ var checks = []struct {
 	{"one chain of retries, and no stale commit", checkOwnership},
 	{"banks are apart, and budgets hold", checkLimits},
 	{"nothing is left pending", checkEnding},
+	{"mental models and vectors follow the memory", checkDerived},
+	{"every outcome reaches the webhook", checkWebhooks},
+	{"what is revoked or deleted is not used", checkWithdrawn},
 }
 
 // violations runs the checks, and returns what each has to complain of.
@@ -68,6 +73,12 @@ func checkStored(h *history, complain complain) {
 	h.each(func(e *event, stored []view.Event, _ []view.Fact) {
 		listed += len(stored)
 		gone, kept, _ := h.fate(e)
+		contents := []string{e.text()}
+		if o := h.erasure(e); o.verb == deleteFact && o.unsure {
+			contents = append(contents, "")
+		} else if o.verb == deleteFact {
+			contents[0] = ""
+		}
 		state, most := "ingested", 1
 		switch e.nature {
 		case twin:
@@ -86,7 +97,7 @@ func checkStored(h *history, complain complain) {
 			complain("%v is stored %d times", e, len(stored))
 		case stored[0].State != state:
 			complain("%v is %s, not %s", e, stored[0].State, state)
-		case state == "ingested" && stored[0].Content != e.text():
+		case state == "ingested" && !slices.Contains(contents, stored[0].Content):
 			complain("%v holds %q", e, stored[0].Content)
 		}
 	})
@@ -95,6 +106,11 @@ func checkStored(h *history, complain complain) {
 	}
 	if listed != 0 {
 		complain("the banks list %d events or rejections that were not sent to them", -listed)
+	}
+	for _, r := range h.end.status.Recoveries {
+		if len(r.Lost) > 0 {
+			complain("a recovery reports %q", r.Lost)
+		}
 	}
 }
 
@@ -128,36 +144,41 @@ func (h *history) blamed(c call) bool {
 	if c.fault != sim.BadKey && c.fault != sim.NoCredit {
 		return false
 	}
-	i := slices.IndexFunc(h.calls, func(probe call) bool { return probe.task == memory.Probe && probe.from.After(c.to) })
-	return i >= 0 && (h.calls[i].answered() || h.mayBeLost(h.calls[i]) || h.mayBeLost(c))
+	i := slices.IndexFunc(h.calls, func(probe call) bool {
+		return probe.task == memory.Probe && probe.worker == c.worker && probe.from.After(c.to)
+	})
+	return h.mayBeLost(c) || i >= 0 && (h.calls[i].answered() || h.mayBeLost(h.calls[i]))
 }
 
 // mostAttempts is an event's bound: a set of attempts for each time that it was
-// stored or replayed. Automatic replays need an attempt to have been
-// unavailable, which one may be without ever reaching the simulator.
+// stored or replayed, or that Postgres went back. Automatic replays need an attempt to have been
+// unavailable, which one may be without ever reaching the simulator. An erasure in its
+// bank voids a call that may have been shown the erased words.
 func (h *history) mostAttempts(e *event, calls []call) int {
 	if len(calls) == 0 {
 		return 0
 	}
 	all := span{calls[0].from, calls[len(calls)-1].to}
 	_, _, sets := h.fate(e)
+	sets += h.fallBacks(all)
 	if slices.ContainsFunc(calls, func(c call) bool { return c.unavailable() || h.mayBeLost(c) }) ||
 		h.troubled(all, anyWorker, killed, frozen, cutOff) {
 		sets *= 1 + h.autoReplays
 	}
-	return h.attempts * (sets + h.tries("replay", e.bank, all))
+	rounds := span{all.from.Add(-h.lease), all.to}
+	return h.attempts*(sets+h.tries(replay, e.bank, all)) + h.erasures(e.bank, rounds) - h.tries(forget, e.bank, rounds)
 }
 
 func checkConsolidated(h *history, complain complain) {
 	consolidations := h.callsByEvent(memory.Consolidate)
-	consolidated, listed := map[string]int{}, 0
+	listed := 0
 	h.each(func(e *event, stored []view.Event, facts []view.Fact) {
 		listed += len(facts)
-		want := 0
-		if len(stored) > 0 && stored[0].Extraction == "ok" {
+		want, o := 0, h.erasure(e)
+		if len(stored) > 0 && stored[0].Extraction == "ok" && (o.verb != deleteFact || o.unsure) {
 			want = 1
 		}
-		if len(facts) != want {
+		if mayBeWithdrawn := o.unsure && o.verb != deleteEvent; len(facts) > want || len(facts) < want && !mayBeWithdrawn {
 			complain("%v has %d facts, not %d", e, len(facts), want)
 		}
 		state, cited := "consolidated", 1
@@ -165,7 +186,9 @@ func checkConsolidated(h *history, complain complain) {
 			state, cited = "set_aside", 0
 		}
 		for _, f := range facts {
-			consolidated[e.bank] += cited
+			if o.verb == correct && !o.unsure && f.Text != o.text {
+				complain("the fact of %v was corrected, and says %q", e, f.Text)
+			}
 			if f.State != state || len(f.Observations) != cited || numberIn(crate, f.Text) != e.number {
 				complain("the fact %q of %v is %s (%s), and in %d observations", f.Text, e, f.State, f.Cause, len(f.Observations))
 			}
@@ -174,18 +197,64 @@ func checkConsolidated(h *history, complain complain) {
 	})
 	for bank, held := range h.banks {
 		listed -= len(held.facts)
-		// No two facts are alike, so each is an observation of its own.
-		if len(held.observations) != consolidated[bank] {
-			complain("%q has %d observations of %d facts", bank, len(held.observations), consolidated[bank])
-		}
+		checkObservations(bank, held, complain)
 	}
 	if listed != 0 {
 		complain("%d facts come from no event of their bank", -listed)
 	}
 }
 
+// checkObservations holds a bank's observations to what changesOf makes of its facts, in any order and any batches.
+func checkObservations(bank string, held holdings, complain complain) {
+	type tally struct {
+		facts, sources, current, all int
+		latest, believed             time.Time
+	}
+	topics, stated := map[string]tally{}, map[string]bool{}
+	for _, f := range held.facts {
+		if t := topics[topicOf(f.Text)]; f.State == "consolidated" {
+			if t.facts++; f.StatedAt.After(t.latest) {
+				t.latest = f.StatedAt
+			}
+			topics[topicOf(f.Text)], stated[f.Text] = t, true
+		}
+	}
+	for _, o := range held.observations {
+		if !stated[o.Text] {
+			complain("%q has the observation %q, which none of its facts says", bank, o.Text)
+		}
+		t := topics[topicOf(o.Text)]
+		if t.all, t.sources = t.all+1, t.sources+o.SourceCount; o.SupersededBy == 0 {
+			t.current, t.believed = t.current+1, o.StatedAt
+		}
+		topics[topicOf(o.Text)] = t
+	}
+	for topic, t := range topics {
+		right := t.all == t.facts && t.current == t.facts // with no topic, each fact is an observation of its own
+		if strings.HasPrefix(topic, string(moved)) {
+			right = t.all == t.facts && t.current == 1 && t.believed.Equal(t.latest)
+		} else if topic != "" {
+			right = t.current == 1 || t.current == 2
+		}
+		if !right || t.sources != t.facts {
+			complain("%q has, on the topic %q, %d facts up to %s, and %d observations with %d sources, of which %d are current as of %s",
+				bank, topic, t.facts, t.latest, t.all, t.sources, t.current, t.believed)
+		}
+	}
+}
+
+// derivations is how often an event's fact may need consolidating in the span: each time that it
+// is stored or corrected, and if it shares observations, after each erasure in its bank.
+func (h *history) derivations(e *event, s span) int {
+	_, _, lives := h.fate(e)
+	if e.nature.related() || e.chosen {
+		lives += h.erasures(e.bank, s)
+	}
+	return lives
+}
+
 // checkConsolidationCalls holds a fact to one good answer and its cap of bad
-// ones, leaving out those that a fault or a forget may have thrown away.
+// ones, leaving out those that a fault or an erasure may have thrown away.
 func (h *history) checkConsolidationCalls(e *event, calls []call, complain complain) {
 	if len(calls) < 2 {
 		return
@@ -196,12 +265,12 @@ func (h *history) checkConsolidationCalls(e *event, calls []call, complain compl
 		case c.free(), c.unavailable(), h.mayBeLost(c):
 		case c.fault != "":
 			bad++
-		case h.tries("forget", e.bank, span{c.from.Add(-h.lease), c.to.Add(h.lease)}) == 0:
+		case h.erasures(e.bank, span{c.from.Add(-h.lease), c.to.Add(h.lease)}) == 0:
 			good++
 		}
 	}
-	_, _, lives := h.fate(e)
-	replays := h.tries("replay", e.bank, span{calls[0].from, calls[len(calls)-1].to})
+	all := span{calls[0].from, calls[len(calls)-1].to}
+	lives, replays := h.derivations(e, all), h.tries(replay, e.bank, all)
 	if good > lives || bad > h.attempts*(lives+replays) {
 		complain("the fact of %v got %d good answers and %d bad ones: %v", e, good, bad, calls)
 	}
@@ -223,7 +292,7 @@ func checkEnding(h *history, complain complain) {
 	}
 	var ingested, facts, observations int
 	for _, held := range h.banks {
-		facts, observations = facts+len(held.facts), observations+len(held.observations)
+		facts, observations = facts+len(held.facts), observations+len(held.current())
 		for _, e := range held.events {
 			if e.State == "ingested" {
 				ingested++

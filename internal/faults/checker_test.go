@@ -76,7 +76,7 @@ func TestEveryCheckCanFail(t *testing.T) {
 		{1, "an event in another bank", edit("b", func(b *holdings) { b.events = append(b.events, view.Event{ID: "e0"}) })},
 		{1, "an event left pending", edit("b", func(b *holdings) { b.events[0].State = "pending" })},
 		{1, "a forgotten event that is there", func(h *history) {
-			h.orders = []order{{span: between(50, 51), verb: "forget", bank: "a", lastTry: between(50, 51).from, tries: 1}}
+			h.orders = []order{{span: between(50, 51), verb: forget, bank: "a", lastTry: between(50, 51).from, tries: 1}}
 		}},
 		{2, "an innocent given up", edit("a", func(a *holdings) { a.events[0].Extraction, a.events[0].Cause = "gave_up", "unavailable" })},
 		{2, "an innocent given up for a key that the probe found bad too", func(h *history) {

@@ -5,7 +5,6 @@ package faults
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -16,10 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/retaind/retaind/internal/local"
 	"github.com/retaind/retaind/internal/testenv"
 )
 
@@ -30,18 +27,24 @@ const waitLimit = 90 * time.Second
 type cluster struct {
 	t *testing.T
 	// ctx ends when the run can't go on.
-	ctx         context.Context
-	abort       context.CancelCauseFunc
-	dir, logs   string
-	group, port int
+	ctx             context.Context
+	abort           context.CancelCauseFunc
+	dir, disk, logs string
+	group, port     int
 
-	postgres *local.Postgres
+	// primary is the Postgres that the links lead to. servers are all that were started.
+	primary *postgres
+	servers []*postgres
+	// database is its URL, but for the host.
 	database url.URL
 	nodes    []*process
-	js       jetstream.JetStream
-	provider *provider
-	// links are the workers' ways to Postgres, by seat.
-	links      []*testenv.TCPProxy
+	// routes are each node's ways to the others. They advertise deadEnd, so that they find no other way.
+	routes     [][]*testenv.TCPProxy
+	deadEnd    *testenv.TCPProxy
+	js         jetstream.JetStream
+	provider   *provider
+	receiver   *receiver
+	links      []links // by seat
 	stopPulses func()
 	stuck      bool // a watch has been given up
 
@@ -54,6 +57,12 @@ type cluster struct {
 	bankTokens  int64
 }
 
+// links are a worker's ways to the servers.
+type links struct {
+	postgres, model *testenv.TCPProxy
+	nats            []*testenv.TCPProxy
+}
+
 // A worker is one process of `retaind serve`. Its successor takes its seat, and so its ports.
 type worker struct {
 	*process
@@ -62,40 +71,39 @@ type worker struct {
 
 // The cluster's ports, counted from its first.
 const (
-	clientPorts  = 0
-	routePorts   = 3
-	apiPorts     = 6
-	postgresPort = 9
+	clientPorts   = 0
+	routePorts    = 3
+	apiPorts      = 6
+	postgresPorts = 9
 )
 
 // newCluster starts the servers, and no worker yet.
 func newCluster(t *testing.T, r rules, nodes int) *cluster {
 	t.Helper()
-	c := &cluster{t: t, dir: t.TempDir(), port: reservePorts(t), group: newGroup(t), nodes: make([]*process, nodes), seats: make([]*worker, 3)}
+	return newClusterOn(t, t.TempDir(), r, nodes)
+}
+
+// newClusterOn is newCluster with a directory for Postgres's files.
+func newClusterOn(t *testing.T, disk string, r rules, nodes int) *cluster {
+	t.Helper()
+	c := &cluster{t: t, dir: t.TempDir(), disk: disk, port: reservePorts(t), group: newGroup(t), nodes: make([]*process, nodes), seats: make([]*worker, 3)}
 	c.rules = r
 	c.ctx, c.abort = context.WithCancelCause(context.Background())
-	c.provider = newProvider(t)
+	c.provider, c.receiver = newProvider(t), newReceiver(t)
 	t.Cleanup(c.close)
 	var err error
 	c.logs, err = os.MkdirTemp("", "retaind-faults-")
 	c.must(err)
 
-	for i := range nodes {
-		c.startNode(i)
-	}
-	c.startPostgres()
-	database, err := url.Parse(c.postgres.URL())
-	c.must(err)
-	c.database = *database
+	c.startNATS()
+	c.createDatabase()
 	for range c.seats {
-		c.links = append(c.links, testenv.Proxy(t, database.Host))
+		l := links{postgres: testenv.Proxy(t, c.primary.address), model: testenv.Proxy(t, c.provider.server.Listener.Addr().String())}
+		for i := range c.nodes {
+			l.nats = append(l.nats, testenv.Proxy(t, loopback(c.port+clientPorts+i)))
+		}
+		c.links = append(c.links, l)
 	}
-	// With no buffer, a publish that has failed can't be sent after all.
-	conn, err := nats.Connect(c.natsURL(), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
-		nats.ReconnectWait(100*time.Millisecond), nats.ReconnectBufSize(-1), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-	c.must(err)
-	c.js, err = jetstream.New(conn)
-	c.must(err)
 
 	var pulses sync.WaitGroup
 	ctx, stop := context.WithCancel(c.ctx)
@@ -122,8 +130,8 @@ func (c *cluster) close() {
 	if err := context.Cause(c.ctx); err != nil {
 		c.t.Error(err)
 	}
-	if c.postgres != nil {
-		if err := c.postgres.Stop(); err != nil {
+	for _, p := range c.servers {
+		if err := p.Stop(); err != nil {
 			c.t.Error(err)
 		}
 	}
@@ -174,68 +182,31 @@ func (c *cluster) retry(what string, timeout time.Duration, try func(context.Con
 	}
 }
 
-func (c *cluster) startPostgres() {
-	postgres, err := local.StartPostgres(c.ctx, local.PostgresConfig{
-		Dir: filepath.Join(c.dir, "postgres"), Port: c.port + postgresPort,
-		// Processes die here, and the machine does not, so what is written is safe.
-		Settings: map[string]string{"fsync": "off", "full_page_writes": "off", "max_wal_size": "96MB"},
-	})
-	c.must(err)
-	c.postgres = postgres
-}
-
-func (c *cluster) addresses(ports int) string {
-	urls := make([]string, len(c.nodes))
-	for i := range urls {
-		urls[i] = "nats://" + loopback(c.port+ports+i)
-	}
-	return strings.Join(urls, ",")
-}
-
-func (c *cluster) natsURL() string { return c.addresses(clientPorts) }
-
-func nodeName(i int) string { return fmt.Sprintf("nats-%d", i) }
-
-func (c *cluster) startNode(i int) {
-	args := []string{
-		"--name", nodeName(i), "--addr", "127.0.0.1", "--port", fmt.Sprint(c.port + clientPorts + i),
-		"--jetstream", "--store_dir", filepath.Join(c.dir, nodeName(i)),
-	}
-	if len(c.nodes) > 1 {
-		args = append(args, "--cluster_name", "faults", "--cluster", "nats://"+loopback(c.port+routePorts+i), "--routes", c.addresses(routePorts))
-	}
-	c.nodes[i] = c.launch(nodeName(i), nil, "nats-server", args...)
-}
-
-// stream waits for a stream's leader to describe it.
-func (c *cluster) stream(name string) (info *jetstream.StreamInfo) {
-	c.retry("describe stream "+name, time.Second, func(ctx context.Context) error {
-		stream, err := c.js.Stream(ctx, name)
-		if err != nil {
-			return err
-		}
-		if info = stream.CachedInfo(); len(c.nodes) > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
-			return errors.New("it has no leader")
-		}
-		return nil
-	})
-	return info
-}
-
 // startWorker returns once the process answers, and so handles signals.
 func (c *cluster) startWorker(seat int) *worker {
-	database := c.database
-	database.Host = c.links[seat].Addr()
+	links := c.links[seat]
+	var brokers []string
+	for _, link := range links.nats {
+		brokers = append(brokers, "nats://"+link.Addr())
+	}
 	c.mu.Lock()
 	w := &worker{number: len(c.workers), seat: seat}
-	env := []string{"GORACE=atexit_sleep_ms=0", "DATABASE_URL=" + database.String(), "NATS_URL=" + c.natsURL()}
-	for name, value := range map[string]any{
+	env := []string{"GORACE=atexit_sleep_ms=0", "DATABASE_URL=" + c.databaseURL(links.postgres.Addr(), databaseName), "NATS_URL=" + strings.Join(brokers, ",")}
+	settings := map[string]any{
 		"HTTP_ADDR": loopback(c.port + apiPorts + seat), "STREAM_REPLICAS": len(c.nodes),
-		"LLM_MODEL": "sim", "LLM_BASE_URL": c.provider.url(w.number), "LLM_TIMEOUT": c.timeout, "LLM_MAX_IN_FLIGHT": c.maxInFlight,
+		"LLM_MODEL": "sim", "LLM_BASE_URL": fmt.Sprintf("http://%s/%d/v1", links.model.Addr(), w.number), "LLM_TIMEOUT": c.timeout, "LLM_MAX_IN_FLIGHT": c.maxInFlight,
 		"DAILY_TOKENS": c.dailyTokens, "BANK_DAILY_TOKENS": c.bankTokens,
 		"LEASE": c.lease, "DRAIN_TIMEOUT": c.drain, "BACKOFF_BASE": c.backoff, "BACKOFF_CAP": c.backoffCap, "PROBE_INTERVAL": c.backoff,
 		"EXTRACT_ATTEMPTS": c.attempts, "AUTO_REPLAYS": c.autoReplays, "BATCH_WAIT": c.batchWait,
-	} {
+		"TASK_RETRY_DELAY": c.backoff, "LINK_CHECK": c.lease / 2,
+	}
+	if c.extras {
+		settings["EMBED_MODEL"], settings["WEBHOOK_URL"], settings["WEBHOOK_SECRET"] = "sim", c.receiver.url(w.number), webhookSecret
+	}
+	if c.keepsNothing {
+		settings["KEEP_STORED"] = 0
+	}
+	for name, value := range settings {
 		env = append(env, fmt.Sprintf("RETAIND_%s=%v", name, value))
 	}
 	c.mu.Unlock()
@@ -256,7 +227,7 @@ func (c *cluster) startReady(seat int) *worker {
 
 func (c *cluster) await(w *worker, probe string) {
 	c.retry(fmt.Sprintf("%s of worker %d", probe, w.number), 5*time.Second, func(ctx context.Context) error {
-		return c.ask(ctx, w.seat, "GET", probe, nil)
+		return c.ask(ctx, w.seat, request{path: probe}, nil)
 	})
 }
 

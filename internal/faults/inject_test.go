@@ -4,19 +4,13 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/retaind/retaind/internal/sim"
+	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/memory"
 )
 
@@ -30,28 +24,47 @@ type fault struct {
 }
 
 var faults = []fault{
-	{"kill -9 of a worker", "workers", 5, (*strike).killWorker},
-	{"SIGSTOP past the lease", "workers", 2, (*strike).freezeWorker},
-	{"rolling restart", "workers", 1, (*strike).rollWorkers},
-	{"loss of a NATS leader", "nats", 2, (*strike).killLeader},
-	{"loss of all NATS nodes", "nats", 1, (*strike).killNodes},
-	{"deleted work stream", "nats", 1, (*strike).deleteStream},
-	{"deleted consumer", "nats", 2, (*strike).deleteConsumer},
-	{"Postgres restart", "postgres", 1, func(s *strike) { s.stopPostgres(syscall.SIGINT) }},
-	{"Postgres crash", "postgres", 1, func(s *strike) { s.stopPostgres(syscall.SIGQUIT) }},
-	{"cut Postgres connections", "postgres", 5, (*strike).cutLink},
-	{"model outage", "model", 2, func(s *strike) { s.failAll(sim.Unavailable, sim.ServerError, sim.Reset) }},
-	{"model misconfigured", "model", 1, (*strike).misconfigure},
-	{"throttling", "model", 2, func(s *strike) { s.failAll(sim.Throttled) }},
-	{"hangs", "model", 2, (*strike).hang},
-	{"junk", "model", 2, (*strike).spoilBatches},
-	{"flood of requests in a backoff", "model", 3, (*strike).floodFailing},
-	{"duplicate events", "clients", 4, (*strike).resend},
-	{"flood of requests", "clients", 3, func(s *strike) { s.flood(s.recent()[0].bank) }},
-	{"wake", "clients", 3, func(s *strike) { s.order("wake", s.recent()[0].bank, "") }},
+	{"worker_killed", "workers", 6, (*strike).killWorker},
+	{"worker_frozen", "workers", 2, (*strike).freezeWorker},
+	{"rolling_restart", "workers", 1, (*strike).rollWorkers},
+
+	{"nats_leader_killed", "nats", 2, (*strike).killLeader},
+	{"nats_all_killed", "nats", 1, (*strike).killNodes},
+	{"nats_partition", "nats", 1, (*strike).partition},
+	{"nats_full", "nats", 1, (*strike).fillStorage},
+	{"stream_deleted", "nats", 1, (*strike).deleteStream},
+	{"consumer_deleted", "nats", 2, (*strike).deleteConsumer},
+	{"nats_silent", "nats links", 2, (*strike).silenceNATS},
+
+	{"postgres_restart", "postgres", 1, func(s *strike) { s.stopPostgres(syscall.SIGINT) }},
+	{"postgres_crash", "postgres", 1, func(s *strike) { s.stopPostgres(syscall.SIGQUIT) }},
+	{"postgres_cut", "postgres", 4, (*strike).cutLink},
+	{"postgres_silent", "postgres", 1, (*strike).silencePostgres},
+	// These copy the database, so they are rare.
+	{"failover", "postgres", 1, func(s *strike) { s.failOver(true, s.changesToLose()) }},
+	{"failover_read_only", "postgres", 0, func(s *strike) { s.failOver(false, s.changesToLose()) }},
+	{"restore", "postgres", 0, func(s *strike) { s.restore(s.changesToLose()) }},
+
+	{"model_outage", "model", 2, func(s *strike) { s.failAll(sim.Unavailable, sim.ServerError, sim.Reset) }},
+	{"model_misconfigured", "model", 1, (*strike).misconfigure},
+	{"model_throttles", "model", 2, func(s *strike) { s.failAll(sim.Throttled) }},
+	{"model_hangs", "model", 2, (*strike).hang},
+	{"model_junk", "model", 2, (*strike).spoilBatches},
+	{"flood_in_backoff", "model", 3, (*strike).floodFailing},
+	{"model_silent", "model link", 1, (*strike).silenceModel},
+	{"webhook_outage", "webhook", 2, (*strike).failWebhooks},
+
+	{"resend", "clients", 4, (*strike).resend},
+	{"flood", "clients", 3, func(s *strike) { s.flood(s.recent()[0].bank) }},
+	{"wake", "clients", 3, func(s *strike) { s.order(order{verb: wake, bank: s.recent()[0].bank}) }},
 	{"replay", "clients", 3, (*strike).replay},
-	{"forget a document", "clients", 3, (*strike).forgetDocument},
-	{"forget a bank", "clients", 2, func(s *strike) { s.order("forget", s.recent()[0].bank, "") }},
+	{"mental_model", "clients", 2, func(s *strike) { s.order(order{verb: define, bank: s.recent()[0].bank}) }},
+	{"forget_document", "owners", 3, (*strike).forgetDocument},
+	{"forget_bank", "owners", 2, func(s *strike) { s.order(order{verb: forget, bank: s.recent()[0].bank}) }},
+	{"delete_event", "owners", 3, func(s *strike) { s.erase(deleteEvent) }},
+	{"delete_fact", "owners", 3, func(s *strike) { s.erase(deleteFact) }},
+	{"correct_fact", "owners", 3, func(s *strike) { s.erase(correct) }},
+	{"revoke_key", "owners", 2, func(s *strike) { s.revoke(s.makeKey()) }},
 }
 
 // A strike is one injection of a fault.
@@ -132,73 +145,56 @@ func (s *strike) rollWorkers() {
 	}
 }
 
-func (s *strike) killLeader() {
-	leader := s.stream([]string{"RETAIN", "RETAIND_WORK"}[s.random.IntN(2)]).Cluster.Leader
-	for i, node := range s.nodes {
-		if nodeName(i) == leader {
-			node.kill()
-			s.linger(time.Second)
-			s.startNode(i)
-		}
-	}
-}
-
-func (s *strike) killNodes() {
-	for _, node := range s.nodes {
-		node.kill()
-	}
-	s.linger(500 * time.Millisecond)
-	for i := range s.nodes {
-		s.startNode(i)
-	}
-}
-
-// remove repeats a deletion until it is answered. What it is to delete may not
-// have been made again since the last one.
-func (s *strike) remove(what string, remove func(context.Context) error) {
-	s.retry("delete "+what, 2*time.Second, func(ctx context.Context) error {
-		if err := remove(ctx); !errors.Is(err, jetstream.ErrStreamNotFound) && !errors.Is(err, jetstream.ErrConsumerNotFound) {
-			return err
-		}
-		return nil
-	})
-}
-
-func (s *strike) deleteStream() {
-	s.stream("RETAIND_WORK")
-	s.remove("the work stream", func(ctx context.Context) error { return s.js.DeleteStream(ctx, "RETAIND_WORK") })
-}
-
-func (s *strike) deleteConsumer() {
-	target := [][2]string{{"RETAIN", "retaind_intake"}, {"RETAIND_WORK", "retaind_extract"}, {"RETAIND_WORK", "retaind_consolidate"}}[s.random.IntN(3)]
-	s.stream(target[0])
-	s.remove(target[1], func(ctx context.Context) error { return s.js.DeleteConsumer(ctx, target[0], target[1]) })
-}
-
-// stopPostgres sends the server SIGINT for a clean shutdown, or SIGQUIT for one
-// that takes crash recovery.
-func (s *strike) stopPostgres(signal syscall.Signal) {
-	file, err := os.ReadFile(filepath.Join(s.dir, "postgres", "cluster", "data", "postmaster.pid"))
-	s.must(err)
-	first, _, _ := strings.Cut(string(file), "\n")
-	pid, err := strconv.Atoi(first)
-	s.must(err)
-	s.trouble(cutOff, anyWorker, func() {
-		s.must(syscall.Kill(pid, signal))
-		s.must(s.postgres.Stop())
-		s.linger(500 * time.Millisecond)
-		s.startPostgres()
-	})
-}
-
-// cutLink parts one worker from Postgres, at times for longer than its leases.
-func (s *strike) cutLink() {
-	link := s.links[s.random.IntN(len(s.links))]
-	s.trouble(cutOff, anyWorker, func() { // its seat may change hands meanwhile
+// reset ends a silence, and the connections that it caught.
+func reset(links ...*testenv.TCPProxy) {
+	for _, link := range links {
 		link.Cut()
-		defer link.Restore()
-		s.linger([]time.Duration{s.lease / 10, s.lease / 2, 2 * s.lease}[s.random.IntN(3)])
+		link.Restore()
+	}
+}
+
+// silence has a seat's links pass nothing on, with no reset. Then new connections work
+// again, and the worker must find out by itself that its old ones are dead.
+func (s *strike) silence(seat int, links ...*testenv.TCPProxy) {
+	for _, link := range links {
+		link.Silence()
+	}
+	s.linger(s.lease)
+	for _, link := range links {
+		link.Restore()
+	}
+	// A flush takes an answer from both NATS and Postgres.
+	s.retry("a worker's way back from a silent link", 2*s.lease, func(ctx context.Context) error {
+		return s.ask(ctx, seat, request{method: "POST", path: bankPath("nobody") + "/flush"}, nil)
 	})
+	reset(links...) // as the server's keepalives would in the end
+}
+
+func (s *strike) silenceNATS() {
+	seat := s.random.IntN(len(s.links))
+	s.silence(seat, s.links[seat].nats...)
+}
+
+func (s *strike) silencePostgres() {
+	seat := s.random.IntN(len(s.links))
+	s.trouble(cutOff, anyWorker, func() { s.silence(seat, s.links[seat].postgres) })
+}
+
+// silenceModel lasts until the calls that it caught have timed out.
+func (s *strike) silenceModel() {
+	link := s.links[s.random.IntN(len(s.links))].model
+	s.trouble(cutOff, anyWorker, func() {
+		link.Silence()
+		defer reset(link)
+		s.sleep(s.timeout)
+		s.linger(time.Second)
+	})
+}
+
+func (s *strike) failWebhooks() {
+	s.receiver.down.Store(true)
+	defer s.receiver.down.Store(false)
+	s.linger(s.lease)
 }
 
 // spell has the provider misbehave from its next call on, for as long as meanwhile takes.
@@ -316,14 +312,5 @@ func (s *strike) replay() {
 		return !slices.ContainsFunc(m, func(e *event) bool { return e.nature.poison() || e.nature == bitter })
 	})
 	poisoned = append(poisoned, s.recent())
-	s.order("replay", poisoned[s.random.IntN(len(poisoned))][0].bank, "")
-}
-
-func (s *strike) forgetDocument() {
-	e := s.recent()[0]
-	if e.document == "" {
-		s.order("forget", e.bank, "diary")
-	} else {
-		s.order("forget", e.bank, e.document)
-	}
+	s.order(order{verb: replay, bank: poisoned[s.random.IntN(len(poisoned))][0].bank})
 }

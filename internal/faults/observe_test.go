@@ -3,15 +3,17 @@
 package faults
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -21,17 +23,40 @@ import (
 // A kept connection would hide from an order how often it was sent.
 var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
+// A request is one of the API. It is a GET unless it has a method, and the fleet's unless it has a key.
+type request struct {
+	method, path, key string
+	body              any
+}
+
+// A refusal is an answer that is not a 2xx.
+type refusal struct {
+	status int
+	said   []byte
+}
+
+func (r refusal) Error() string { return fmt.Sprintf("%d: %s", r.status, r.said) }
+
+// statusOf is that of a refusal, or else 0.
+func statusOf(err error) int {
+	r, _ := errors.AsType[refusal](err)
+	return r.status
+}
+
 // ask makes one request of the worker in a seat.
-func (c *cluster) ask(ctx context.Context, seat int, method, path string, answer any) error {
+func (c *cluster) ask(ctx context.Context, seat int, r request, answer any) error {
 	var body io.Reader
-	if strings.HasSuffix(path, "/replay") {
-		body = strings.NewReader("{}")
+	if r.body != nil {
+		body = bytes.NewReader(encode(r.body))
 	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+loopback(c.port+apiPorts+seat)+path, body)
+	request, err := http.NewRequestWithContext(ctx, r.method, "http://"+loopback(c.port+apiPorts+seat)+r.path, body)
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	if r.key != "" {
+		request.Header.Set("Authorization", "Bearer "+r.key)
+	}
 	response, err := client.Do(request)
 	if err != nil {
 		return err
@@ -39,7 +64,7 @@ func (c *cluster) ask(ctx context.Context, seat int, method, path string, answer
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
 		said, _ := io.ReadAll(response.Body)
-		return fmt.Errorf("%s: %s", response.Status, said)
+		return refusal{response.StatusCode, said}
 	}
 	if answer == nil {
 		return nil
@@ -59,7 +84,7 @@ func (c *cluster) someSeat() int {
 func get[T any](c *cluster, path string) (answer T) {
 	c.retry("GET "+path, waitLimit, func(ctx context.Context) error {
 		answer = *new(T)
-		return c.ask(ctx, c.someSeat(), "GET", path, &answer)
+		return c.ask(ctx, c.someSeat(), request{path: path}, &answer)
 	})
 	return answer
 }
@@ -76,33 +101,13 @@ func list[T any](c *cluster, path, query string) (items []T) {
 
 func bankPath(bank string) string { return "/v1/banks/" + url.PathEscape(bank) }
 
-// order has an operator wake, replay or forget, until a worker says that it is done.
-func (c *cluster) order(verb, bank, document string) {
-	o := order{span: span{from: time.Now()}, verb: verb, bank: bank, document: document}
-	method, path := "POST", bankPath(bank)+"/"+verb
-	if verb == "forget" {
-		method, path = "DELETE", bankPath(bank)
-	}
-	if document != "" {
-		path += "/documents/" + document
-	}
-	c.retry(verb, waitLimit, func(ctx context.Context) error {
-		o.lastTry, o.tries = time.Now(), o.tries+1
-		return c.ask(ctx, c.someSeat(), method, path, nil)
-	})
-	o.to = time.Now()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.orders = append(c.orders, o)
-}
-
 // takePulse records the times in which the worker in a seat is slow to answer.
 // A busy machine freezes a process as surely as SIGSTOP does.
 func (c *cluster) takePulse(ctx context.Context, seat int) {
 	for last := time.Now(); ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 		w := c.seated(seat)
 		if w != nil {
-			_ = c.ask(ctx, seat, "GET", "/readyz", nil) // only the time matters
+			_ = c.ask(ctx, seat, request{path: "/readyz"}, nil) // only the time matters
 		}
 		beat := span{last, time.Now()}
 		if last = beat.to; w != nil && beat.to.Sub(beat.from) > c.lease/2 {
@@ -144,10 +149,40 @@ func (c *cluster) atRest(s view.Status) bool {
 		idle(get[view.Status](c, "/v1/status")) // a replay may have begun between the looks
 }
 
+// replayExtras does what an operator would for the work that gives up in an outage.
+func (c *cluster) replayExtras() {
+	for _, kind := range []string{"webhook", "refresh", "embed"} {
+		c.retry("replay "+kind, waitLimit, func(ctx context.Context) error {
+			return c.ask(ctx, c.someSeat(), request{method: "POST", path: "/v1/replay", body: view.Replay{Kind: kind}}, nil)
+		})
+	}
+}
+
+// tryKeys records what each key opens.
+func (c *cluster) tryKeys() {
+	const trustedFor = 5 * time.Second
+	for _, k := range c.keys {
+		c.sleep(time.Until(k.revoked.Add(trustedFor)))
+		for bank, status := range map[string]*int{k.tenant + ".any": &k.own, "other.any": &k.foreign} {
+			c.retry("try a key", waitLimit, func(ctx context.Context) error {
+				err := c.ask(ctx, c.someSeat(), request{path: bankPath(bank) + "/facts", key: k.secret}, nil)
+				if *status = cmp.Or(statusOf(err), http.StatusOK); *status/100 == 4 {
+					return nil
+				}
+				return err
+			})
+		}
+	}
+}
+
 // finish waits for the fleet to come to rest, and completes the history.
 func (c *cluster) finish() *history {
 	c.provider.disarm(func(bait) bool { return true })
-	if _, ok := c.watch(c.atRest); !ok || c.stuck {
+	if s, _ := c.watch(c.atRest); s.Failed != (view.FailedCounts{}) {
+		c.replayExtras()
+		c.watch(c.atRest)
+	}
+	if c.stuck {
 		c.t.Errorf("the fleet did not come to rest; it has the operations %.2000s", fmt.Sprintf("%+v", list[view.Operation](c, "/v1/operations", "")))
 	}
 	c.end.rested = time.Now()
@@ -168,6 +203,7 @@ func (c *cluster) finish() *history {
 					list[view.Event](c, bankPath(bank)+"/events", ""),
 					list[view.Fact](c, bankPath(bank)+"/facts", ""),
 					list[view.Observation](c, bankPath(bank)+"/observations", "&state=all"),
+					list[view.MentalModel](c, bankPath(bank)+"/mental-models", ""),
 				}
 				c.mu.Lock()
 				c.banks[bank] = held
@@ -176,11 +212,13 @@ func (c *cluster) finish() *history {
 		})
 	}
 	readers.Wait()
+	c.vectors = c.readVectors()
+	c.tryKeys()
 	// Silence can only be waited out. Any retry or replay would come within this.
 	c.sleep(time.Until(c.end.rested.Add(c.backoffCap + 2*c.backoff)))
 	c.end.status = get[view.Status](c, "/v1/status")
 	c.end.retainMessages, c.end.workMessages = c.stored("RETAIN"), c.stored("RETAIND_WORK")
-	c.calls = c.provider.log()
+	c.calls, c.deliveries = c.provider.log(), c.receiver.log()
 	c.stopPulses()
 	return &c.history
 }

@@ -18,6 +18,9 @@ import (
 // programs is the directory of what build has built.
 var programs string
 
+// programsVariable names that directory for a test that runs in a process of its own.
+const programsVariable = "FAULT_SUITE_PROGRAMS"
+
 func build(race bool) error {
 	worker := []string{"github.com/retaind/retaind/cmd/retaind"}
 	if race {

@@ -4,14 +4,11 @@ package faults
 
 import (
 	"bytes"
-	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -56,7 +53,7 @@ type catch struct {
 func newProvider(t *testing.T) *provider {
 	p := &provider{closed: make(chan struct{}), traps: map[bait]chan catch{}}
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /{worker}/v1/chat/completions", p.serve)
+	mux.HandleFunc("POST /{worker}/v1/{endpoint...}", p.serve)
 	p.server = httptest.NewServer(mux)
 	t.Cleanup(func() {
 		close(p.closed)
@@ -64,8 +61,6 @@ func newProvider(t *testing.T) *provider {
 	})
 	return p
 }
-
-func (p *provider) url(worker int) string { return fmt.Sprintf("%s/%d/v1", p.server.URL, worker) }
 
 // misbehave lets pick choose each call's fault, or with nil ends that.
 func (p *provider) misbehave(pick func(call) sim.Fault) {
@@ -104,11 +99,11 @@ func (p *provider) log() []call {
 }
 
 func (p *provider) serve(w http.ResponseWriter, r *http.Request) {
-	c, body, err := readCall(r)
+	c, prompt, body, err := readCall(r)
 	if err != nil {
 		panic(http.ErrAbortHandler) // its worker died halfway through sending it
 	}
-	config := sim.Config{Latency: 15 * time.Millisecond, RetryAfter: 300 * time.Millisecond, Poisons: poisons, Record: true}
+	config := sim.Config{Latency: 15 * time.Millisecond, RetryAfter: 300 * time.Millisecond, Poisons: poisons, Dimensions: 1, Record: true}
 	p.mu.Lock()
 	if c.number, c.from = len(p.calls), time.Now(); p.mischief != nil {
 		config.Fault = p.mischief(c)
@@ -129,7 +124,7 @@ func (p *provider) serve(w http.ResponseWriter, r *http.Request) {
 			p.calls[c.number] = c
 		}()
 		inner := r.Clone(r.Context())
-		inner.URL.Path, inner.Body = "/v1/chat/completions", io.NopCloser(bytes.NewReader(body))
+		inner.URL.Path, inner.Body = "/v1/"+r.PathValue("endpoint"), io.NopCloser(bytes.NewReader(body))
 		simulator.ServeHTTP(answer, inner)
 		if simulator.Stats().Faults == 0 {
 			p.hold(c, r)
@@ -137,7 +132,7 @@ func (p *provider) serve(w http.ResponseWriter, r *http.Request) {
 	}()
 	maps.Copy(w.Header(), answer.Header())
 	w.WriteHeader(answer.Code)
-	_, _ = w.Write(bytes.ReplaceAll(answer.Body.Bytes(), []byte("sealed."), fmt.Appendf(nil, "sealed by k%d.", c.number)))
+	_, _ = w.Write(rewrite(c, prompt, answer.Body.Bytes()))
 }
 
 // hold returns once the traps for the call's events, if any, have let it go.
@@ -157,37 +152,4 @@ func (p *provider) hold(c call, r *http.Request) {
 		case <-p.closed:
 		}
 	}
-}
-
-func readCall(r *http.Request) (c call, body []byte, err error) {
-	var request struct {
-		Messages []struct{ Content string }
-		Format   struct {
-			Schema struct{ Name memory.Purpose } `json:"json_schema"`
-		} `json:"response_format"`
-	}
-	if c.worker, err = strconv.Atoi(r.PathValue("worker")); err != nil {
-		return c, nil, err
-	}
-	if body, err = io.ReadAll(r.Body); err != nil {
-		return c, nil, err
-	}
-	if err := json.Unmarshal(body, &request); err != nil {
-		return c, nil, err
-	}
-	c.task = request.Format.Schema.Name
-	prompt, err := sim.ReadPrompt(c.task, request.Messages[len(request.Messages)-1].Content)
-	if c.task == memory.Probe {
-		return c, body, err
-	}
-	for _, chunk := range prompt.Chunks {
-		c.events = append(c.events, numberIn(crate, chunk.Text))
-	}
-	for _, fact := range prompt.Facts {
-		c.events = append(c.events, numberIn(crate, fact.Text))
-	}
-	for _, observation := range prompt.Observations {
-		c.shown = append(c.shown, numberIn(crate, observation.Text))
-	}
-	return c, body, err
 }

@@ -15,9 +15,21 @@ import (
 // A message is events of one bank and document that are published together.
 type message []*event
 
-// bankName has what a subject or a path must escape, in some.
+var tenants = []string{"app", "shop"}
+
+// bankName has a tenant, or what a subject or a path must escape, in some.
 func bankName(i int) string {
-	return fmt.Sprintf([]string{"bank-%d", "team/%d", "app.%d", "仓库 %d"}[i%4], i)
+	return fmt.Sprintf([]string{"bank-%d", "team/%d", "app.%d", "仓库 %d", "shop.%d"}[i%5], i)
+}
+
+// storyBanks are sent only events that merge or supersede. So they stay small enough
+// for a prompt to show them whole, and what they must end up with is known.
+func storyBanks(banks int) []string {
+	names := make([]string, 1+banks/12)
+	for i := range names {
+		names[i] = fmt.Sprint("app.story-", i)
+	}
+	return names
 }
 
 // greedy is the bank that is sent more than its budget pays for.
@@ -35,18 +47,23 @@ func (c *cluster) compose(bank, document string, natures ...nature) (m message) 
 }
 
 // workload draws the messages of a run.
-func (c *cluster) workload(random *rand.Rand, events, banks int) (messages []message) {
+func (c *cluster) workload(random *rand.Rand, s size) (messages []message) {
+	events, stories := s.events, storyBanks(s.banks)
 	odd := []nature{invalid, junk, garbled, banned, cursed, bitter}
 	// A short run has enough of each oddity, and a long one is not all retries.
-	rarity := min(max(events/30, 20), 200)
+	rarity := min(max(events/30, 20), 500)
 	for left, greed := events, min(events/2, 900); left > 0; {
-		natures := make([]nature, min(left, 1+random.IntN(20)))
-		bank := bankName(random.IntN(banks))
+		natures := make([]nature, min(left, 1+random.IntN(s.perMessage)))
+		bank, story := bankName(random.IntN(s.banks)), false
 		if random.IntN(left) < greed {
 			bank, greed = greedy, greed-len(natures)
+		} else if story = random.IntN(4) == 0; story {
+			bank, natures = stories[random.IntN(len(stories))], natures[:1+len(natures)/4]
 		}
 		for i := range natures {
 			switch natures[i] = sound; {
+			case story:
+				natures[i] = []nature{moved, stacked}[random.IntN(2)]
 			case bank == greedy: // a poison would have its large batches retried one by one, at length
 			case random.IntN(rarity) == 0:
 				natures[i], odd = odd[0], append(odd[1:], odd[0])
@@ -70,6 +87,8 @@ func (c *cluster) publish(m message) {
 		}
 		if e.nature == invalid {
 			items[i]["timestamp"] = "some day"
+		} else if e.nature.related() {
+			items[i]["timestamp"] = statedAt(e.number)
 		}
 	}
 	body, err := json.Marshal(map[string]any{"items": items})

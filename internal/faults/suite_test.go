@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,14 +19,15 @@ import (
 )
 
 // A size is how much a run does.
-type size struct{ events, banks, faults int }
+type size struct{ events, banks, faults, perMessage int }
 
 var (
-	shortRun = size{events: 1700, banks: 12, faults: len(faults)}
-	longRun  = size{events: 100_000, banks: 1000, faults: 200}
+	shortRun = size{events: 1700, banks: 12, faults: len(faults), perMessage: 20}
+	longRun  = size{events: 50_000, banks: 250, faults: 100, perMessage: 80}
 
-	long   = flag.Bool("long", false, "make the long run, with no race detector")
-	seed   = flag.Uint64("seed", 0, "the seed of the events and faults; 0 draws one")
+	long   = flag.Bool("long", false, "make long runs, with no race detector")
+	runs   = flag.Int("runs", 2, "how many runs, with one seed after another; those with an odd seed have a batch wait")
+	seed   = flag.Uint64("seed", 0, "the first seed of the events and faults; 0 draws one")
 	keep   = flag.Bool("keep", false, "keep the logs even of a run that passes")
 	custom size
 )
@@ -39,9 +39,11 @@ func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "8") // the tests mostly wait; the flag exists, and can still be given
 	flag.Parse()
 	var err error
-	if programs, err = os.MkdirTemp("", "retaind-programs-"); err == nil {
-		defer os.RemoveAll(programs)
-		err = build(!*long)
+	if programs = os.Getenv(programsVariable); programs == "" {
+		if programs, err = os.MkdirTemp("", "retaind-programs-"); err == nil {
+			defer os.RemoveAll(programs)
+			err = build(!*long)
+		}
 	}
 	if err != nil {
 		panic(err)
@@ -75,6 +77,7 @@ type run struct {
 	sent, over atomic.Int64
 	aside      sync.WaitGroup
 	journal    *os.File
+	struck     map[string]int // the faults that have ended, by name
 }
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
@@ -83,25 +86,24 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	if *long {
 		s = longRun
 	}
-	s = size{cmp.Or(custom.events, s.events), cmp.Or(custom.banks, s.banks), cmp.Or(custom.faults, s.faults)}
-	seed := cmp.Or(*seed, 1+rand.Uint64N(1e9))
+	s.events, s.banks, s.faults = cmp.Or(custom.events, s.events), cmp.Or(custom.banks, s.banks), cmp.Or(custom.faults, s.faults)
+	first := cmp.Or(*seed, 1+rand.Uint64N(1e9))
 	// Not t.Log, which a timeout would swallow.
-	fmt.Printf("seed %d: %d events, %d banks, %d faults\n", seed, s.events, s.banks, s.faults)
-	for name, wait := range map[string]time.Duration{"off": 0, "on": batchWait} {
-		t.Run("batch_wait_"+name, func(t *testing.T) {
-			if !*long {
-				t.Parallel() // a short run mostly waits for its faults
-			}
-			rules := hurried
-			rules.batchWait = wait
-			runUnderFaults(t, rules, s, rand.New(rand.NewPCG(seed, 0)))
+	fmt.Printf("%d runs from seed %d, each of %d events, %d banks and %d faults\n", *runs, first, s.events, s.banks, s.faults)
+	for seed := first; seed < first+uint64(*runs); seed++ {
+		t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) {
+			t.Parallel() // a run often waits for its faults
+			runUnderFaults(t, s, seed)
 		})
 	}
 }
 
-func runUnderFaults(t *testing.T, rules rules, s size, random *rand.Rand) {
-	began := time.Now()
-	r := &run{cluster: newCluster(t, rules, 3), size: s}
+func runUnderFaults(t *testing.T, s size, seed uint64) {
+	rules, random, began := hurried, rand.New(rand.NewPCG(seed, 0)), time.Now()
+	rules.extras, rules.batchWait = true, time.Duration(seed%2)*batchWait
+	r := &run{size: s, struck: map[string]int{}}
+	t.Cleanup(func() { fmt.Println(r.verdict(t, seed, time.Since(began))) }) // after the cluster's, which may yet fail the test
+	r.cluster = newCluster(t, rules, 3)
 	var err error
 	r.journal, err = os.Create(filepath.Join(r.logs, "faults.log"))
 	r.must(err)
@@ -110,7 +112,10 @@ func runUnderFaults(t *testing.T, rules rules, s size, random *rand.Rand) {
 	for seat := range r.links {
 		r.startReady(seat)
 	}
-	r.messages = r.workload(random, s.events, s.banks)
+	r.messages = r.workload(random, s)
+	for _, bank := range append(storyBanks(s.banks), bankName(0)) {
+		r.order(order{verb: define, bank: bank})
+	}
 	started := time.Now()
 	r.storm(random)
 	stormed := time.Now()
@@ -147,6 +152,9 @@ func (r *run) storm(random *rand.Rand) {
 			from := time.Now()
 			f.inject(s)
 			r.over.Add(1)
+			r.mu.Lock()
+			r.struck[f.name]++
+			r.mu.Unlock()
 			fmt.Fprintf(r.journal, "%s for %s: %s\n", from.Format("15:04:05.000"), time.Since(from).Round(time.Millisecond), f.name)
 		})
 	}
@@ -193,6 +201,8 @@ func (r *run) raiseBudgets(began time.Time) {
 	traded := time.Now()
 	before := get[view.Status](r.cluster, "/v1/status")
 	r.setBudgets(before.Model.TokensToday+lastTokens, 0)
+	// The greedy bank may have little left to do, since its usage goes back when Postgres does.
+	r.publish(r.compose(greedy, "", slices.Repeat([]nature{sound}, 150)...))
 	after, _ := r.watch(func(s view.Status) bool { return s.Model.State == "over_budget" || r.atRest(s) })
 	lifted := time.Now()
 	r.budgets = []budget{{span: span{began, traded}, bank: bankBudget}, {span: span{traded, lifted}, fleet: lastTokens}}
@@ -211,25 +221,4 @@ func (r *run) setBudgets(fleet, bank int64) {
 		r.await(r.seated(seat), "/readyz") // or one that is still starting could undo it
 	}
 	r.restart(0)
-}
-
-// summary says what the run came to, and so how much the checks had to look at.
-func (h *history) summary() string {
-	results := map[string]int{}
-	for _, c := range h.calls {
-		result := cmp.Or(string(c.fault), "ok")
-		if c.abandoned && c.fault == "" {
-			result = "abandoned"
-		}
-		results[result]++
-	}
-	forgotten := 0
-	h.each(func(_ *event, stored []view.Event, _ []view.Fact) {
-		if len(stored) == 0 {
-			forgotten++
-		}
-	})
-	undisturbed := len(slices.DeleteFunc(slices.Clone(h.calls), h.mayBeLost))
-	return fmt.Sprintf("%d events acked, %d forgotten, %+v; %d calls, %d of them far from any worker's trouble: %s",
-		len(h.events), forgotten, h.end.status.Counts, len(h.calls), undisturbed, strings.TrimPrefix(fmt.Sprint(results), "map"))
 }

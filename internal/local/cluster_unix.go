@@ -31,7 +31,7 @@ type cluster struct {
 	account account
 }
 
-func runPostgres(ctx context.Context, dir string, cfg PostgresConfig) (address string, stop func() error, err error) {
+func runPostgres(ctx context.Context, dir string, cfg PostgresConfig) (_ *Postgres, err error) {
 	c := &cluster{dir: dir}
 	defer func() {
 		if err != nil {
@@ -39,18 +39,18 @@ func runPostgres(ctx context.Context, dir string, cfg PostgresConfig) (address s
 		}
 	}()
 	if err := c.open(ctx); err != nil {
-		return "", nil, err
+		return nil, err
 	}
-	if err := c.create(ctx, cfg.Settings["fsync"] != "off"); err != nil {
-		return "", nil, err
+	if err := c.create(ctx, cfg); err != nil {
+		return nil, err
 	}
 	password, err := os.ReadFile(filepath.Join(dir, "password"))
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	server, port, err := c.listen(ctx, cfg)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	u := url.URL{
 		Scheme:   "postgres",
@@ -59,9 +59,9 @@ func runPostgres(ctx context.Context, dir string, cfg PostgresConfig) (address s
 		Path:     "postgres",
 		RawQuery: "sslmode=disable",
 	}
-	return u.String(), func() error {
+	return &Postgres{url: u.String(), bin: c.install.bin, stop: func() error {
 		return errors.Join(c.explain("stop local Postgres", server.stop()), c.close())
-	}, nil
+	}}, nil
 }
 
 func (c *cluster) path(elem ...string) string {
@@ -111,12 +111,28 @@ func (c *cluster) close() error {
 	return errors.Join(errs...)
 }
 
-// create runs initdb unless there is data. The data directory gets its name
+// create makes a cluster unless there is data. The data directory gets its name
 // last, so a crash leaves either a whole cluster or none.
-func (c *cluster) create(ctx context.Context, durable bool) error {
+func (c *cluster) create(ctx context.Context, cfg PostgresConfig) error {
 	if _, err := os.Stat(c.path("data")); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	var err error
+	if durable := cfg.Settings["fsync"] != "off"; cfg.ReplicaOf == "" {
+		err = c.createEmpty(ctx, durable)
+	} else {
+		err = c.createReplica(ctx, cfg.ReplicaOf, durable)
+	}
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(c.path("init"), c.path("data")); err != nil {
+		return err
+	}
+	return c.home.Sync()
+}
+
+func (c *cluster) createEmpty(ctx context.Context, durable bool) error {
 	password := rand.Text() + "\n"
 	for _, path := range []string{filepath.Join(c.dir, "password"), c.path("pwfile")} {
 		if err := writeSecret(path, password); err != nil {
@@ -129,41 +145,49 @@ func (c *cluster) create(ctx context.Context, durable bool) error {
 	var err error
 	// Plain C comes last: it knows the case of ASCII letters only.
 	for _, locale := range []string{"C.UTF-8", "en_US.UTF-8", "C"} {
-		err = c.initdb(ctx, locale, durable)
+		err = c.fill(ctx, "initdb", durable, []string{
+			"--encoding=UTF8", "--locale", locale, "--username=postgres", "--auth=scram-sha-256",
+			"--pwfile", filepath.Join(c.account.pathTo(c.home), "pwfile"),
+		})
 		if err == nil || !strings.Contains(err.Error(), "locale") {
 			break
 		}
 	}
-	if err := errors.Join(err, os.Remove(c.path("pwfile"))); err != nil {
-		return err
-	}
-	if err := os.Rename(c.path("init"), c.path("data")); err != nil {
-		return err
-	}
-	return c.home.Sync()
+	return errors.Join(err, os.Remove(c.path("pwfile")))
 }
 
-func (c *cluster) initdb(ctx context.Context, locale string, durable bool) error {
+func (c *cluster) createReplica(ctx context.Context, of string, durable bool) error {
+	primary, err := url.Parse(of)
+	if err != nil {
+		return errors.New("the primary's address is not a URL") // its error would quote the password
+	}
+	password, _ := primary.User.Password()
+	if err := writeSecret(filepath.Join(c.dir, "password"), password+"\n"); err != nil {
+		return err
+	}
+	primary.User = url.User(primary.User.Username())
+	return c.fill(ctx, "pg_basebackup", durable,
+		[]string{"--dbname", primary.String(), "--checkpoint=fast", "--no-manifest", "--write-recovery-conf"}, "PGPASSWORD="+password)
+}
+
+// fill runs a program that writes a cluster's files, under their temporary name.
+func (c *cluster) fill(ctx context.Context, program string, durable bool, args []string, env ...string) error {
 	if err := os.RemoveAll(c.path("init")); err != nil {
 		return err
 	}
-	home := c.account.pathTo(c.home)
-	args := []string{
-		"--pgdata", filepath.Join(home, "init"), "--encoding=UTF8", "--locale", locale,
-		"--username=postgres", "--auth=scram-sha-256", "--pwfile", filepath.Join(home, "pwfile"),
-	}
+	args = append(args, "--pgdata", filepath.Join(c.account.pathTo(c.home), "init"))
 	if !durable {
 		args = append(args, "--no-sync")
 	}
-	initdb, err := c.start("initdb", args)
+	filler, err := c.start(program, args, env...)
 	if err != nil {
 		return err
 	}
 	select {
-	case <-initdb.exited:
-		return c.explain("initdb", initdb.stop())
+	case <-filler.exited:
+		return c.explain(program, filler.stop())
 	case <-ctx.Done():
-		_ = initdb.stop() // it reports the interruption as a failure
+		_ = filler.stop() // it reports the interruption as a failure
 		return ctx.Err()
 	}
 }
@@ -232,12 +256,12 @@ func (c *cluster) ready(pid int) bool {
 	return err == nil && len(lines) > 7 && lines[0] == strconv.Itoa(pid) && strings.TrimSpace(lines[7]) == "ready"
 }
 
-func (c *cluster) start(program string, args []string) (*child, error) {
+func (c *cluster) start(program string, args []string, env ...string) (*child, error) {
 	if err := c.log.Truncate(0); err != nil {
 		return nil, err
 	}
 	cmd := c.account.command(filepath.Join(c.install.bin, program), args...)
-	cmd.Stdout, cmd.Stderr = c.log, c.log
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Env, env...), c.log, c.log
 	cmd.ExtraFiles = []*os.File{c.home}
 	return startChild(cmd)
 }

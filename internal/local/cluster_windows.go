@@ -5,6 +5,6 @@ import (
 	"errors"
 )
 
-func runPostgres(context.Context, string, PostgresConfig) (url string, stop func() error, err error) {
-	return "", nil, errors.New("it needs Linux or macOS: use WSL, or a Postgres server of your own")
+func runPostgres(context.Context, string, PostgresConfig) (*Postgres, error) {
+	return nil, errors.New("it needs Linux or macOS: use WSL, or a Postgres server of your own")
 }
