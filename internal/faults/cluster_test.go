@@ -191,7 +191,7 @@ func (c *cluster) startWorker(seat int) *worker {
 	}
 	c.mu.Lock()
 	w := &worker{number: len(c.workers), seat: seat}
-	env := []string{"GORACE=atexit_sleep_ms=0", "DATABASE_URL=" + c.databaseURL(links.postgres.Addr(), databaseName), "NATS_URL=" + strings.Join(brokers, ",")}
+	env := []string{"GORACE=atexit_sleep_ms=0", "DATABASE_URL=" + c.databaseURL(links.postgres.Addr(), databaseName) + "&connect_timeout=3", "NATS_URL=" + strings.Join(brokers, ",")}
 	settings := map[string]any{
 		"HTTP_ADDR": loopback(c.port + apiPorts + seat), "STREAM_REPLICAS": len(c.nodes),
 		"LLM_MODEL": "sim", "LLM_BASE_URL": fmt.Sprintf("http://%s/%d/v1", links.model.Addr(), w.number), "LLM_TIMEOUT": c.timeout, "LLM_MAX_IN_FLIGHT": c.maxInFlight,

@@ -87,17 +87,18 @@ func (s *strike) erase(verb string) {
 	s.order(o)
 }
 
-// makeKey returns a new key of one of the tenants.
-func (s *strike) makeKey() *key {
+func (s *strike) makeKey() *key { return s.keyFor(tenants[s.random.IntN(len(tenants))]) }
+
+func (c *cluster) keyFor(tenant string) *key {
 	var made view.NewKey
-	asked := view.KeyRequest{Scope: view.Scope{Tenant: tenants[s.random.IntN(len(tenants))]}, Access: "read"}
-	s.retry("make a key", waitLimit, func(ctx context.Context) error {
-		return s.ask(ctx, s.someSeat(), request{method: "POST", path: "/v1/keys", body: asked}, &made)
+	asked := view.KeyRequest{Scope: view.Scope{Tenant: tenant}, Access: "read"}
+	c.retry("make a key", waitLimit, func(ctx context.Context) error {
+		return c.ask(ctx, c.someSeat(), request{method: "POST", path: "/v1/keys", body: asked}, &made)
 	})
 	k := &key{id: made.ID, secret: made.Secret, tenant: asked.Tenant}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.keys = append(s.keys, k)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.keys = append(c.keys, k)
 	return k
 }
 

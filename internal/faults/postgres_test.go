@@ -73,7 +73,7 @@ func (c *cluster) createDatabase() {
 
 func (c *cluster) databaseURL(address, name string) string {
 	u := c.database
-	u.Host, u.Path, u.RawQuery = address, name, "sslmode=disable&connect_timeout=3"
+	u.Host, u.Path = address, name
 	return u.String()
 }
 
@@ -89,7 +89,7 @@ func (c *cluster) connected(p *postgres, database string, do func(*pgx.Conn) err
 
 // sql runs statements as the server's administrator.
 func (c *cluster) sql(p *postgres, statements ...string) {
-	c.connected(p, "postgres", func(conn *pgx.Conn) (err error) {
+	c.connected(p, "postgres", func(conn *pgx.Conn) error {
 		for _, statement := range statements {
 			if _, err := conn.Exec(c.ctx, statement); err != nil {
 				return fmt.Errorf("%s: %w", statement, err)
@@ -154,7 +154,7 @@ func (c *cluster) failOver(crash bool, meanwhile func()) {
 func (c *cluster) restore(meanwhile func()) {
 	dump := filepath.Join(c.dir, "dump")
 	run := func(program, database string, args ...string) {
-		args = append(args, "--dbname", strings.Replace(c.databaseURL(c.primary.address, database), "connect_timeout=3", "connect_timeout=60", 1))
+		args = append(args, "--dbname", c.databaseURL(c.primary.address, database))
 		if out, err := exec.CommandContext(c.ctx, c.primary.Program(program), args...).CombinedOutput(); err != nil {
 			c.must(fmt.Errorf("%s: %w: %s", program, err, out))
 		}
