@@ -9,7 +9,7 @@ const (
 	maxParts         = 10_000 // items and turns together
 	maxIDBytes       = 512    // ids are keys of a B-tree
 	maxLabelBytes    = 256    // a role, a name or a tag
-	maxVersions      = 100    // each replace takes several SQL statements, and intake waits for them
+	maxVersions      = 100    // each replace takes several SQL statements, and its bank waits for them
 	maxTags          = 100
 	maxContextBytes  = 8 << 10
 	maxMetadataBytes = 64 << 10

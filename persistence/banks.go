@@ -29,7 +29,7 @@ func (d Delivery) Unstorable(why string) Delivery {
 	return Delivery(ingest.Delivery(d).Unstorable(why))
 }
 
-// Replaces reports whether it replaces some document, which takes time in step with the old version's size.
+// Replaces reports whether it replaces some document, which takes long if the old version is large.
 func (d Delivery) Replaces() bool { return ingest.Delivery(d).Replaces() }
 
 // Stored counts what became of the events of some deliveries.
