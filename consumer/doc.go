@@ -5,7 +5,8 @@
 //	retain.<bank> ─► intake ─► extract ─► consolidate ─► refresh
 //	                              └─► embed ◄─┘     outcomes ─► relay, webhook
 //
-// intake.go stores events. runner.go takes a request from delivery to reply, and
+// intake.go stores events, and intake_lanes.go those that it must not wait for.
+// runner.go takes a request from delivery to reply, and
 // hands the round itself to the file of its kind, which kinds.go lists.
 //
 // JetStream carries the work, and Postgres decides about it. So:
