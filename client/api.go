@@ -42,6 +42,14 @@ func (c *Client) Context(ctx context.Context, bank string, query memory.ContextQ
 	return answer, err
 }
 
+// Reflect answers a question from what bank remembers, in one model call. If the model is
+// down, paused or over budget, it fails at once with an [*APIError] whose Code says which.
+func (c *Client) Reflect(ctx context.Context, bank string, question memory.Question) (memory.Reflection, error) {
+	var answer memory.Reflection
+	err := c.search(ctx, bank, "/reflect", question, &answer)
+	return answer, err
+}
+
 // Flush ends the wait to batch for everything that bank has been sent, as at the end
 // of a conversation. It returns before the work is done. Flushing after every turn
 // costs as much as having no wait. [Event.Flush] does the same over NATS alone.

@@ -41,7 +41,14 @@ func (w *Worker) watch(ctx context.Context, p *provider) {
 			w.journal.current.Store(false)
 		}
 		var probe *persistence.Probe
-		if err == nil {
+		switch {
+		case err != nil:
+		case f.Breaker != policy.Closed && p.wanted.Load():
+			probe, err = account.StartWantedProbe(look, f, p.probeSize, w.config.ModelTimeout)
+		default:
+			if f.Breaker == policy.Closed && f.FailingSince.IsZero() {
+				p.wanted.Store(false)
+			}
 			probe, err = account.StartProbe(look, f, p.probeSize, w.config.ModelTimeout)
 		}
 		cancel()

@@ -21,13 +21,18 @@ func (w *Worker) batch(kind policy.Kind, tasks []*persistence.Task, limit int) [
 
 // size is [memory.Model.Size], where a call must fit a day's budget too.
 func (w *Worker) size(t *turn, prompt memory.Prompt) (most memory.Usage, fits bool) {
+	most, fits = w.sizeFor(t.provider, prompt)
+	return most, fits && !t.Fleet.Limits.Oversize(most.Total(), t.provider.probeSize.Total())
+}
+
+func (w *Worker) sizeFor(p *provider, prompt memory.Prompt) (most memory.Usage, fits bool) {
 	// If this panics, the call is made all the same, and its result decides.
-	most, fits = t.provider.probeSize, true
+	most, fits = p.probeSize, true
 	_ = w.guard(func() error {
-		most, fits = t.provider.model.Size(prompt)
+		most, fits = p.model.Size(prompt)
 		return nil
 	})
-	return most, fits && !t.Fleet.Limits.Oversize(most.Total(), t.provider.probeSize.Total())
+	return most, fits
 }
 
 // ask makes those of a round's calls that are admitted. plan returns the calls,
@@ -97,7 +102,7 @@ func (w *Worker) admit(t *turn, calls []*persistence.Call) (int, policy.Admissio
 }
 
 func (w *Worker) callModel(ctx context.Context, model memory.Model, prompt memory.Prompt) (answer memory.Answer, _ policy.Failure) {
-	ctx, span := w.tracer.Start(ctx, "model "+string(prompt.Task))
+	ctx, span := w.tracer.Start(ctx, "model "+string(prompt.Purpose()))
 	defer span.End()
 	began := time.Now()
 	bounded, cancel := context.WithTimeout(ctx, w.config.ModelTimeout)
@@ -116,7 +121,7 @@ func (w *Worker) callModel(ctx context.Context, model memory.Model, prompt memor
 		answer = memory.Answer{}
 	}
 	answer.Usage = used
-	w.metrics.call(string(prompt.Task), failure.Class, used, time.Since(began))
+	w.metrics.call(string(prompt.Purpose()), failure.Class, used, time.Since(began))
 	traceCall(span, used, failure)
 	return answer, failure
 }

@@ -26,6 +26,8 @@ type provider struct {
 	probeSize memory.Usage
 	// recheck asks for the fleet to be read again now.
 	recheck signal
+	// wanted is set once a question has found it down, and until it is back.
+	wanted atomic.Bool
 	// account changes when the provider's key is rotated.
 	account atomic.Pointer[account]
 }

@@ -87,9 +87,9 @@ func (w *Worker) searchVectors(ctx context.Context, bank string, texts []string)
 		return nil, nil
 	}
 	failure := policy.Failure{Class: policy.OK}
-	_, err := w.embedder.account.Load().Spend(ctx, bank, policy.Embed, embeddingSize(texts), queryTimeout, func() (used memory.Usage, _ policy.Class) {
+	_, err := w.embedder.account.Load().Spend(ctx, bank, policy.Embed, embeddingSize(texts), queryTimeout, func() (used memory.Usage, _ policy.Failure) {
 		vectors, used, failure = w.callEmbedder(ctx, texts, queryTimeout)
-		return used, failure.Class
+		return used, failure
 	})
 	switch {
 	case failure.Class == policy.Integrity:

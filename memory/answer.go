@@ -26,6 +26,8 @@ const (
 // one source, which is among the Chunks. A fact with no date of its own has a Time
 // that is identical to its StatedAt.
 //
+// After a refresh with Cite, the Sources are among the Observations, and in their order.
+//
 // After a consolidation:
 //   - every fact of p is in at least one change, and every change has a text;
 //   - an observation is the target of at most one Update, Merge or Supersede;
@@ -50,12 +52,27 @@ func (p Prompt) Check(a Answer) (Answer, error) {
 		if err == nil && !saysSomething(checked.Text) {
 			err = errors.New("the answer is blank")
 		}
+		if err == nil && p.Cite {
+			checked.Sources, err = p.checkSources(a.Sources)
+		}
 	case Probe:
 		// Nothing of it is stored.
 	default:
 		err = errors.New("the prompt has no known purpose")
 	}
 	return checked, err
+}
+
+func (p Prompt) checkSources(cited []int64) (sources []int64, _ error) {
+	for _, o := range p.Observations {
+		if cited == nil || slices.Contains(cited, o.ID) {
+			sources = append(sources, o.ID)
+		}
+	}
+	if slices.ContainsFunc(cited, func(id int64) bool { return !slices.Contains(sources, id) }) {
+		return nil, errors.New("the answer cites a memory that was not in the prompt")
+	}
+	return sources, nil
 }
 
 func (p Prompt) checkFacts(facts []Fact) ([]Fact, error) {

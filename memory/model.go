@@ -84,6 +84,10 @@ const (
 	Consolidate Purpose = "consolidate" // Facts and related Observations give Changes
 	Refresh     Purpose = "refresh"     // a Question and Observations give a Text
 	Probe       Purpose = "probe"       // a tiny fixed extraction, which holds nobody's text
+
+	// Reflect names a Refresh with [Prompt.Cite]. It is never a prompt's Task, so a model
+	// that can refresh can also reflect.
+	Reflect Purpose = "reflect"
 )
 
 // A Prompt is the input of one model call. All of it comes from one bank.
@@ -104,6 +108,16 @@ type Prompt struct {
 	// an extraction or a consolidation. A model obeys them, so they must never hold
 	// remembered text.
 	Instructions string
+	// Cite asks a Refresh for [Answer.Sources] too. A model may ignore it.
+	Cite bool
+}
+
+// Purpose is p's Task, or [Reflect].
+func (p Prompt) Purpose() Purpose {
+	if p.Task == Refresh && p.Cite {
+		return Reflect
+	}
+	return p.Task
 }
 
 // An Answer is the result of one model call.
@@ -112,6 +126,9 @@ type Answer struct {
 	Changes []Change
 	Text    string
 	Usage   Usage
+	// Sources are the ids of the Observations that Text rests on, if the prompt has Cite.
+	// Nil means that the model does not say, so any of them may be.
+	Sources []int64
 }
 
 // A Model extracts, consolidates and answers. It is safe for concurrent use. It

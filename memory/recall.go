@@ -101,3 +101,18 @@ type Context struct {
 	// Items are the memories in Text, in its order.
 	Items []Recalled `json:"items"`
 }
+
+// A Question asks for a [Reflection].
+type Question struct {
+	Text string `json:"q"`
+	// Tags must all be on every event that the answer draws on.
+	Tags []string `json:"tags,omitempty"`
+}
+
+// A Reflection is a model's answer to a [Question], from what a bank remembers.
+type Reflection struct {
+	// Text is empty if the bank remembers nothing.
+	Text string `json:"text"`
+	// Items are the memories that the answer cites.
+	Items []Recalled `json:"items"`
+}

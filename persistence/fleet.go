@@ -30,13 +30,28 @@ func (w *Writer) Announce(ctx context.Context, kinds []policy.Kind, while time.D
 	return ledger.Announce(ctx, w.db, kinds, while)
 }
 
+// Spent is what became of a call of [Writer.Spend].
+type Spent struct {
+	Admission policy.Admission
+	// Fleet is as the admission saw it, and says why a call was [policy.Held].
+	Fleet policy.Fleet
+	// Requests are for the operations that had to wait for the call to end.
+	Requests []Request
+}
+
 // Spend makes a call that belongs to no round, such as the embedding of a search, and
 // counts it for the bank. If the fleet or a budget does not admit the call, it is not made.
 // It must end within the timeout.
 func (w *Writer) Spend(ctx context.Context, bank string, kind policy.Kind, most memory.Usage, timeout time.Duration,
-	call func() (memory.Usage, policy.Class),
-) (policy.Admission, error) {
-	return ledger.Spend(ctx, w.db, bank, kind, most, timeout, call)
+	call func() (memory.Usage, policy.Failure),
+) (Spent, error) {
+	inner, err := ledger.Spend(ctx, w.db, bank, kind, most, timeout, call)
+	spent := Spent{Admission: inner.Admission, Fleet: inner.Fleet}
+	if err == nil && inner.MadeRoom {
+		// If this fails, the timers of those operations wake them.
+		spent.Requests, _ = toPublish(w.db.WakeCrowded(ctx, bank, 1))
+	}
+	return spent, err
 }
 
 // SetPaused stops or resumes the fleet's model calls.
@@ -59,7 +74,15 @@ type Probe struct{ inner *ledger.Probe }
 // none is due, no work waits for one, or another worker was first. f is the fleet
 // as lately read.
 func (w *Writer) StartProbe(ctx context.Context, f policy.Fleet, most memory.Usage, timeout time.Duration) (*Probe, error) {
-	probe, err := ledger.StartProbe(ctx, w.db, f, most, timeout)
+	return probeOf(ledger.StartProbe(ctx, w.db, f, most, timeout, false))
+}
+
+// StartWantedProbe is [Writer.StartProbe] for a provider that is wanted though no work may wait for it.
+func (w *Writer) StartWantedProbe(ctx context.Context, f policy.Fleet, most memory.Usage, timeout time.Duration) (*Probe, error) {
+	return probeOf(ledger.StartProbe(ctx, w.db, f, most, timeout, true))
+}
+
+func probeOf(probe *ledger.Probe, err error) (*Probe, error) {
 	if probe == nil {
 		return nil, err
 	}

@@ -112,6 +112,7 @@ func (s *server) routes() []route {
 		{read, "POST " + bank + "/recall", "", http.StatusOK, s.recallByBody},
 		{read, "GET " + bank + "/context", "q query max_tokens tags", http.StatusOK, s.contextByQuery},
 		{read, "POST " + bank + "/context", "", http.StatusOK, s.contextByBody},
+		{read, "POST " + bank + "/reflect", "", http.StatusOK, s.reflect},
 		{read, "GET " + bank + "/events", "state cause document_id since" + paging, http.StatusOK, list(s.read.ListEvents, eventStates...)},
 		{read, "GET " + bank + "/events/{id}", "", http.StatusOK, s.event},
 		{write, "DELETE " + bank + "/events/{id}", "", http.StatusOK, s.deleteEvent},

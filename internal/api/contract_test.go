@@ -209,6 +209,7 @@ func TestEveryRouteAnswersAsTheContractSays(t *testing.T) {
 	c.expect(204, "", "DELETE /v1/keys/"+key.ID, "")
 	c.expect(200, `"events":0`, "DELETE /v1/tenants/acme", "")
 	c.expect(200, `"paused":false`, "POST /v1/resume", "")
+	c.expect(200, "Lisbon", "POST "+ana+"/reflect", `{"q": "Where does Ana live?", "tags": ["profile"]}`)
 	c.useEveryDataRight(ana)
 	c.expect(204, "", "DELETE "+ana+"/mental-models/home", "")
 	c.expect(404, "not_found", "DELETE "+ana+"/mental-models/home", "")

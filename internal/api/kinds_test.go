@@ -22,7 +22,7 @@ func TestTheContractListsEveryKindOfOperation(t *testing.T) {
 			t.Errorf("the kinds of %s (-policy +openapi.yaml):\n%s", schema, diff)
 		}
 	}
-	if diff := cmp.Diff(append(failed, "probe"), components.Parameters["kind"].Value.Schema.Value.Enum); diff != "" {
+	if diff := cmp.Diff(append(failed, "probe", "reflect"), components.Parameters["kind"].Value.Schema.Value.Enum); diff != "" {
 		t.Errorf("the parameter kind (-policy +openapi.yaml):\n%s", diff)
 	}
 }

@@ -332,6 +332,23 @@ paths:
       responses:
         '200': {$ref: '#/components/responses/Context'}
         default: {$ref: '#/components/responses/Error'}
+  /v1/banks/{bank}/reflect:
+    parameters: [$ref: '#/components/parameters/bank']
+    post:
+      operationId: reflect
+      summary: Answer a question from what a bank remembers, in one model call
+      description: >-
+        It fails with the code over_budget (429), with paused, busy or model_unavailable (503), or with too_large (413)
+        if no call was made, and with model_failed (502) if one was, which may have cost tokens.
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: '#/components/schemas/ReflectQuery'}}
+      responses:
+        '200':
+          description: The answer.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Reflection'}}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/banks/{bank}/events:
     parameters: [$ref: '#/components/parameters/bank']
     get:
@@ -634,7 +651,7 @@ components:
     cursor: {name: cursor, in: query, description: The next of the page before., schema: {type: string}}
     after: {name: after, in: query, description: 'The next of an earlier answer, or 0 for the oldest outcome that is kept. Without it, from now. If outcomes after it are gone, the answer is a 410 with the code position_expired.', schema: {type: integer, format: int64, minimum: 0}}
     wait: {name: wait, in: query, description: Seconds to wait if there is no outcome yet. More than 25 means 25., schema: {type: integer, minimum: 0, default: 0}}
-    kind: {name: kind, in: query, schema: {type: string, enum: [extract, consolidate, refresh, embed, webhook, withheld, probe]}}
+    kind: {name: kind, in: query, schema: {type: string, enum: [extract, consolidate, refresh, embed, webhook, withheld, probe, reflect]}}
     cause: {name: cause, in: query, description: 'A failure class such as bad_output, or a cause of rejection such as invalid_json.', schema: {type: string}}
     since: {name: since, in: query, description: 'Inclusive. RFC 3339, or a date, which means its start in UTC.', schema: {type: string}}
     until: {name: until, in: query, description: 'Inclusive. RFC 3339, or a date, which means its start in UTC.', schema: {type: string}}
@@ -1096,6 +1113,18 @@ components:
       properties:
         question: {type: string, description: "1 to 2,000 bytes. Required, under this name or as query."}
         query: {type: string, description: "Another name for question."}
+    ReflectQuery:
+      type: object
+      properties:
+        q: {type: string, description: "The question, which must not be empty."}
+        query: {type: string, description: "Another name for q."}
+        tags: {type: array, items: {type: string}}
+    Reflection:
+      type: object
+      required: [text, items]
+      properties:
+        text: {type: string, description: "The answer. Empty if the bank remembers nothing."}
+        items: {type: array, items: {$ref: '#/components/schemas/Recalled'}, description: "The memories that it cites."}
     ContextQuery:
       type: object
       properties:

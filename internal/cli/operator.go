@@ -21,7 +21,7 @@ func newOperatorCommands() []*cobra.Command {
 	return talkingToAWorker(
 		newSettingsCommand(), newKeysCommand(), newTenantsCommand(),
 		newStatusCommand(), newRecallCommand(), newContextCommand(), newFlushCommand(), newWakeCommand(), newReplayCommand(), newForgetCommand(),
-		newCorrectCommand(), newExportCommand(), newImportCommand(), newRebuildCommand(),
+		newReflectCommand(), newCorrectCommand(), newExportCommand(), newImportCommand(), newRebuildCommand(),
 		newSwitchCommand("pause", "Stop calling the model, in the whole fleet",
 			"Paused. Events are still stored; `retaind resume` lets the model be called again."),
 		newSwitchCommand("resume", "Call the model again after a pause", "Resumed."),

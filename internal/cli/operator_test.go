@@ -66,6 +66,7 @@ func TestOperatorClearsABankFromTheTerminal(t *testing.T) {
 	operate(t, "event · ", "recall", "--bank", "a/b", "--types", "event", "word")
 	operate(t, "unknown type", "recall", "--bank", "a/b", "--types", "events")
 	operate(t, "<retaind-memory>\nRelevant:\n", "context", "--bank", "a/b", "which", "word")
+	operate(t, "forbidden word.\n\nSources:\n 1. ", "reflect", "--bank", "a/b", "which", "word")
 	operate(t, "say which bank", "recall", "where", "is", "it")
 	operate(t, "not both", "wake", "--all", "a/b")
 	operate(t, "stubborn donkey", "recall", "--bank", "a/b", "donkey")

@@ -64,6 +64,7 @@ func (d *dashboard) routes() []route {
 		{admin, "GET /replay", d.show("replay", d.confirmReplay)},
 		{read, "GET /bank/{bank}", d.show("bank", d.bank)},
 		{read, "GET /bank/{bank}/context", d.show("context", d.contextBlock)},
+		{read, "POST /bank/{bank}/reflect", d.show("reflect", d.reflect)},
 		{read, "GET /bank/{bank}/events", d.show("events", d.events)},
 		{read, "GET /bank/{bank}/event", d.show("event", d.event)},
 		{read, "GET /bank/{bank}/rejection", d.show("event", d.rejection)},
@@ -145,7 +146,11 @@ type page struct {
 // show serves the template with the given name, after load has read its data.
 func (d *dashboard) show(name string, load func(context.Context, *page) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+		timeout := pageTimeout
+		if r.Method == http.MethodPost {
+			timeout = actionTimeout
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()
 		p := &page{Name: name, SignedIn: d.Token != "", Notice: notice(r), request: r}
 		bank, err := bankOf(r)

@@ -14,6 +14,8 @@ func writeAnswer(purpose memory.Purpose, a memory.Answer) string {
 	switch purpose {
 	case memory.Refresh:
 		return compactJSON(object{"answer": a.Text})
+	case memory.Reflect:
+		return compactJSON(object{"sources": ids("o", a.Sources...), "answer": a.Text})
 	case memory.Consolidate:
 		changes := make([]object, len(a.Changes))
 		for i, c := range a.Changes {

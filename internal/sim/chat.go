@@ -77,7 +77,7 @@ func readChat(r *http.Request) (req chatRequest, p memory.Prompt, err error) {
 	}
 	purpose := req.ResponseFormat.JSONSchema.Name
 	if purpose == Embed || purpose != "" && !slices.Contains(purposes, purpose) || len(req.Messages) == 0 {
-		return req, p, errors.New("the simulator answers only retaind's prompts, whose schema is named extract, consolidate, refresh or probe")
+		return req, p, errors.New("the simulator answers only retaind's prompts, whose schema is named extract, consolidate, refresh, reflect or probe")
 	}
 	p, err = ReadPrompt(purpose, req.Messages[len(req.Messages)-1].Content)
 	_, p.Instructions, _ = strings.Cut(req.Messages[0].Content, "except for the form of the answer:\n")
@@ -106,11 +106,13 @@ func write(p memory.Prompt, fault Fault, limit int64) (content, finish string) {
 		return "", "content_filter"
 	case fault == CutOff:
 		return `{"facts":[{"text":"` + strings.Repeat("and ", int(limit)), "length"
-	case fault == Junk, fault == InventedIDs && p.Task == memory.Refresh:
+	case fault == Junk, fault == InventedIDs && p.Purpose() == memory.Refresh:
 		return "Certainly! Here is a poem about memory instead.", "stop"
 	case fault == InventedIDs:
 		invented := []int64{int64(len(p.Chunks) + len(p.Facts) + 1)}
-		return writeAnswer(p.Task, memory.Answer{
+		return writeAnswer(p.Purpose(), memory.Answer{
+			Text:    "Nobody said this.",
+			Sources: []int64{int64(len(p.Observations) + 1)},
 			Facts:   []memory.Fact{{Text: "Nobody said this.", Sources: invented}},
 			Changes: []memory.Change{{Action: memory.Create, Text: "Nobody said this.", Facts: invented}},
 		}), "stop"
@@ -119,5 +121,5 @@ func write(p memory.Prompt, fault Fault, limit int64) (content, finish string) {
 	if err != nil {
 		return "", "error"
 	}
-	return writeAnswer(p.Task, a), "stop"
+	return writeAnswer(p.Purpose(), a), "stop"
 }

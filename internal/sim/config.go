@@ -36,7 +36,7 @@ var Faults = []Fault{Unavailable, ServerError, Reset, Hang, Throttled, BadKey, N
 // Embed is the purpose of a call to /v1/embeddings.
 const Embed memory.Purpose = "embed"
 
-var purposes = []memory.Purpose{memory.Extract, memory.Consolidate, memory.Refresh, memory.Probe, Embed}
+var purposes = []memory.Purpose{memory.Extract, memory.Consolidate, memory.Refresh, memory.Reflect, memory.Probe, Embed}
 
 // Config says how the simulator behaves. The zero value answers at once, and well.
 type Config struct {

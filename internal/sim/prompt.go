@@ -44,6 +44,9 @@ func ReadPrompt(purpose memory.Purpose, message string) (memory.Prompt, error) {
 		return memory.Prompt{}, fmt.Errorf("%w: %w", errNotAPrompt, err)
 	}
 	p := memory.Prompt{Task: purpose, Question: in.Question}
+	if purpose == memory.Reflect {
+		p.Task, p.Cite = memory.Refresh, true
+	}
 	for i, c := range in.Conversations {
 		document := "d" + strconv.Itoa(i+1)
 		for _, t := range c.Background {

@@ -126,7 +126,7 @@ type answerer func(Fault, Config) (body any, usage memory.Usage)
 
 // serve takes a call through its latency and its fault.
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, model string, p memory.Prompt, promptTokens int64, answer answerer) {
-	call := &Call{Purpose: p.Task, Model: model, APIKey: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), Prompt: p}
+	call := &Call{Purpose: p.Purpose(), Model: model, APIKey: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), Prompt: p}
 	config, changed := s.begin(call, promptTokens)
 	status, body := providerError(call.Fault)
 	var usage memory.Usage

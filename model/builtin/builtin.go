@@ -27,7 +27,7 @@ func (Model) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error) {
 	case memory.Consolidate:
 		return memory.Answer{Changes: consolidate(p.Facts, p.Observations)}, nil
 	case memory.Refresh:
-		return memory.Answer{Text: refresh(p.Question, p.Observations)}, nil
+		return refresh(p), nil
 	default:
 		return memory.Answer{}, fmt.Errorf("unknown purpose %q", p.Task)
 	}

@@ -14,12 +14,14 @@ const (
 	maxRefreshBytes = 8 << 10
 )
 
-// refresh lists the observations that share the most words with the question.
-func refresh(question string, observations []memory.Observation) string {
+// refresh lists the observations that share the most words with the question. If it
+// is to cite them, it leaves out those that share fewer than the best one.
+func refresh(p memory.Prompt) (answer memory.Answer) {
+	observations := p.Observations
 	if len(observations) == 0 {
-		return "Nothing is known about this yet."
+		return memory.Answer{Text: "Nothing is known about this yet."}
 	}
-	terms := searchTerms(question)
+	terms := searchTerms(p.Question)
 	shared := make(map[int64]int, len(observations))
 	for _, o := range observations {
 		for term := range searchTerms(o.Text) {
@@ -33,12 +35,16 @@ func refresh(question string, observations []memory.Observation) string {
 	})
 	var out strings.Builder
 	for _, o := range ranked[:min(len(ranked), maxRefreshLines)] {
-		if out.Len() > maxRefreshBytes {
+		if out.Len() > maxRefreshBytes || p.Cite && shared[o.ID] < shared[ranked[0].ID] {
 			break
+		}
+		if p.Cite {
+			answer.Sources = append(answer.Sources, o.ID)
 		}
 		out.WriteString("- " + o.Text + "\n")
 	}
-	return strings.TrimSpace(out.String())
+	answer.Text = strings.TrimSpace(out.String())
+	return answer
 }
 
 var stopWords = wordSet(`a about an and are did do does for how i in is it my of on the to was what when where which who why`)

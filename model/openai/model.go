@@ -91,7 +91,7 @@ func (m *Model) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error)
 	ctx, cancel := context.WithTimeout(ctx, m.timeout)
 	defer cancel()
 	most, _ := m.size(p)
-	req := request{name: p.Task, schema: wire.Schema(p), system: wire.Instructions(p), user: wire.EncodePrompt(p), maxOutput: most.Output}
+	req := request{name: p.Purpose(), schema: wire.Schema(p), system: wire.Instructions(p), user: wire.EncodePrompt(p), maxOutput: most.Output}
 	var trials memory.Usage
 	withTrials := func(a memory.Answer, err error) (memory.Answer, error) {
 		a.Usage.Input += trials.Input

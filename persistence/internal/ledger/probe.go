@@ -37,14 +37,16 @@ func modelKinds() []policy.Kind {
 }
 
 // StartProbe returns a probe for the caller to make within the timeout, or nil
-// if none is due, no work waits for one, or another worker was first.
-func StartProbe(ctx context.Context, db *queue.DB, f policy.Fleet, most memory.Usage, timeout time.Duration) (*Probe, error) {
+// if none is due, no work waits for one, or another worker was first. With wanted,
+// someone waits for it whom Postgres doesn't know of.
+func StartProbe(ctx context.Context, db *queue.DB, f policy.Fleet, most memory.Usage, timeout time.Duration, wanted bool) (*Probe, error) {
 	if !f.ProbeDue() {
 		return nil, nil
 	}
-	var wanted bool
-	if err := db.Pool.QueryRow(ctx, probeWanted, db.Rules.Provider.ID, f.Breaker, modelKinds()).Scan(&wanted); err != nil || !wanted {
-		return nil, err
+	if !wanted {
+		if err := db.Pool.QueryRow(ctx, probeWanted, db.Rules.Provider.ID, f.Breaker, modelKinds()).Scan(&wanted); err != nil || !wanted {
+			return nil, err
+		}
 	}
 	var probe *Probe
 	_, err := db.Change(ctx, pg.Keyed, nil, func(t *queue.Tx) error {

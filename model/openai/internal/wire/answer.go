@@ -70,7 +70,9 @@ func DecodeAnswer(p memory.Prompt, content string) (a memory.Answer, err error) 
 	}
 	switch p.Task {
 	case memory.Refresh:
-		a.Text, err = decodeText(r)
+		if a.Text, err = decodeText(r); err == nil && p.Cite {
+			a.Sources, err = decodeSources(p, r)
+		}
 	case memory.Consolidate:
 		a.Changes, err = decodeChanges(p, r)
 	default:
@@ -85,6 +87,24 @@ func decodeText(r reply) (string, error) {
 		return "", errShape
 	}
 	return strings.Join(lines, "\n"), nil
+}
+
+// decodeSources returns nil only if the answer has no list of them.
+func decodeSources(p memory.Prompt, r reply) ([]int64, error) {
+	written := r.field("sources")
+	if written == nil {
+		return nil, nil
+	}
+	var ids list[word]
+	if json.Unmarshal(written, &ids) != nil {
+		return nil, errShape
+	}
+	cited, err := lookUp(p.Observations, observationID, ids...)
+	sources := make([]int64, len(cited))
+	for i, o := range cited {
+		sources[i] = o.ID
+	}
+	return sources, err
 }
 
 func decodeFacts(p memory.Prompt, r reply) ([]memory.Fact, error) {

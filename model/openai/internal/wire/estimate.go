@@ -36,11 +36,12 @@ var instructionTokens = map[memory.Purpose]int{
 	memory.Probe:       Tokens(extractInstructions),
 	memory.Consolidate: Tokens(consolidateInstructions),
 	memory.Refresh:     Tokens(refreshInstructions),
+	memory.Reflect:     Tokens(reflectInstructions),
 }
 
 // Measure sizes p without encoding it.
 func Measure(p memory.Prompt) Estimate {
-	e := Estimate{Messages: templateTokens + instructionTokens[p.Task], Schema: schemaTokens, Answer: itemTokens}
+	e := Estimate{Messages: templateTokens + instructionTokens[p.Purpose()], Schema: schemaTokens, Answer: itemTokens}
 	e.Messages += Tokens(steering(p)) + Tokens(p.Question)
 	for _, c := range conversations(p) {
 		e.Messages += conversationTokens + fieldsTokens(c.Context, c.Date, c.Time)

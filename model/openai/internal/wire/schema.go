@@ -14,6 +14,8 @@ import (
 // is held to one drops facts without saying so, and some providers reject it.
 func Schema(p memory.Prompt) json.RawMessage {
 	switch {
+	case p.Purpose() == memory.Reflect:
+		return reflectSchema
 	case p.Task == memory.Refresh:
 		return refreshSchema
 	case p.Task == memory.Consolidate:
@@ -44,6 +46,7 @@ var (
 	))))
 
 	refreshSchema = json.RawMessage(object("answer", text))
+	reflectSchema = json.RawMessage(object("sources", array(text), "answer", text))
 )
 
 func factsSchema(id string) json.RawMessage {
