@@ -30,7 +30,7 @@ func (b *broker) outcomeStream(ctx context.Context) error {
 		if info.Config.MaxBytes > 0 {
 			return b.limitOutcomes(ctx, info.Config.MaxBytes)
 		}
-		held = int64(info.State.Bytes) //nolint:gosec // no disk is that large
+		held = int64(info.State.Bytes)
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return streamError("stream "+b.names.OutcomeStream(), err)
 	}
