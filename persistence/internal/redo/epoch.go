@@ -92,5 +92,5 @@ func Save(ctx context.Context, db *queue.DB, e Epoch) ([]queue.Request, error) {
 	}); err != nil || ended == 0 {
 		return nil, err
 	}
-	return db.RequestAgain(ctx)
+	return within(db, e.Name, 0).RequestAgain(ctx)
 }
