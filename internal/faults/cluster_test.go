@@ -191,14 +191,14 @@ func (c *cluster) startWorker(seat int) *worker {
 	}
 	c.mu.Lock()
 	w := &worker{number: len(c.workers), seat: seat}
-	env := []string{"GORACE=atexit_sleep_ms=0", "DATABASE_URL=" + c.databaseURL(links.postgres.Addr(), databaseName) + "&connect_timeout=3", "NATS_URL=" + strings.Join(brokers, ",")}
+	env := []string{"GORACE=atexit_sleep_ms=0", "DATABASE_URL=" + c.databaseURL(links.postgres.Addr(), databaseName) + "&connect_timeout=5", "NATS_URL=" + strings.Join(brokers, ",")}
 	settings := map[string]any{
 		"HTTP_ADDR": loopback(c.port + apiPorts + seat), "STREAM_REPLICAS": len(c.nodes),
 		"LLM_MODEL": "sim", "LLM_BASE_URL": fmt.Sprintf("http://%s/%d/v1", links.model.Addr(), w.number), "LLM_TIMEOUT": c.timeout, "LLM_MAX_IN_FLIGHT": c.maxInFlight,
 		"DAILY_TOKENS": c.dailyTokens, "BANK_DAILY_TOKENS": c.bankTokens,
 		"LEASE": c.lease, "DRAIN_TIMEOUT": c.drain, "BACKOFF_BASE": c.backoff, "BACKOFF_CAP": c.backoffCap, "PROBE_INTERVAL": c.backoff,
 		"EXTRACT_ATTEMPTS": c.attempts, "AUTO_REPLAYS": c.autoReplays, "BATCH_WAIT": c.batchWait,
-		"TASK_RETRY_DELAY": c.backoff, "LINK_CHECK": c.lease / 2,
+		"TASK_RETRY_DELAY": c.backoff, "LINK_CHECK": c.lease,
 	}
 	if c.extras {
 		settings["EMBED_MODEL"], settings["WEBHOOK_URL"], settings["WEBHOOK_SECRET"] = "sim", c.receiver.url(w.number), webhookSecret

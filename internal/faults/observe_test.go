@@ -122,7 +122,7 @@ func (c *cluster) takePulse(ctx context.Context, seat int) {
 // verdict to the checks, once no work has been finished for too long.
 func (c *cluster) watch(met func(view.Status) bool) (view.Status, bool) {
 	var counts view.Counts
-	for moved := time.Now(); ; c.sleep(200 * time.Millisecond) {
+	for moved := time.Now(); ; c.sleep(400 * time.Millisecond) {
 		s := get[view.Status](c, "/v1/status")
 		if s.Counts != counts {
 			counts, moved = s.Counts, time.Now()

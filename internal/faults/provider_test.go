@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,6 +32,8 @@ var poisons = []sim.Poison{
 type provider struct {
 	server *httptest.Server
 	closed chan struct{}
+	// consolidated counts the facts that have had a good answer.
+	consolidated atomic.Int64
 
 	mu       sync.Mutex
 	calls    []call
@@ -130,6 +133,9 @@ func (p *provider) serve(w http.ResponseWriter, r *http.Request) {
 			p.hold(c, r)
 		}
 	}()
+	if c.task == memory.Consolidate && c.answered() {
+		p.consolidated.Add(int64(len(c.events)))
+	}
 	maps.Copy(w.Header(), answer.Header())
 	w.WriteHeader(answer.Code)
 	_, _ = w.Write(rewrite(c, prompt, answer.Body.Bytes()))

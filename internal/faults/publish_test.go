@@ -50,8 +50,8 @@ func (c *cluster) compose(bank, document string, natures ...nature) (m message) 
 func (c *cluster) workload(random *rand.Rand, s size) (messages []message) {
 	events, stories := s.events, storyBanks(s.banks)
 	odd := []nature{invalid, junk, garbled, banned, cursed, bitter}
-	// A short run has enough of each oddity, and a long one is not all retries.
-	rarity := min(max(events/30, 20), 500)
+	// A run has some of each oddity, and no more: each has its whole batch retried one by one.
+	rarity := max(events/30, 20)
 	for left, greed := events, min(events/2, 900); left > 0; {
 		natures := make([]nature, min(left, 1+random.IntN(s.perMessage)))
 		bank, story := bankName(random.IntN(s.banks)), false

@@ -23,7 +23,7 @@ type size struct{ events, banks, faults, perMessage int }
 
 var (
 	shortRun = size{events: 1700, banks: 12, faults: len(faults), perMessage: 20}
-	longRun  = size{events: 50_000, banks: 250, faults: 100, perMessage: 80}
+	longRun  = size{events: 50_000, banks: 500, faults: 100, perMessage: 120}
 
 	long   = flag.Bool("long", false, "make long runs, with no race detector")
 	runs   = flag.Int("runs", 2, "how many runs, with one seed after another; those with an odd seed have a batch wait")
@@ -149,6 +149,9 @@ func (r *run) storm(random *rand.Rand) {
 		s := &strike{r, rand.New(rand.NewPCG(random.Uint64(), 0))}
 		lanes[f.lane] = append(lanes[f.lane], func() {
 			r.sleep(time.Until(began.Add(time.Duration(i+1) * faultEvery)))
+			if *long {
+				r.keepPace(i)
+			}
 			from := time.Now()
 			f.inject(s)
 			r.over.Add(1)
@@ -172,6 +175,20 @@ func (r *run) storm(random *rand.Rand) {
 	all.Wait()
 	r.aside.Wait()
 	r.sleep(0) // ends the test if any of them failed
+}
+
+// keepPace holds a fault back until the fleet has done most of the work that was due before it,
+// or has stalled. Otherwise the faults would be over while most events were only stored.
+func (r *run) keepPace(fault int) {
+	const behind, share = 8, 0.85 // some work is forgotten, or held by a budget
+	due := int64(share * float64(r.size.events*(fault-behind)) / float64(r.size.faults))
+	for done, moved := int64(0), time.Now(); time.Since(moved) < 3*r.lease; r.sleep(100 * time.Millisecond) {
+		if now := r.provider.consolidated.Load(); now >= due {
+			return
+		} else if now > done {
+			done, moved = now, time.Now()
+		}
+	}
 }
 
 // publisher spreads messages over the faults. It keeps some back when those run
