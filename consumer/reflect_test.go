@@ -5,6 +5,9 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/internal/sim"
@@ -79,6 +82,22 @@ func TestTheFallbackAnswersQuestionsWhileTheModelIsDown(t *testing.T) {
 		return strings.Contains(answer.Text, "cello")
 	})
 	r.same("the calls to each", []int{len(r.calls(memory.Reflect, "")), spare.Stats().Calls}, []int{1, 1})
+}
+
+func TestQuestionsWaitTheirTurnUnderALimitOnCallsInFlight(t *testing.T) {
+	r := newRig(t)
+	r.config.Limits.MaxInFlight = 1
+	w := r.startKnowing()
+	r.sim.Set(sim.Config{Latency: 100 * time.Millisecond})
+	var askers errgroup.Group
+	for range 3 {
+		askers.Go(func() error {
+			_, err := w.Reflect(t.Context(), "ana", memory.Question{Text: "Who plays the cello?"})
+			return err
+		})
+	}
+	r.check(askers.Wait())
+	r.same("the most calls at once", r.sim.Stats().Peak, 1)
 }
 
 // An uncitingModel knows only the first release's prompts, and has room for one observation.
