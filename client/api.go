@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"strings"
 
+	"go.opentelemetry.io/otel/propagation"
+
 	"github.com/retaind/retaind/memory"
 )
 
@@ -82,6 +84,7 @@ func (c *Client) exchange(ctx context.Context, method, path, contentType string,
 		return err
 	}
 	req.Header.Set("Content-Type", contentType)
+	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(req.Header))
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}

@@ -54,7 +54,7 @@ func WithHTTPClient(client *http.Client) Option {
 }
 
 // New returns a client that publishes on js, whose connection stays the
-// caller's to close. A client that only recalls may have a nil js.
+// caller's to close. With a nil js, it does everything over HTTP.
 func New(js jetstream.JetStream, options ...Option) (*Client, error) {
 	c := &Client{js: js, url: "http://127.0.0.1:8377", http: http.DefaultClient}
 	for _, option := range options {

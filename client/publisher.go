@@ -32,7 +32,7 @@ func messageID(bank, id string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-var errNoJetStream = errors.New("this client has no JetStream to publish on")
+var errNoJetStream = errors.New("a Publisher needs a client with JetStream; Retain also works over HTTP")
 
 // A Publisher sends message bodies that are already encoded, to any number of
 // banks, without waiting for each acknowledgement. It is for bulk loads; other

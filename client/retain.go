@@ -57,15 +57,13 @@ func (e *EventError) Error() string {
 }
 
 // Retain publishes events to bank, and returns once the broker has them all. It
-// passes on the trace in ctx.
+// passes on the trace in ctx. A client with no JetStream sends them to a worker, one
+// by one, and tries again for a few seconds if it can't.
 //
 // If an event is invalid, none is published and the error is an [*EventError].
 // After any other error some may have been published. Sending them all again
 // under the receipt's IDs is safe.
 func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Receipt, error) {
-	if c.js == nil {
-		return Receipt{}, errNoJetStream
-	}
 	if err := c.checkBank(bank); err != nil {
 		return Receipt{}, err
 	}
@@ -76,15 +74,18 @@ func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Rece
 		if err != nil {
 			return Receipt{}, err
 		}
-		// The broker's limit is unknown, and zero, until the first connection.
-		if limit := c.js.Conn().MaxPayload(); limit > 0 && int64(len(m.body))+headerBytes > limit {
+		if limit := c.maxPayload(); limit > 0 && int64(len(m.body))+headerBytes > limit {
 			return Receipt{}, &EventError{m.id, "over_limit", fmt.Sprintf("the event with its headers is over the broker's max_payload of %d bytes", limit)}
 		}
 		messages[i], receipt.IDs = m, append(receipt.IDs, m.id)
 		receipt.bodies[sha256.Sum256(m.body)] = true
 	}
-	publisher := c.NewPublisher()
 	var err error
+	if c.js == nil {
+		receipt.sequence, err = c.post(ctx, bank, messages)
+		return receipt, err
+	}
+	publisher := c.NewPublisher()
 	for _, m := range messages {
 		if m.replaces {
 			err = publisher.SendReplace(ctx, bank, m.body)
@@ -97,6 +98,14 @@ func (c *Client) Retain(ctx context.Context, bank string, events ...Event) (Rece
 	}
 	receipt.sequence, err = publisher.Flush(ctx)
 	return receipt, err
+}
+
+// maxPayload is zero if the broker's limit is unknown, as it is until the first connection.
+func (c *Client) maxPayload() int64 {
+	if c.js == nil {
+		return 0
+	}
+	return c.js.Conn().MaxPayload()
 }
 
 // headerBytes is room for a message's id and trace.

@@ -12,6 +12,19 @@ import (
 	"github.com/retaind/retaind/memory"
 )
 
+// Forget deletes all that a bank holds. It needs admin access.
+func (c *Client) Forget(ctx context.Context, bank string) (memory.Deleted, error) {
+	return change[memory.Deleted](ctx, c, http.MethodDelete, bank, "", struct{}{})
+}
+
+// ForgetDocument deletes a document's events, and all that was learned from them.
+func (c *Client) ForgetDocument(ctx context.Context, bank, id string) (memory.Deleted, error) {
+	if id == "" {
+		return memory.Deleted{}, errors.New("the document has no id")
+	}
+	return change[memory.Deleted](ctx, c, http.MethodDelete, bank, "/documents/"+pathSegment(id), struct{}{})
+}
+
 // DeleteEvent deletes an event and all that was learned from it. It stays deleted when a
 // history that holds it is sent again. An id that the bank lacks is an [APIError] with status 404.
 func (c *Client) DeleteEvent(ctx context.Context, bank, id string) (memory.Deleted, error) {

@@ -123,15 +123,13 @@ func (c *Client) poll(ctx context.Context, path string, answer any, done func() 
 		if err == nil && done() {
 			return nil
 		}
-		if refusal, ok := errors.AsType[*APIError](err); ok && refusal.Status < 500 && refusal.Status != http.StatusTooManyRequests {
+		if !mayPass(err) {
 			return err
 		}
 		if ctx.Err() == nil {
 			outage = err
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
+		if !sleep(ctx, delay) {
 			if outage != nil {
 				return fmt.Errorf("%w; the last request failed: %w", ctx.Err(), outage)
 			}
