@@ -34,7 +34,7 @@ linters:
     #   cmd
     #   internal/cli
     #   server
-    #   internal/{api,auth,browse,dashboard,settings,telemetry,view}, and internal/{env,version}
+    #   internal/{api,auth,browse,dashboard,mcp,settings,telemetry,view}, and internal/{env,version}
     #   consumer
     #   persistence, and below it persistence/internal/*
     #   model/*, client
@@ -84,6 +84,7 @@ linters:
             - "${base-path}/internal/auth/**"
             - "${base-path}/internal/browse/**"
             - "${base-path}/internal/dashboard/**"
+            - "${base-path}/internal/mcp/**"
             - "${base-path}/internal/telemetry/**"
             - "${base-path}/internal/settings/**"
             - "${base-path}/internal/view/**"
@@ -95,6 +96,7 @@ linters:
             - github.com/retaind/retaind/internal/auth
             - github.com/retaind/retaind/internal/browse
             - github.com/retaind/retaind/internal/dashboard
+            - github.com/retaind/retaind/internal/mcp
             - github.com/retaind/retaind/internal/settings
             - github.com/retaind/retaind/internal/env
             - github.com/retaind/retaind/internal/telemetry

@@ -126,7 +126,7 @@ func (j *journal) prepare(ctx context.Context) error {
 	switch _, err := stream.GetMsg(step, 1); {
 	case err == nil, errors.Is(err, jetstream.ErrMsgNotFound):
 		return nil
-	case errors.Is(b.js.Conn().LastError(), nats.ErrPermissionViolation):
+	case isRefusedPublish(b.js.Conn().LastError()):
 		return refuse("NATS does not let this worker publish to $JS.API.STREAM.MSG.GET.%s: %w", have.Name, b.js.Conn().LastError())
 	default:
 		return err

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/retaind/retaind/memory"
@@ -138,7 +137,7 @@ func (b *broker) nextOutcome(ctx context.Context, held heldOutcomes, seq uint64,
 	switch denied := b.js.Conn().LastError(); {
 	case errors.Is(err, jetstream.ErrMsgNotFound):
 		return &jetstream.RawStreamMsg{Sequence: held.last - held.origin + 1}, nil
-	case err != nil && errors.Is(denied, nats.ErrPermissionViolation):
+	case err != nil && isRefusedPublish(denied):
 		return nil, fmt.Errorf("read an outcome: %w", errors.Join(err, denied))
 	case err != nil:
 		return nil, fmt.Errorf("read an outcome: %w", err)

@@ -14,6 +14,7 @@ servers:
 operations:
   receiveEvents: { action: receive, channel: { $ref: "#/channels/retain" } }
   receiveRequests: { action: receive, channel: { $ref: "#/channels/consolidate" } }
+  answerQuestions: { action: receive, channel: { $ref: "#/channels/questions" } }
   sendOutcomes: { action: send, channel: { $ref: "#/channels/outcomes" } }
 
 channels:
@@ -35,6 +36,17 @@ channels:
         summary: Plain text is its own content.
         contentType: text/plain
         payload: { type: string }
+
+  questions:
+    address: retaind.api.{route}.{bank}
+    description: Request and reply, on no stream. nats-requests.md has the rules.
+    parameters:
+      route: { enum: [recall, context] }
+      bank: { $ref: "#/components/parameters/bank" }
+    messages:
+      question:
+        summary: The body of the HTTP route of that name. The reply is that route's answer.
+        payload: { type: object }
 
   consolidate:
     address: retaind.work.consolidate.{bank}

@@ -32,6 +32,9 @@ func (n Namespace) Work() string { return n.prefix(".") + "retaind.work." }
 // Outcome is the subject of outcomes, up to the type.
 func (n Namespace) Outcome() string { return n.prefix(".") + "retaind.outcome." }
 
+// API is the subject of questions that workers reply to, up to the route.
+func (n Namespace) API() string { return n.prefix(".") + "retaind.api." }
+
 // Stored is the subject of the changes that Postgres has accepted. Only workers read them.
 func (n Namespace) Stored() string { return n.prefix(".") + "retaind.stored." }
 

@@ -44,6 +44,8 @@ type Config struct {
 	DatabaseURL     string `envconfig:"DATABASE_URL"`
 	DatabaseURLFile string `envconfig:"DATABASE_URL_FILE"`
 	Migrate         bool   `envconfig:"RETAIND_MIGRATE"` // if false, the schema is only checked
+	// NATSAPI has the worker answer recall and context on NATS, where permissions guard them in place of keys.
+	NATSAPI bool `envconfig:"RETAIND_NATS_API"`
 	// LinkCheck is how long a connection to a server or a model may be quiet before it is checked.
 	LinkCheck time.Duration `envconfig:"RETAIND_LINK_CHECK"`
 
@@ -140,6 +142,7 @@ func DefaultConfig() Config {
 	retries := policy.Default()
 	return Config{
 		Migrate:        true,
+		NATSAPI:        true,
 		LinkCheck:      defaultLinkCheck,
 		CreateStreams:  true,
 		StreamReplicas: 1,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -105,7 +106,7 @@ func (c Config) connectOrRetry(log zerolog.Logger) (jetstream.JetStream, error) 
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn().Err(err).Msg("can't connect to NATS; retrying") }),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn().Err(err).Msg("lost the connection to NATS; retrying") }),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info().Msg("connected to NATS") }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error().Err(err).Msg("NATS reports an error") }),
+		nats.ErrorHandler(logErrors(log, c.NATS.Namespace)),
 	}
 	js, err := s.Connect(opts...)
 	switch {
@@ -115,6 +116,23 @@ func (c Config) connectOrRetry(log zerolog.Logger) (jetstream.JetStream, error) 
 		return nil, fmt.Errorf("%w; check the credentials in NATS_URL, NATS_CREDS, NATS_NKEY, NATS_TOKEN, or NATS_USER and NATS_PASSWORD", err)
 	default:
 		return s.Connect(append(opts, nats.RetryOnFailedConnect(true))...)
+	}
+}
+
+// logErrors counts it as no error if the worker may not subscribe to requests, since that
+// permission is optional.
+func logErrors(log zerolog.Logger, namespace memory.Namespace) nats.ErrHandler {
+	mention := sync.OnceFunc(func() {
+		log.Info().Msgf("NATS does not let this worker subscribe to %s>, so it answers recall and context only over HTTP", namespace.API())
+	})
+	return func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		switch text := err.Error(); {
+		case strings.Contains(text, `Subscription to "`+namespace.API()):
+			mention()
+		case strings.Contains(text, `Subscription to "$SRV.`): // These only let tools list the service.
+		default:
+			log.Error().Err(err).Msg("NATS reports an error")
+		}
 	}
 }
 

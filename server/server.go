@@ -33,6 +33,10 @@ type Server struct {
 	client    *client.Client
 	listener  net.Listener // nil if there is no HTTPAddr
 
+	// serveNATS is nil if requests on NATS are turned off.
+	serveNATS func() (stop func(), _ error)
+	ready     chan struct{}
+
 	ran       atomic.Bool
 	opened    closers
 	closeOnce sync.Once
@@ -48,7 +52,7 @@ func New(ctx context.Context, c Config) (_ *Server, err error) {
 		return nil, errors.New("RETAIND_LLM_MODEL must name a model, or be builtin for the rule-based one")
 	}
 	c.Log = new(c.Logger())
-	s := &Server{log: *c.Log, modelName: c.LLMModel}
+	s := &Server{log: *c.Log, modelName: c.LLMModel, ready: make(chan struct{})}
 	if c.Model != nil {
 		s.modelName = fmt.Sprintf("%T", c.Model)
 	}
@@ -94,6 +98,11 @@ func New(ctx context.Context, c Config) (_ *Server, err error) {
 			Token: token, Keys: s.keys, Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), Log: s.log,
 		})
 	})
+	if c.NATSAPI {
+		s.serveNATS = func() (func(), error) {
+			return api.ServeNATS(api.Config{Store: config.Store, Worker: s.worker, JetStream: config.JetStream, Namespace: c.NATS.Namespace, Log: s.log})
+		}
+	}
 	if s.client, err = c.newClient(config.JetStream, s.handler, token); err != nil {
 		return nil, err
 	}
@@ -125,19 +134,36 @@ func (s *Server) Run(ctx context.Context) error {
 		defer stopServing()
 		return s.worker.Run(ctx)
 	})
-	select {
-	case <-s.Ready():
-		s.log.Info().Str("version", version.String()).Str("url", s.URL()).Str("model", s.modelName).Msg("ready")
-	case <-ctx.Done():
-	}
+	group.Go(func() error { return s.whileReady(ctx) })
 	return group.Wait()
+}
+
+// whileReady takes requests from NATS only between the worker's start and its drain, so
+// that they go to the other workers before and after.
+func (s *Server) whileReady(ctx context.Context) error {
+	select {
+	case <-s.worker.Started():
+	case <-ctx.Done():
+		return nil
+	}
+	if s.serveNATS != nil {
+		stop, err := s.serveNATS()
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	close(s.ready)
+	s.log.Info().Str("version", version.String()).Str("url", s.URL()).Str("model", s.modelName).Msg("ready")
+	<-ctx.Done()
+	return nil
 }
 
 // Ready is closed once Run has reached both servers and the schema and streams
 // exist. It stays open if Run returns before that, so wait for both.
-func (s *Server) Ready() <-chan struct{} { return s.worker.Started() }
+func (s *Server) Ready() <-chan struct{} { return s.ready }
 
-// Handler serves the API under /v1, the dashboard at /, and /metrics, /livez and
+// Handler serves the API under /v1, MCP under /mcp, the dashboard at /, and /metrics, /livez and
 // /readyz. The dashboard's links assume that it is mounted at the root. With no
 // [Config.APIToken] it refuses requests from other machines.
 func (s *Server) Handler() http.Handler { return s.handler }

@@ -152,7 +152,11 @@ func New(c Config) http.Handler {
 	s := &server{c, browse.New(c.Store)}
 
 	guarded := http.NewServeMux()
-	guarded.Handle("/v1/", s.identify(s.router()))
+	router := s.router()
+	guarded.Handle("/v1/", s.identify(router))
+	tools := s.identify(s.serveMCP(router))
+	guarded.Handle("/mcp", tools)
+	guarded.Handle("/mcp/", tools)
 	guarded.HandleFunc("GET /openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/yaml")
 		_, _ = w.Write(openAPI)

@@ -33,7 +33,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(newDemoCommand(), newDevCommand(), newServeCommand(), newSimCommand(), newRetainCommand())
-	root.AddCommand(newMigrateCommand(), newVersionCommand(), newHealthCommand())
+	root.AddCommand(newMigrateCommand(), newVersionCommand(), newHealthCommand(), newMCPCommand())
 	root.AddCommand(newOperatorCommands()...)
 	return root
 }
