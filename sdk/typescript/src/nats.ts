@@ -1,0 +1,31 @@
+import { createHash } from "node:crypto";
+
+import { escape } from "./encoding.js";
+import { RetaindError } from "./errors.js";
+
+/** The part of @nats-io/jetstream's client that retaind uses. */
+export interface JetStream {
+  publish(subject: string, body: string, options: { msgID?: string; timeout: number }): Promise<{ seq: number; duplicate: boolean }>;
+}
+
+/** Gives the message's place in the stream, once the broker has it. */
+export type Publish = (bank: string, id: string, body: string, timeoutMs: number) => Promise<number>;
+
+export function publisher(jetstream: JetStream, subjectPrefix: string, tenant: string): Publish {
+  // The dot after a tenant stays bare, so that the permission retain.acme.> covers it.
+  const prefix = subjectPrefix.replace(/\.?$/, ".") + (tenant && escape(tenant) + ".");
+  return async (bank, id, body, timeout) => {
+    const subject = prefix + escape(bank);
+    // The broker compares these ids across all banks, so the bank is part of one.
+    const msgID = createHash("sha256").update(`${tenant && tenant + "."}${bank}\0${id}`).digest("hex");
+    try {
+      const ack = await jetstream.publish(subject, body, { msgID, timeout });
+      // Only a worker can tell a repeat from a conflict, or from an event since forgotten.
+      return (ack.duplicate ? await jetstream.publish(subject, body, { timeout }) : ack).seq;
+    } catch (error) {
+      const reason = String(error);
+      const code = /max_payload|size exceeds/.test(reason) ? "too_large" : "unavailable";
+      throw new RetaindError(code, `NATS did not confirm the message on ${subject}: ${reason}`);
+    }
+  };
+}
