@@ -43,8 +43,8 @@ def test_a_streamed_reply_is_retained_when_it_ends(memory: Client, tenant: str, 
         return chunks()
 
     async def main() -> list[object]:
-        async with AsyncClient(tenant=tenant) as memory:
-            stream = await memory.with_memory("async", create, timeout=60)(messages=[user("Hi.")], stream=True)
+        async with AsyncClient(tenant=tenant) as client:
+            stream = await client.with_memory("async", create, timeout=60)(messages=[user("Hi.")], stream=True)
             return [chunk async for chunk in stream]
 
     assert asyncio.run(main()) == CHUNKS
@@ -74,7 +74,10 @@ def test_a_chat_outlasts_an_outage_and_then_sends_all_but_what_was_forgotten(ten
 
 
 def test_a_chat_goes_on_if_retaind_never_answers(caplog: pytest.LogCaptureFixture) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as silent, Client(f"http://127.0.0.1:{silent.getsockname()[1]}") as memory:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        Client(f"http://127.0.0.1:{silent.getsockname()[1]}") as memory,
+    ):
         reply = memory.with_memory("ana", model, timeout=0.05)(messages=[user("A secret.")])
     assert reply["prompt"] == [user("A secret.")]
     assert "without memory" in caplog.text and "secret" not in caplog.text

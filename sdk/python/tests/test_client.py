@@ -32,11 +32,12 @@ def test_what_is_retained_is_recalled_explained_and_forgotten(memory: Client, te
     with pytest.raises(RetaindError, match="^not_found"):
         memory.forget_observation(bank, 2**40)
     memory.forget_bank(bank)
-    for outcome in memory.follow():
+    for outcome in memory.follow(after=0):
         assert outcome["bank_id"] == f"{tenant}.{bank}"
         if outcome["type"] == "bank.deleted":
             break
-    assert len(memory.outcomes(bank, limit=1)["items"]) == 1
+    assert len(memory.outcomes(bank, after=0, limit=1)["items"]) == 1
+    assert memory.outcomes(bank)["items"] == []
 
 
 def test_both_clients_have_the_same_calls() -> None:
@@ -147,6 +148,6 @@ def test_the_shared_vectors_match_on_nats_and_name_the_same_banks_over_http(tena
                 await memory.wait(await memory.retain("ana", "Uno.", id="1"))
             with pytest.raises(RetaindError, match="^too_large"):
                 await memory.retain("ana", "x" * connection.max_payload)
-            assert (await anext(memory.follow("ana")))["bank_id"] == f"{tenant}.ana"
+            assert (await anext(memory.follow("ana", after=0)))["bank_id"] == f"{tenant}.ana"
 
     asyncio.run(main())

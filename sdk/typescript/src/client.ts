@@ -118,17 +118,19 @@ export class Client {
   }
 
   /** Gives the outcomes after a position. */
-  async outcomes({ bank, after = 0, limit = 100, wait = 0, signal }: api.OutcomeQuery = {}): Promise<api.OutcomePage> {
-    const query = new URLSearchParams({ after: String(after), limit: String(limit), wait: String(wait) });
+  async outcomes({ bank, after, limit = 100, wait = 0, signal }: api.OutcomeQuery = {}): Promise<api.OutcomePage> {
+    const query = new URLSearchParams({ limit: String(limit), wait: String(wait) });
+    if (after !== undefined) query.set("after", String(after));
     if (bank === undefined && this.#tenant) query.set("tenant", this.#tenant);
     const path = `${bank === undefined ? "/v1/outcomes" : this.#path(bank, "outcomes")}?${query.toString()}`;
     return retry(() => this.#transport.send("GET", path, undefined, this.#timeoutMs + wait * 1000, signal), this.#retries, signal);
   }
 
   /** Yields outcomes as they come, through any outage, until the signal aborts it. */
-  async *follow({ bank, after = 0, signal }: Pick<api.OutcomeQuery, "bank" | "after" | "signal"> = {}): AsyncGenerator<api.Outcome> {
+  async *follow({ bank, after, signal }: Pick<api.OutcomeQuery, "bank" | "after" | "signal"> = {}): AsyncGenerator<api.Outcome> {
     for (;;) {
-      const page = await retry(() => this.outcomes({ bank, after, wait: followSeconds, signal }), Infinity, signal);
+      const wait = after === undefined ? 0 : followSeconds; // Get a position first, so that a retry skips nothing.
+      const page = await retry(() => this.outcomes({ bank, after, wait, signal }), Infinity, signal);
       yield* page.items;
       after = page.next;
     }

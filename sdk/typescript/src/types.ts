@@ -87,6 +87,7 @@ export interface Outcome {
 export interface OutcomeQuery {
   /** Without it, the outcomes of all banks. */
   bank?: string;
+  /** The next of an earlier page. Without it, start from now, and with 0 from the oldest outcome that is kept. */
   after?: number;
   limit?: number;
   /** How many seconds to wait for the first outcome. */

@@ -25,11 +25,11 @@ await describe("the client", { concurrency: true, timeout: 240_000 }, () => {
     assert.equal((await memory.forgetEvent(bank, "a/1")).events, 1);
     await assert.rejects(memory.forgetObservation(bank, 2 ** 40), { status: 404, code: "not_found" });
     await memory.forgetBank(bank);
-    for await (const outcome of memory.follow()) {
+    for await (const outcome of memory.follow({ after: 0 })) {
       assert.equal(outcome.bank_id, `${tenant}.${bank}`);
       if (outcome.type === "bank.deleted") break;
     }
-    assert.equal((await memory.outcomes({ bank, limit: 1 })).items.length, 1);
+    assert.equal((await memory.outcomes({ bank, after: 0, limit: 1 })).items.length, 1);
     await assert.rejects(memory.follow({ bank: "quiet", signal: AbortSignal.timeout(50) }).next(), { name: "TimeoutError" });
   });
 

@@ -108,10 +108,15 @@ class Calls:
         return await self._forget(bank, "observations", str(observation_id))
 
     async def outcomes(
-        self, bank: str | None = None, *, after: int = 0, limit: int = 100, wait: int = 0
+        self, bank: str | None = None, *, after: int | None = None, limit: int = 100, wait: int = 0
     ) -> OutcomePage:
-        """Give the outcomes after a position, waiting up to wait seconds for one. With no bank, give those of all."""
-        query: dict[str, object] = {"after": after, "limit": limit, "wait": wait}
+        """Give the outcomes after a position, waiting up to wait seconds for one.
+
+        With no position, start from now, and with 0 from the oldest that is kept. With no bank, cover all.
+        """
+        query: dict[str, object] = {"limit": limit, "wait": wait}
+        if after is not None:
+            query["after"] = after
         if bank is None and self._tenant:
             query["tenant"] = self._tenant
         path = "/v1/outcomes" if bank is None else self._path(bank, "outcomes")
@@ -125,8 +130,9 @@ class Calls:
         """End a key, on every worker within five seconds."""
         await self._once("DELETE", "/v1/keys/" + escape(key_id))
 
-    async def _next_outcomes(self, bank: str | None, after: int) -> OutcomePage:
-        return await self._transport.retry(lambda: self.outcomes(bank, after=after, wait=_FOLLOW_SECONDS), math.inf)
+    async def _next_outcomes(self, bank: str | None, after: int | None) -> OutcomePage:
+        wait = 0 if after is None else _FOLLOW_SECONDS  # Get a position first, so that a retry skips nothing.
+        return await self._transport.retry(lambda: self.outcomes(bank, after=after, wait=wait), math.inf)
 
     async def _forget(self, bank: str, *route: str) -> Forgotten:
         return cast(Forgotten, await self._once("DELETE", self._path(bank, *route)))
@@ -175,7 +181,7 @@ def message_of(content: str | Sequence[Event], fields: Fields) -> dict[str, Any]
     message_id = fields.get("id") or uuid.uuid4().hex
     if isinstance(content, str):
         return {**fields, "id": message_id, "content": content}
-    if not isinstance(content, Sequence) or not content or not all(isinstance(event, Mapping) for event in content):
+    if not content or not all(isinstance(event, Mapping) for event in content):
         raise ValueError("the content must be a string, or a list of one or more events")
     items = [{**event, "id": event.get("id") or f"{message_id}#{i}"} for i, event in enumerate(content)]
     return {**fields, "id": message_id, "items": items}

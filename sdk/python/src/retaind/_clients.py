@@ -65,8 +65,8 @@ class Client:
     create_key = _blocking(Calls.create_key)
     revoke_key = _blocking(Calls.revoke_key)
 
-    def follow(self, bank: str | None = None, *, after: int = 0) -> Iterator[Outcome]:
-        """Yield outcomes as they come, for ever and through any outage."""
+    def follow(self, bank: str | None = None, *, after: int | None = None) -> Iterator[Outcome]:
+        """Yield outcomes as they come, for ever and through any outage. The arguments are those of outcomes."""
         while True:
             page = finish(self._calls._next_outcomes(bank, after))
             yield from page["items"]
@@ -125,8 +125,8 @@ class AsyncClient(Calls):
 
             self._publish = Publisher(nats, subject_prefix, self._tenant)
 
-    async def follow(self, bank: str | None = None, *, after: int = 0) -> AsyncIterator[Outcome]:
-        """Yield outcomes as they come, for ever and through any outage."""
+    async def follow(self, bank: str | None = None, *, after: int | None = None) -> AsyncIterator[Outcome]:
+        """Yield outcomes as they come, for ever and through any outage. The arguments are those of outcomes."""
         while True:
             page = await self._next_outcomes(bank, after)
             for outcome in page["items"]:
