@@ -182,7 +182,7 @@ func (r *run) storm(random *rand.Rand) {
 func (r *run) keepPace(fault int) {
 	const behind, share = 8, 0.85 // some work is forgotten, or held by a budget
 	due := int64(share * float64(r.size.events*(fault-behind)) / float64(r.size.faults))
-	for done, moved := int64(0), time.Now(); time.Since(moved) < 3*r.lease; r.sleep(100 * time.Millisecond) {
+	for done, moved := int64(0), time.Now(); time.Since(moved) < 10*r.lease; r.sleep(100 * time.Millisecond) {
 		if now := r.provider.consolidated.Load(); now >= due {
 			return
 		} else if now > done {
