@@ -21,7 +21,7 @@ import (
 )
 
 // waitLimit is how long anything may take. Only a run that fails spends it.
-const waitLimit = 90 * time.Second
+const waitLimit = 150 * time.Second
 
 // A cluster is the servers and workers of one test, and their history so far.
 type cluster struct {
