@@ -101,14 +101,14 @@ func (w *Worker) admit(t *turn, calls []*persistence.Call) (int, policy.Admissio
 	}
 }
 
-func (w *Worker) callModel(ctx context.Context, model memory.Model, prompt memory.Prompt) (answer memory.Answer, _ policy.Failure) {
-	ctx, span := w.tracer.Start(ctx, "model "+string(prompt.Purpose()))
+func (w *Worker) callModel(ctx context.Context, p *provider, prompt memory.Prompt) (answer memory.Answer, _ policy.Failure) {
+	ctx, span := w.traceModel(ctx, p, string(prompt.Purpose()))
 	defer span.End()
 	began := time.Now()
 	bounded, cancel := context.WithTimeout(ctx, w.config.ModelTimeout)
 	defer cancel()
 	err := w.guard(func() (err error) {
-		answer, err = model.Ask(bounded, prompt)
+		answer, err = p.model.Ask(bounded, prompt)
 		return err
 	})
 	used, failure := answer.Usage.Clamp(), classify(ctx, err)

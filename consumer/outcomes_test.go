@@ -98,6 +98,8 @@ func TestOutcomesOfEveryTypeAreAsDocumentedAndHoldNoRememberedText(t *testing.T)
 	r.sim.Set(sim.Config{Poisons: []sim.Poison{{Marker: "Zagora", Fault: sim.Refused, Purpose: memory.Consolidate, Anywhere: true}}})
 	r.learn(bank, saying("I like tea."))
 	r.useEveryDataRight(w, bank)
+	r.learn(bank, replacing("d", chat("I own a wombat.")), replacing("d", chat("I own a bike.")))
+	r.restartWithPendingWork(w, bank)
 
 	for kind, want := range map[string]string{
 		"retain.completed":        `"event_ids":["good"]`,

@@ -120,7 +120,7 @@ func (w *Worker) guard(call func() error) (err error) {
 // call makes a call that has been admitted, and records how it went.
 func (w *Worker) call(ctx context.Context, p *provider, call *persistence.Call) {
 	if p.model != nil {
-		call.Answer, call.Failure = w.callModel(ctx, p.model, call.Prompt)
+		call.Answer, call.Failure = w.callModel(ctx, p, call.Prompt)
 		return
 	}
 	texts := probeTexts

@@ -90,6 +90,9 @@ func (j *journal) Recover(ctx context.Context) error {
 	if err == nil {
 		j.current.Store(true)
 	}
+	if !was.Recovered {
+		j.w.committed.send()
+	}
 	return err
 }
 

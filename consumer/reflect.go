@@ -85,7 +85,7 @@ func (w *Worker) askOnce(ctx context.Context, bank string, prompt memory.Prompt)
 	for retry := (&retry{10 * time.Millisecond, 100 * time.Millisecond}); ; {
 		var result policy.Failure
 		spent, err := p.account.Load().Spend(ctx, bank, policy.Kind(memory.Reflect), most, w.config.ModelTimeout, func() (memory.Usage, policy.Failure) {
-			answer, result = w.callModel(ctx, p.model, prompt)
+			answer, result = w.callModel(ctx, p, prompt)
 			return answer.Usage, result
 		})
 		w.request(ctx, spent.Requests)

@@ -6,10 +6,13 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel/attribute"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
+	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/internal/testenv"
+	"github.com/retaind/retaind/memory"
 )
 
 // recordSpans returns a function that waits for the first span of a name to end.
@@ -43,6 +46,33 @@ func TestThePublishersTraceGoesOnThroughEveryStage(t *testing.T) {
 	for _, name := range []string{"intake", "extract", "model extract", "consolidate", "model consolidate"} {
 		if got := span(name).SpanContext().TraceID().String(); got != traceID {
 			t.Errorf("%s is in the trace %s", name, got)
+		}
+	}
+}
+
+func TestSpansFollowTheConventionsForMessagingAndModels(t *testing.T) {
+	r := newRig(t)
+	span := r.recordSpans()
+	r.sim.Set(sim.Config{Poisons: []sim.Poison{{Marker: "Porto", Purpose: memory.Consolidate}}})
+	r.start()
+	r.retainTraced("I live in Porto.", "traceparent", "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01")
+	for name, want := range map[string]map[attribute.Key]string{
+		"intake": {
+			"messaging.system": "nats", "messaging.operation.name": "process", "messaging.destination.name": "retain.ana",
+			"messaging.consumer.group.name": "retaind_intake", "messaging.message.body.size": "16",
+		},
+		"model extract": {
+			"gen_ai.operation.name": "chat", "gen_ai.provider.name": "openai", "server.address": "127.0.0.1", "error.type": "",
+			"gen_ai.request.model": memory.IdentityOf(r.config.Model).Model,
+		},
+		"model consolidate": {"error.type": "bad_output"},
+	} {
+		got := map[attribute.Key]string{}
+		for _, a := range span(name).Attributes() {
+			got[a.Key] = fmt.Sprint(a.Value.AsInterface())
+		}
+		for key, value := range want {
+			r.same(name+"'s "+string(key), got[key], value)
 		}
 	}
 }

@@ -27,6 +27,8 @@ func embeddingSize(texts []string) (most memory.Usage) {
 
 // callEmbedder embeds texts. An embedder that reports no usage is charged the estimate.
 func (w *Worker) callEmbedder(ctx context.Context, texts []string, timeout time.Duration) (vectors [][]float32, used memory.Usage, _ policy.Failure) {
+	ctx, span := w.traceModel(ctx, w.embedder, string(policy.Embed))
+	defer span.End()
 	began := time.Now()
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -48,6 +50,7 @@ func (w *Worker) callEmbedder(ctx context.Context, texts []string, timeout time.
 	}
 	failure := classify(ctx, err)
 	w.metrics.call(string(policy.Embed), failure.Class, used.Clamp(), time.Since(began))
+	traceCall(span, used.Clamp(), failure)
 	return vectors, used.Clamp(), failure
 }
 

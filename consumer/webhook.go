@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,12 +12,15 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/rs/zerolog"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
+	"github.com/retaind/retaind/policy"
 )
 
 // A Webhook receives every outcome, signed as Standard Webhooks specifies.
@@ -29,12 +33,17 @@ type Webhook struct {
 const (
 	webhooksAtOnce = 8
 	webhookTimeout = 10 * time.Second
+	// leastSecretBytes is what Standard Webhooks asks for. A shorter secret still signs.
+	leastSecretBytes = 24
 )
 
 type sender struct {
 	url    string
 	secret func() string
 	client *http.Client
+	log    zerolog.Logger
+	// checked is the last secret whose length was checked.
+	checked atomic.Value
 }
 
 func webhookKind(w *Worker) (*kind, error) {
@@ -45,6 +54,8 @@ func webhookKind(w *Worker) (*kind, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.log = w.log
+	s.checkLength(s.secret())
 	return &kind{slots: newSlots(w.config.Slots), tasks: exactly(webhooksAtOnce), round: s.round}, nil
 }
 
@@ -62,7 +73,7 @@ func newSender(hook Webhook, secret func() string, check time.Duration) (*sender
 		pinging.HTTP2 = &http.HTTP2Config{SendPingTimeout: check, PingTimeout: check}
 		transport = pinging
 	}
-	return &sender{hook.URL, secret, &http.Client{
+	return &sender{url: hook.URL, secret: secret, client: &http.Client{
 		Transport:     transport,
 		Timeout:       webhookTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -77,7 +88,16 @@ func newSigner(secret string) (*standardwebhooks.Webhook, error) {
 	return signer, nil
 }
 
+// checkLength warns of a short secret, once for each that the worker is given.
+func (s *sender) checkLength(secret string) {
+	key, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_")) // newSigner reports the error
+	if s.checked.Swap(secret) != secret && len(key) < leastSecretBytes {
+		s.log.Warn().Msgf("RETAIND_WEBHOOK_SECRET has fewer than %d bytes, so it may be guessed; use the output of `openssl rand -base64 32`", leastSecretBytes)
+	}
+}
+
 func (s *sender) round(t *turn) error {
+	s.checkLength(s.secret())
 	var sending sync.WaitGroup
 	for i, task := range t.Tasks {
 		call := &persistence.Call{Tasks: t.Tasks[i : i+1]}
@@ -122,8 +142,21 @@ func (s *sender) send(ctx context.Context, body string) error {
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // so that the connection is used again
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("the webhook answered HTTP %d", response.StatusCode)
+	switch detail := fmt.Sprintf("the webhook answered HTTP %d", response.StatusCode); {
+	case response.StatusCode/100 == 2:
+		return nil
+	case response.StatusCode == http.StatusGone: // It wants no more, so there is no retry.
+		return &policy.Failure{Class: policy.Refused, Detail: detail + "; change or remove RETAIND_WEBHOOK_URL"}
+	default:
+		return &policy.Failure{Class: policy.Unavailable, Detail: detail, RetryAfter: retryAfter(response.Header.Get("Retry-After"))}
 	}
-	return nil
+}
+
+// retryAfter reads that header, which holds seconds or a date. Anything else asks for no wait.
+func retryAfter(header string) time.Duration {
+	if at, err := http.ParseTime(header); err == nil {
+		return max(time.Until(at), 0)
+	}
+	seconds, _ := strconv.ParseUint(header, 10, 32) // 0 if it is no number, and the largest if it is too large
+	return time.Duration(seconds) * time.Second     //nolint:gosec // It has 32 bits.
 }

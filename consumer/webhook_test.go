@@ -116,6 +116,61 @@ func TestAWebhookIsRetriedThriceAMinuteApartThenFailsAndCanBeReplayed(t *testing
 	}
 }
 
+func TestAWebhookWaitsAsLongAsItsEndpointAsksAndIsNotRetriedOnceThatIsGone(t *testing.T) {
+	r := newRig(t)
+	r.config.Rules.Policy = policy.Default()
+	r.config.Rules.Policy.TaskRetries = 9
+	asks := []struct {
+		header string
+		want   time.Duration
+	}{
+		{"300", 5 * time.Minute}, {"1", time.Minute}, {"soon", time.Minute}, {"99999999999999", 30 * time.Minute},
+		{time.Now().Add(24 * time.Hour).UTC().Format(http.TimeFormat), 30 * time.Minute},
+	}
+	var posts atomic.Int64
+	r.webhookEndpoint(func(w http.ResponseWriter, _ *http.Request) {
+		if i := int(posts.Add(1)) - 1; i < len(asks) {
+			w.Header().Set("Retry-After", asks[i].header)
+			w.WriteHeader(http.StatusTooManyRequests)
+		} else {
+			w.WriteHeader(http.StatusGone)
+		}
+	})
+	w := r.start()
+	r.retain("ana", "{")
+	for i, ask := range asks {
+		if delay := r.await(i+1, "webhook", "-NAK")[i].delay; delay.Round(time.Minute) != ask.want {
+			t.Errorf("after Retry-After: %s it waits %s", ask.header, delay)
+		}
+		must(w.Wake(t.Context(), "ana"))(t)
+	}
+	if failure := r.failedWebhooks(1)[0]; !strings.Contains(failure.Error, "410") || int(posts.Load()) != len(asks)+1 {
+		t.Errorf("after %d posts, the failure is %+v", posts.Load(), failure)
+	}
+	if strings.Contains(r.logs.String(), "RETAIND_WEBHOOK_SECRET") {
+		t.Error("a secret that is long enough got a warning")
+	}
+}
+
+func TestAShortWebhookSecretSignsAndGetsOneWarning(t *testing.T) {
+	r := newRig(t)
+	const secret = "whsec_c2hvcnQ="
+	verifier := must(standardwebhooks.NewWebhook(secret))(t)
+	var verified atomic.Bool
+	endpoint := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		body, err := io.ReadAll(request.Body)
+		verified.Store(err == nil && verifier.Verify(body, request.Header) == nil)
+	}))
+	t.Cleanup(endpoint.Close)
+	r.config.Webhook = consumer.Webhook{URL: endpoint.URL, Secret: secret}
+	r.start()
+	r.retain("ana", "{")
+	testenv.Eventually(t, "a signed post", verified.Load)
+	if logs := r.logs.String(); strings.Count(logs, "RETAIND_WEBHOOK_SECRET has fewer than 24 bytes") != 1 || strings.Contains(logs, "c2hvcnQ") {
+		t.Errorf("the log says %s", logs)
+	}
+}
+
 func TestAWebhookFollowsNoRedirect(t *testing.T) {
 	r := newRig(t)
 	r.webhookEndpoint(func(w http.ResponseWriter, request *http.Request) {

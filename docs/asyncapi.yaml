@@ -60,8 +60,8 @@ channels:
     address: retaind.outcome.{topic}.{result}.{bank}
     description: What happened, at least once and in no order. The stream is RETAIND_OUTCOMES. A tenant with a key or a setting also gets a copy in which the dot after its name is bare.
     parameters:
-      topic: { enum: [retain, consolidation, mental_model, document, bank, event, fact, observation, rebuild] }
-      result: { enum: [completed, gave_up, rejected, failed, refreshed, deleted, corrected, expired, imported, withheld] }
+      topic: { enum: [retain, consolidation, mental_model, document, bank, event, fact, observation, observations, rebuild] }
+      result: { enum: [completed, gave_up, rejected, failed, refreshed, deleted, corrected, expired, imported, withheld, changed, reset] }
       bank: { $ref: "#/components/parameters/bank" }
     messages:
       retain.completed:
@@ -116,6 +116,8 @@ channels:
                 updated: { type: integer }
                 merged: { type: integer }
                 superseded: { type: integer }
+                changed: { $ref: "#/components/schemas/changed" }
+                removed: { $ref: "#/components/schemas/removed" }
       consolidation.failed:
         summary: One attempt failed. The facts that were not set aside will be retried.
         payload:
@@ -169,6 +171,26 @@ channels:
                 observation_ids: { type: array, items: { type: integer } }
                 cause: { $ref: "#/components/schemas/failureClass" }
                 error: { type: string }
+      observations.changed:
+        summary: Observations changed, and no other outcome names them.
+        payload:
+          allOf: [{ $ref: "#/components/schemas/outcome" }]
+          properties:
+            type: { const: observations.changed }
+            data:
+              additionalProperties: false
+              required: [changed, removed]
+              properties:
+                changed: { $ref: "#/components/schemas/changed" }
+                removed: { $ref: "#/components/schemas/removed" }
+      observations.reset:
+        summary: Postgres may have lost changes of observations. Read them all again.
+        payload:
+          allOf: [{ $ref: "#/components/schemas/outcome" }]
+          properties:
+            type: { const: observations.reset }
+            data:
+              additionalProperties: false
       document.deleted:
         summary: A document was forgotten.
         payload:
@@ -183,6 +205,8 @@ channels:
                 events: { type: integer }
                 facts: { type: integer }
                 observations: { type: integer }
+                changed: { $ref: "#/components/schemas/changed" }
+                removed: { $ref: "#/components/schemas/removed" }
       event.deleted:
         summary: An event was deleted.
         payload:
@@ -197,6 +221,8 @@ channels:
                 events: { type: integer }
                 facts: { type: integer }
                 observations: { type: integer }
+                changed: { $ref: "#/components/schemas/changed" }
+                removed: { $ref: "#/components/schemas/removed" }
       event.expired:
         summary: Some events were older than the bank's keep_for.
         payload:
@@ -210,6 +236,8 @@ channels:
                 events: { type: integer }
                 facts: { type: integer }
                 observations: { type: integer }
+                changed: { $ref: "#/components/schemas/changed" }
+                removed: { $ref: "#/components/schemas/removed" }
       fact.deleted:
         summary: A fact was deleted.
         payload:
@@ -224,6 +252,8 @@ channels:
                 events: { type: integer }
                 facts: { type: integer }
                 observations: { type: integer }
+                changed: { $ref: "#/components/schemas/changed" }
+                removed: { $ref: "#/components/schemas/removed" }
       fact.corrected:
         summary: A fact was given another text.
         payload:
@@ -238,6 +268,8 @@ channels:
                 events: { type: integer }
                 facts: { type: integer }
                 observations: { type: integer }
+                changed: { $ref: "#/components/schemas/changed" }
+                removed: { $ref: "#/components/schemas/removed" }
       observation.deleted:
         summary: An observation was deleted.
         payload:
@@ -252,6 +284,8 @@ channels:
                 events: { type: integer }
                 facts: { type: integer }
                 observations: { type: integer }
+                changed: { $ref: "#/components/schemas/changed" }
+                removed: { $ref: "#/components/schemas/removed" }
       rebuild.completed:
         summary: A bank has been derived again.
         payload:
@@ -260,6 +294,9 @@ channels:
             type: { const: rebuild.completed }
             data:
               additionalProperties: false
+              properties:
+                changed: { $ref: "#/components/schemas/changed" }
+                removed: { $ref: "#/components/schemas/removed" }
       bank.imported:
         summary: An export was imported.
         payload:
@@ -273,6 +310,8 @@ channels:
                 events: { type: integer }
                 facts: { type: integer }
                 observations: { type: integer }
+                changed: { $ref: "#/components/schemas/changed" }
+                removed: { $ref: "#/components/schemas/removed" }
       bank.deleted:
         summary: A bank was forgotten.
         payload:
@@ -286,6 +325,8 @@ channels:
                 events: { type: integer }
                 facts: { type: integer }
                 observations: { type: integer }
+                changed: { $ref: "#/components/schemas/changed" }
+                removed: { $ref: "#/components/schemas/removed" }
 
 components:
   parameters:
@@ -320,5 +361,7 @@ components:
         bank_id: { type: string }
         time: { type: string, format: date-time }
         data: { type: object }
+    changed: { type: array, maxItems: 1000, items: { type: integer }, description: "Observations that are new or have changed. Workers of v0.1 leave it out." }
+    removed: { type: array, maxItems: 1000, items: { type: integer }, description: "Observations that were superseded or deleted. Workers of v0.1 leave it out." }
     eventIds: { type: array, maxItems: 250, items: { type: string } }
     failureClass: { enum: [bad_output, refused, too_large, unavailable, throttled, misconfigured, integrity] }

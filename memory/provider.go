@@ -12,6 +12,8 @@ type Identity struct {
 	Name string
 	// Model is the name under which usage is counted and priced.
 	Model string
+	// API and Host are for traces, and may be empty: "openai", and "api.openai.com" or "localhost:11434".
+	API, Host string
 }
 
 // IdentityOf returns the current identity of a [Model] or an [Embedder], which may

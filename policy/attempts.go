@@ -65,7 +65,7 @@ func (p Policy) charge(k Kind, t RetryState, c Call, now time.Time) RetryState {
 	case turnedDown:
 		t.NotBefore = now // what was shown beside it may be the cause, and waiting won't tell
 	default:
-		t.NotBefore = now.Add(p.delayAfterAttempt(k, t))
+		t.NotBefore = now.Add(p.delayAfterAttempt(k, t, c.Failure))
 	}
 	return t
 }

@@ -23,11 +23,17 @@ func (p Policy) Backoff(retries int) time.Duration {
 }
 
 // delayAfterAttempt is how long a task waits once it has been charged an attempt.
-func (p Policy) delayAfterAttempt(k Kind, t RetryState) time.Duration {
-	if k.traits().fixedDelay {
+// A webhook's endpoint may ask for longer, up to BackoffCap. What a provider asks
+// for holds the whole fleet instead.
+func (p Policy) delayAfterAttempt(k Kind, t RetryState, f Failure) time.Duration {
+	switch {
+	case !k.traits().fixedDelay:
+		return p.Backoff(t.Attempts - 1)
+	case k.Billed():
 		return p.TaskRetryDelay
+	default:
+		return max(p.TaskRetryDelay, min(f.RetryAfter, p.BackoffCap))
 	}
-	return p.Backoff(t.Attempts - 1)
 }
 
 // delayAfterOutage is how long a task of an endless kind waits when the provider

@@ -122,7 +122,7 @@ func (s *server) routes() []route {
 		{read, "GET " + bank + "/observations/{id}", "", http.StatusOK, numbered("observation", s.read.GetObservation)},
 		{write, "DELETE " + bank + "/observations/{id}", "", http.StatusOK, numbered("observation", s.Worker.DeleteObservation)},
 		{read, "GET " + bank + "/facts", "state observation" + paging, http.StatusOK, list(s.read.ListFacts, factStates...)},
-		{read, "GET " + bank + "/observations", "state" + paging, http.StatusOK, list(s.read.ListObservations, observationStates...)},
+		{read, "GET " + bank + "/observations", "state ids" + paging, http.StatusOK, list(s.read.ListObservations, observationStates...)},
 		{read, "GET " + bank + "/operations", "state kind cause" + paging, http.StatusOK, list(s.read.ListOperations, operationStates...)},
 		{read, "GET " + bank + "/failures", "kind cause since until" + paging, http.StatusOK, list(s.read.ListFailures)},
 		{read, "GET " + bank + "/usage", "by kind since until" + paging, http.StatusOK, list(s.read.ListUsage)},

@@ -191,6 +191,9 @@ func TestEveryRouteAnswersAsTheContractSays(t *testing.T) {
 			}
 		}
 	}
+	c.expect(200, "Lisbon", "GET "+ana+"/observations?ids=0,"+strings.Replace(observation, "observations/", "1&ids=", 1), "")
+	c.expect(200, `"items":[]`, "GET "+ana+"/observations?ids=", "")
+	c.expect(400, "whole numbers", "GET "+ana+"/observations?ids=one", "")
 	c.expect(200, "Lisbon", "POST "+ana+"/recall", `{"q": "lisbon", "tags": ["profile"]}`)
 	c.expect(200, `"type":"event"`, "GET "+ana+"/recall?q=cat&types=fact,event&types=observation", "")
 	c.expect(200, `"type":"event"`, "POST "+ana+"/recall", `{"q": "cat", "types": ["event"]}`)

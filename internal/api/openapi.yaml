@@ -476,6 +476,7 @@ paths:
       summary: Observations, last made first; by default the current ones
       parameters:
         - {name: state, in: query, schema: {type: string, enum: [current, superseded, all]}}
+        - {name: ids, in: query, description: Only those with these ids. Repeat it or separate them by commas., schema: {type: array, items: {type: integer, format: int64}}}
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/cursor'
       responses:

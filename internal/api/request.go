@@ -55,7 +55,7 @@ func newRequest(r *http.Request, route route) (*request, error) {
 		switch {
 		case !slices.Contains(known, name):
 			req.fail("unknown parameter %.40q: this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none in its query"))
-		case len(values) > 1 && name != "tags" && name != "types":
+		case len(values) > 1 && name != "tags" && name != "types" && name != "ids":
 			req.fail("give %s only once", name)
 		}
 		req.checkText(name, values...)
@@ -128,6 +128,22 @@ func (r *request) position(name string) uint64 {
 // values reads a parameter that may be repeated, or separated by commas.
 func (r *request) values(name string) []string {
 	return strings.FieldsFunc(strings.Join(r.query[name], ","), func(c rune) bool { return c == ',' })
+}
+
+// ids reads a list of ids. It is nil only if the parameter is absent, so an empty list selects nothing.
+func (r *request) ids(name string) []int64 {
+	if !r.query.Has(name) {
+		return nil
+	}
+	ids := []int64{}
+	for _, value := range r.values(name) {
+		id, err := strconv.ParseInt(value, 10, 64)
+		if err != nil {
+			r.fail("%s must be whole numbers, separated by commas", name)
+		}
+		ids = append(ids, id)
+	}
+	return ids
 }
 
 func (r *request) time(name string) time.Time {

@@ -58,7 +58,7 @@ func newEndpoint(c Config) endpoint {
 func (e endpoint) Identity() memory.Identity {
 	extra, _ := json.Marshal(e.extra) // each call reports the error
 	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", strings.TrimSuffix(e.baseURL, "/"), e.model, e.apiKey(), extra))
-	return memory.Identity{ID: hex.EncodeToString(hash[:8]), Name: e.model + " at " + e.host(), Model: e.model}
+	return memory.Identity{ID: hex.EncodeToString(hash[:8]), Name: e.model + " at " + e.host(), Model: e.model, API: "openai", Host: e.host()}
 }
 
 // host is the only part of the base URL that can't hold a secret.

@@ -34,6 +34,7 @@ type Tx struct {
 	// earlier are the batches that [Pieces] has closed, and queued is the size of its rows in this one.
 	earlier []pgx.Batch
 	queued  int
+	watch   watch
 }
 
 // Run calls do in a transaction, and commits it with what do has left queued.
@@ -79,6 +80,9 @@ func (t *Tx) begin(mode Mode, idle string) {
 
 // Flush sends the queued statements, and runs their readers in order.
 func (t *Tx) Flush(ctx context.Context) error {
+	if t.namesWatched() {
+		t.watch.follow()
+	}
 	batches := append(t.earlier, t.batch) //nolint:gocritic // earlier is reset
 	t.earlier, t.batch, t.queued = nil, pgx.Batch{}, 0
 	for i := range batches {

@@ -10,6 +10,7 @@
 //   - Locks are taken in one order: banks by name, the fleet, the ledger by key.
 //   - No transaction waits long for a bank while it has a connection or other banks (lock.go).
 //   - Tasks, their operations and outcomes commit with the data that causes them.
+//   - Its outcomes name every observation that it has changed or removed (changes.go).
 //   - What is accepted from the outside is given to [Tx.Keep], so that it outlasts a failover.
 //   - Time is the database's, and decisions are those of package policy.
 package queue

@@ -65,6 +65,7 @@ type Tx struct {
 	ids      []int64
 	requests []Request
 	outcomes []outcome
+	changes  changes
 	redo     Redo
 	receipt  receipt
 }
@@ -103,7 +104,11 @@ func (db *DB) change(ctx context.Context, mode pg.Mode, banks []string, wait tim
 		}
 		t.lock(banks)
 		t.readClock()
+		t.watchObservations()
 		if err := do(t); err != nil {
+			return err
+		}
+		if err := t.reportChanges(ctx); err != nil {
 			return err
 		}
 		if err := t.saveOutcomes(); err != nil {

@@ -81,7 +81,11 @@ func ReportLoss(ctx context.Context, db *queue.DB, epoch, what string) error {
 // Save ends the recovery of e, and stores its checkpoint unless it names no journal.
 func Save(ctx context.Context, db *queue.DB, e Epoch) ([]queue.Request, error) {
 	var ended int
+	var unsettled []string
 	if _, err := within(db, e.Name, 0).Change(ctx, pg.Bulk, nil, func(t *queue.Tx) error {
+		if !e.Recovered {
+			pg.Collect(t.Tx, &unsettled, selectUnsettled)
+		}
 		if e.Journal != "" {
 			t.Exec(`UPDATE checkpoint SET journal = $1, position = $2, saved_at = clock_timestamp()`, e.Journal, e.Position)
 			// The margin is for an entry that reaches the journal long after its commit.
@@ -92,5 +96,24 @@ func Save(ctx context.Context, db *queue.DB, e Epoch) ([]queue.Request, error) {
 	}); err != nil || ended == 0 {
 		return nil, err
 	}
-	return within(db, e.Name, 0).RequestAgain(ctx)
+	db = within(db, e.Name, 0)
+	requests, err := db.RequestAgain(ctx)
+	if err != nil {
+		return requests, err
+	}
+	more, err := db.EachBank(ctx, func(t *queue.Tx, banks []string) error {
+		for _, bank := range banks {
+			t.Emit(bank, "observations.reset", map[string]any{})
+		}
+		return nil
+	}, `SELECT unnest($1::text[])`, unsettled)
+	return append(requests, more...), err
 }
+
+// selectUnsettled lists the banks whose observations may differ from what outcomes have told.
+// Nothing records a lost consolidation, but the work that led to it is pending again once the
+// entries are back. A database that has no checkpoint and lacked no entry is in its first epoch.
+const selectUnsettled = `SELECT bank FROM (
+		SELECT bank FROM operations WHERE kind IN ('extract', 'consolidate')
+		UNION SELECT bank FROM expiries WHERE due_at <= now() UNION SELECT bank FROM rebuilds) pending
+	WHERE (SELECT saved_at FROM checkpoint) IS NOT NULL OR EXISTS (SELECT FROM recoveries) ORDER BY bank`
