@@ -4,11 +4,23 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG TARGETOS TARGETARCH VERSION
+ARG TARGETOS
+ARG TARGETARCH
+ARG VERSION
+# .goreleaser.yaml builds with the same flags.
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
     -ldflags="-s -w -X main.release=$VERSION" -o /out/usr/local/bin/retaind ./cmd/retaind
 # retain --wait keeps its notes in a temporary file.
 RUN mkdir -m 1777 /out/tmp
+
+# demo and dev need Postgres and a shell, which the image for production leaves out.
+# docker build --target demo -t retaind-demo . && docker run --rm retaind-demo
+FROM postgres:18 AS demo
+COPY --from=build /out/usr/local/bin/retaind /usr/local/bin/
+USER postgres
+WORKDIR /tmp
+ENTRYPOINT ["retaind"]
+CMD ["demo"]
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

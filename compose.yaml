@@ -3,7 +3,8 @@
 name: retaind
 
 services:
-  worker:
+  # Workers publish no port, so that there can be any number of them.
+  worker: &worker
     build: .
     restart: unless-stopped
     read_only: true
@@ -14,8 +15,6 @@ services:
     depends_on:
       nats: { condition: service_healthy }
       postgres: { condition: service_healthy }
-    # Each worker takes one port of the range: see docker compose ps.
-    ports: ["127.0.0.1:8377-8396:8377"]
     environment:
       NATS_URL: nats://nats:4222
       DATABASE_URL: postgres://retaind@postgres:5432/retaind?sslmode=disable
@@ -48,6 +47,11 @@ services:
       RETAIND_BANK_DAILY_TOKENS:
       RETAIND_WEBHOOK_URL:
       RETAIND_WEBHOOK_SECRET:
+
+  # One more worker, at the address where commands and clients look for the API.
+  api:
+    <<: *worker
+    ports: ["127.0.0.1:8377:8377"]
 
   nats:
     image: nats:2.15-alpine

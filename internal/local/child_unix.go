@@ -13,6 +13,9 @@ import (
 
 const stopTimeout = 30 * time.Second
 
+// shell runs the watchdog. initdb needs it too.
+const shell = "/bin/sh"
+
 // watchdog says when it is ready, waits for the end of its input, and stops
 // its process group. SIGINT is Postgres's fast shutdown. SIGTERM goes first
 // for a program that has no handlers yet and has inherited an ignored SIGINT.
@@ -48,7 +51,7 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 }
 
 func (c *child) startWatchdog() (err error) {
-	c.watchdog = exec.Command("/bin/sh", "-c", watchdog, "retaind-watchdog")
+	c.watchdog = exec.Command(shell, "-c", watchdog, "retaind-watchdog")
 	c.watchdog.Env = []string{}
 	c.watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if c.lifeline, err = c.watchdog.StdinPipe(); err != nil {

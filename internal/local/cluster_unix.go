@@ -32,6 +32,9 @@ type cluster struct {
 }
 
 func runPostgres(ctx context.Context, dir string, cfg PostgresConfig) (_ *Postgres, err error) {
+	if _, err := os.Stat(shell); err != nil {
+		return nil, fmt.Errorf("it needs a shell, which the image for production lacks: build the image with --target demo (%w)", err)
+	}
 	c := &cluster{dir: dir}
 	defer func() {
 		if err != nil {
