@@ -14,6 +14,9 @@ type Message struct {
 	// Identity is the same on every delivery of this message, and differs from
 	// that of every other. Events with no id of their own are named after it.
 	Identity string
+	// Map, if set, says where Body keeps its fields, unless Header has [UnmappedHeader].
+	// If it names the bank, that takes the place of Bank.
+	Map FieldMap
 }
 
 // Parsed is what one message holds.

@@ -19,7 +19,11 @@ func Parse(m Message) Parsed {
 	if f == nil {
 		var body gjson.Result
 		contentType := cmp.Or(headerValue(m.Header, "Content-Type"), headerValue(m.Header, "ce-datacontenttype"))
-		if body, f = readBody(m.Body, contentType); f == nil {
+		switch body, f = readBody(m.Body, contentType); {
+		case f != nil:
+		case m.Map != "" && headerValue(m.Header, UnmappedHeader) == "":
+			f = p.mapped(&root, m.Map, body, m.Body)
+		default:
 			f = p.event(&root, body, m.Body, "")
 		}
 	}

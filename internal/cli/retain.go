@@ -51,6 +51,8 @@ func newRetainCommand() *cobra.Command {
 		Use:   "retain FILE...",
 		Short: "Publish files of things to remember",
 		Long: `Publish JSON, JSON Lines, CSV or text files to NATS_URL; "-" is standard input.
+It also reads chats from ChatGPT, Claude, Claude Code, Codex, Gemini, LangChain,
+Messenger, ShareGPT, Slack and WhatsApp, as they are exported.
 
 Each record goes to its bank_id, or else to --bank. A bad record is named with
 its file and line, the rest go on, and the exit status is 1. Running it again,
@@ -59,6 +61,8 @@ under its id is rejected, which --wait reports. Text files, and files that
 replace a document, get a note on how to change them.`,
 		Example: `  retaind retain --dry-run history.jsonl
   retaind retain --wait history.jsonl
+  retaind retain --bank ana conversations.json
+  retaind retain --map content=text,bank=customer,timestamp=sent tickets.csv
   echo "I moved to Lisbon in May." | retaind retain --bank ana -`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -90,7 +94,9 @@ replace a document, get a note on how to change them.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Bank, "bank", "", "the bank of records that have no bank_id")
-	flags.StringVar(&options.Format, "format", "", "json, csv or text (default: from the file's name or its start)")
+	flags.StringVar(&options.Format, "format", "", "json, csv, text or whatsapp (default: from the file's name or its start)")
+	flags.StringVar((*string)(&options.Map), "map", "", "where records keep their fields, as in content=text,name=sender.name,bank=user")
+	flags.StringVar(&options.DateOrder, "date-order", "", "dmy, mdy or ymd, for dates such as 03/04/26 (default: as the file's other dates show)")
 	flags.StringVar(&options.Encoding, "encoding", "", "such as windows-1252 or gbk (default: UTF-8, or UTF-16 with a byte-order mark)")
 	flags.BoolVar(&wait, "wait", false, "flush, and return once all is consolidated; fail if an event gave up or was rejected")
 	flags.BoolVar(&dryRun, "dry-run", false, "check the files and estimate the cost, with no server")

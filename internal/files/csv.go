@@ -29,7 +29,7 @@ func (f *file) csvRecords(text *bufio.Reader) iter.Seq[record] {
 			return
 		}
 		lines := bytes.SplitAfter(head, []byte("\n"))
-		h, err := findHeader(lines)
+		h, err := f.findHeader(lines)
 		if err != nil {
 			yield(record{err: err})
 			return
@@ -46,7 +46,7 @@ func (f *file) csvRecords(text *bufio.Reader) iter.Seq[record] {
 
 // readRows returns the error that keeps the rest of the file from being read, if there is one.
 func (f *file) readRows(text *bufio.Reader, h header, yield func(record) bool) record {
-	fields, err := f.fields(h)
+	columns, err := f.columns(h)
 	if err != nil {
 		return record{line: h.line, err: err}
 	}
@@ -71,10 +71,10 @@ func (f *file) readRows(text *bufio.Reader, h header, yield func(record) bool) r
 		default:
 			line, _ := rows.FieldPos(0)
 			rec.line = top + line
-			switch row := newHeader(rec.line, h.separator, cells); {
+			switch row := f.newHeader(rec.line, h.separator, cells); {
 			case row.follows(h):
 				f.note(row.line, "this is another header, as where files were joined; a title above it counts as a row")
-				if fields, err = f.fields(row); err == nil {
+				if columns, err = f.columns(row); err == nil {
 					h = row
 					continue
 				}
@@ -86,7 +86,7 @@ func (f *file) readRows(text *bufio.Reader, h header, yield func(record) bool) r
 			if err != nil {
 				return record{line: rec.line, err: fmt.Errorf("%w; the rest of the file is left out", err)}
 			}
-			rec.body, rec.err = rowJSON(fields, cells)
+			rec.body, rec.err = rowJSON(columns, cells)
 		}
 		if !yield(rec) {
 			return record{}
@@ -133,22 +133,22 @@ func (l *csvLines) quoteCells(line string) string {
 	return strings.Join(cells, "\t") + "\n"
 }
 
-func rowJSON(fields, cells []string) ([]byte, error) {
-	if len(cells) < len(fields) || strings.TrimSpace(strings.Join(cells[len(fields):], "")) != "" {
-		return nil, fmt.Errorf("the row has %d cells and the header %d; a cell that holds the separator needs quotes", len(cells), len(fields))
+func rowJSON(columns []column, cells []string) ([]byte, error) {
+	if len(cells) < len(columns) || strings.TrimSpace(strings.Join(cells[len(columns):], "")) != "" {
+		return nil, fmt.Errorf("the row has %d cells and the header %d; a cell that holds the separator needs quotes", len(cells), len(columns))
 	}
 	event := map[string]any{}
-	for i, field := range fields {
-		switch cell := strings.TrimSpace(cells[i]); {
+	for i, c := range columns {
+		switch field, cell := c.field, strings.TrimSpace(cells[i]); {
 		case field == "" || cell == "":
 		case !utf8.ValidString(cell):
 			return nil, errEncoding
 		case (field == "tags" && cell[0] == '[' || field == "metadata") && json.Valid([]byte(cell)):
-			event[field] = json.RawMessage(cell)
+			event[c.key] = json.RawMessage(cell)
 		case field == "tags":
-			event[field] = splitTags(cell)
+			event[c.key] = splitTags(cell)
 		default:
-			event[field] = cell
+			event[c.key] = cell
 		}
 	}
 	return json.Marshal(event)

@@ -15,21 +15,34 @@ import (
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/transform"
+
+	"github.com/retaind/retaind/internal/files/chat"
+	"github.com/retaind/retaind/memory"
 )
 
 const (
 	maxRecordBytes = 8 << 20
+	// maxExportBytes is for a conversation of a chat export, whose turns are sent one by one.
+	maxExportBytes = 128 << 20
 	sniffBytes     = 4096
 )
 
-var errTooLarge = fmt.Errorf("the record is over the limit of %d bytes; is a quote or a bracket left open?", maxRecordBytes)
+var errTooLarge = tooLarge(maxRecordBytes)
+
+func tooLarge(limit int) error {
+	return fmt.Errorf("the record is over the limit of %d bytes; is a quote or a bracket left open?", limit)
+}
 
 // Options supply what a file leaves open. All may be empty.
 type Options struct {
 	// Bank takes the records that have no bank_id.
 	Bank string
-	// Format is "json", "csv" or "text".
+	// Format is "json", "csv", "text" or "whatsapp".
 	Format string
+	// Map says where records and rows keep their fields. With one, none is taken for a chat export.
+	Map memory.FieldMap
+	// DateOrder is "dmy", "mdy" or "ymd".
+	DateOrder string
 	// Encoding is a label of the WHATWG standard. A byte-order mark overrides it.
 	Encoding string
 	// Notice is given warnings, and told of what is left out without being an error.
@@ -38,10 +51,16 @@ type Options struct {
 	Namer *Namer
 }
 
-// Check reports whether the format and the encoding are known.
+// Check reports whether the options are well formed.
 func (o Options) Check() error {
-	if !slices.Contains([]string{"", "json", "csv", "text"}, o.Format) {
-		return errors.New("--format must be json, csv or text")
+	if !slices.Contains([]string{"", "json", "csv", "text", "whatsapp"}, o.Format) {
+		return errors.New("--format must be json, csv, text or whatsapp; a chat export in JSON is known by its shape")
+	}
+	if !slices.Contains([]string{"", "dmy", "mdy", "ymd"}, o.DateOrder) {
+		return errors.New("--date-order must be dmy, mdy or ymd")
+	}
+	if err := o.Map.Check(); err != nil {
+		return fmt.Errorf("--map: %w", err)
 	}
 	if _, err := htmlindex.Get(o.Encoding); err != nil && o.Encoding != "" {
 		return errors.New("--encoding must be a name such as utf-8, windows-1252, gbk or shift_jis")
@@ -54,6 +73,8 @@ type record struct {
 	line int // 0 for the file as a whole
 	body []byte
 	err  error
+	// turn marks a turn of a chat export, and opens the first record of a conversation or of an array.
+	turn, opens bool
 }
 
 // Read yields the messages of a file. An error comes with a message that has
@@ -68,8 +89,9 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 			return
 		}
 		f.Namer = cmp.Or(f.Namer, NewNamer())
+		f.chat = chat.Reader{Path: name, Unread: f.leaveOut}
 		empty := true
-		for rec := range f.split(text, name) {
+		for rec := range f.settleDates(f.normalize(f.split(text, name))) {
 			if empty = false; !f.take(rec) {
 				return
 			}
@@ -77,7 +99,13 @@ func Read(r io.Reader, name string, options Options) iter.Seq2[Message, error] {
 		if f.skipped > 0 {
 			f.note(0, fmt.Sprintf("turns with no text, or of the roles system, developer, tool and function, are skipped: %d", f.skipped))
 		}
-		if empty {
+		if f.chat.Format != "" {
+			f.note(0, fmt.Sprintf("it is read as a chat from %s; entries that nobody said, such as tool calls, notices and media, are skipped: %d", f.chat.Format, f.unsaid))
+		}
+		if len(f.unread) > 0 {
+			f.note(0, "these fields are not read: "+strings.Join(f.unread, ", "))
+		}
+		if empty && f.unsaid == 0 {
 			f.note(0, "it holds no records")
 		}
 	}
@@ -91,6 +119,12 @@ type file struct {
 	isText  bool
 	skipped int // turns with nothing to remember
 	noted   map[string]bool
+	unread  []string // names of fields
+	dates   dateEvidence
+
+	chat     chat.Reader
+	unsaid   int // entries of an export that are no turns
+	lastTurn memory.Event
 }
 
 // note gives a notice the first time that it applies. Line 0 is the whole file.
@@ -111,7 +145,7 @@ func (f *file) split(text *bufio.Reader, name string) iter.Seq[record] {
 	if format == "" {
 		head, _ := text.Peek(sniffBytes) // An error comes again on reading.
 		var err error
-		if format, err = formatOf(extension, head); err != nil {
+		if format, err = f.formatOf(name, head); err != nil {
 			return slices.Values([]record{{err: err}})
 		}
 	}
@@ -120,6 +154,8 @@ func (f *file) split(text *bufio.Reader, name string) iter.Seq[record] {
 		return jsonRecords(text, extension == ".jsonl" || extension == ".ndjson")
 	case "csv":
 		return f.csvRecords(text)
+	case "whatsapp":
+		return f.whatsAppRecords(text)
 	}
 	if f.isText = true; name != "" {
 		name = filepath.Base(name)
@@ -129,8 +165,8 @@ func (f *file) split(text *bufio.Reader, name string) iter.Seq[record] {
 
 var startsLikeJSON = regexp.MustCompile("^\\s*(?:(?:```|//).*\n\\s*)*" + `(?:\{|\[\s*(?:["{]|\]\s*$))`)
 
-func formatOf(extension string, head []byte) (string, error) {
-	switch extension {
+func (f *file) formatOf(name string, head []byte) (string, error) {
+	switch strings.ToLower(filepath.Ext(name)) {
 	case ".json", ".jsonl", ".ndjson":
 		return "json", nil
 	case ".csv", ".tsv":
@@ -138,11 +174,16 @@ func formatOf(extension string, head []byte) (string, error) {
 	case ".md", ".markdown":
 		return "text", nil
 	}
-	if startsLikeJSON.Match(head) {
+	switch {
+	case startsLikeJSON.Match(head):
 		return "json", nil
+	case f.Map != "":
+		return "csv", nil
+	case chat.IsWhatsApp(filepath.Base(name), string(head)):
+		return "whatsapp", nil
 	}
 	lines := bytes.SplitAfter(head, []byte("\n"))
-	switch h, _ := findHeader(lines); { // With none, it is text.
+	switch h, _ := f.findHeader(lines); { // With none, it is text.
 	case !h.certain(), h.separator == '|' && strings.TrimSpace(h.names[0]) == "": // a Markdown table
 		return "text", nil
 	case h.titleLines(lines) > 0:

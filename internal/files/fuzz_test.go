@@ -15,6 +15,7 @@ func FuzzAFileYieldsOnlyMessagesThatAWorkerAccepts(f *testing.F) {
 		first + "\n" + second, "```json\n[" + first + ",\n]\n```", cleanCSV, "sep=;\nid;content\n1;\"a\n", "# Title\n\nText.\n", "\xff\xfeh\x00i\x00",
 		`{"document_id":"d","update_mode":"replace","messages":[{"role":"user","content":"Hi."},{"role":"tool"}],"flush":true}`,
 		`{"items":[{"content":"a","bank_id":"bob"},"b",{"specversion":"1.0","id":"c","data":"c"}],"tags":"t"}`,
+		`{"conversations":[{"from":"human","value":"Hi"}]}`, `[{"type":"ai","data":{"content":"Hi","timestamp":"3/4/2026"}}]`, "[5/30/26, 9:00:00 AM] Ana: Hi\nthere",
 	} {
 		for name := range names {
 			f.Add(seed, name)

@@ -2,7 +2,9 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -23,14 +25,16 @@ type header struct {
 	line      int // counted from 1; 0 if there is none
 	separator rune
 	names     []string
-	known     int // how many of the names are fields
+	fields    []string // for each name, or ""
+	known     int      // how many of the names are fields
 	content   bool
 }
 
-func newHeader(line int, separator rune, names []string) header {
-	h := header{line: line, separator: separator, names: names}
-	for _, name := range names {
-		if field := fieldOf(name); field != "" {
+func (f *file) newHeader(line int, separator rune, names []string) header {
+	h := header{line: line, separator: separator, names: names, fields: make([]string, len(names))}
+	for i, name := range names {
+		if field, _ := f.column(name); field != "" {
+			h.fields[i] = field
 			h.known++
 			h.content = h.content || field == "content"
 		}
@@ -51,6 +55,26 @@ func fieldOf(column string) string {
 	}, column)]
 }
 
+// column returns the field that a column fills, if any, and the key that its cells
+// get in a record. That is the column's own name if the map is to find it there.
+func (f *file) column(name string) (field, key string) {
+	own := fieldOf(name)
+	for mapped, path := range f.Map.All() {
+		if path != "" && strings.EqualFold(path, strings.TrimSpace(name)) && field != "content" {
+			field, key = mapped, path
+		}
+		if mapped == own {
+			own = ""
+		}
+	}
+	return cmp.Or(field, own), cmp.Or(key, own)
+}
+
+// contentColumn is the name of the column that every file must have.
+func (f *file) contentColumn() string {
+	return cmp.Or(maps.Collect(f.Map.All())["content"], "content")
+}
+
 // filled counts the names that are not blank.
 func (h header) filled() int {
 	return len(slices.DeleteFunc(slices.Clone(h.names), func(name string) bool { return strings.TrimSpace(name) == "" }))
@@ -61,19 +85,19 @@ func (h header) filled() int {
 func (h header) follows(above header) bool {
 	return slices.Equal(h.names, above.names) || h.content && h.filled() > 1 && !slices.ContainsFunc(h.names, func(name string) bool {
 		same := func(other string) bool { return strings.EqualFold(strings.TrimSpace(other), strings.TrimSpace(name)) }
-		return fieldOf(name) == "" && strings.TrimSpace(name) != "" && !slices.ContainsFunc(above.names, same)
+		return h.fields[slices.Index(h.names, name)] == "" && strings.TrimSpace(name) != "" && !slices.ContainsFunc(above.names, same)
 	})
 }
 
 // findHeader returns the first line that is certainly a header, or else the first
 // that names the content. A line as wide as a likely header above it is a row.
-func findHeader(lines [][]byte) (found header, err error) {
-	err = fmt.Errorf(`no header in the first %d lines has a column named "content"`, maxTitleLines)
+func (f *file) findHeader(lines [][]byte) (found header, err error) {
+	err = fmt.Errorf(`no header in the first %d lines has a column named %q; --map content=COLUMN names another`, maxTitleLines, f.contentColumn())
 	var other header // names some field, but not the content
 	for i, line := range lines[:min(len(lines), maxTitleLines)] {
 		cut := func(separator rune) header {
 			names, _ := newCSVReader(bytes.NewReader(line), separator).Read() // A title need not be CSV.
-			return newHeader(i+1, separator, names)
+			return f.newHeader(i+1, separator, names)
 		}
 		under := func(above header) bool {
 			return above.filled() > 1 && len(cut(above.separator).names) == len(above.names)
@@ -89,8 +113,8 @@ func findHeader(lines [][]byte) (found header, err error) {
 		case h.certain():
 			return h, nil
 		case h.content && under(other):
-			err = fmt.Errorf(`line %d has no column named "content", and line %d reads as a row under it; `+
-				"rename the column or, if that is a title, remove it", other.line, h.line)
+			err = fmt.Errorf(`line %d has no column named %q, and line %d reads as a row under it; `+
+				"rename the column or, if that is a title, remove it", other.line, f.contentColumn(), h.line)
 		case h.content && found.line == 0:
 			found = h
 		case h.known > 0 && other.line == 0:
@@ -114,16 +138,20 @@ func (h header) titleLines(lines [][]byte) (n int) {
 	return n
 }
 
-// fields returns the field of each column, up to the last column that has a name.
-func (f *file) fields(h header) ([]string, error) {
-	var fields, unread []string
+// A column is what [file.column] returns.
+type column struct{ field, key string }
+
+// columns returns the columns up to the last one that has a name.
+func (f *file) columns(h header) ([]column, error) {
+	var columns []column
+	var unread []string
 	width := 0
 	for i, name := range h.names {
-		field := fieldOf(name)
-		if field != "" && slices.Contains(fields, field) {
-			return nil, fmt.Errorf("two columns are named %s", field)
+		field, key := f.column(name)
+		if field != "" && slices.Contains(columns, column{field, key}) {
+			return nil, fmt.Errorf("two columns are named %s", key)
 		}
-		fields = append(fields, field)
+		columns = append(columns, column{field, key})
 		if name = strings.TrimSpace(name); name != "" {
 			if width = i + 1; field == "" {
 				unread = append(unread, name)
@@ -133,5 +161,10 @@ func (f *file) fields(h header) ([]string, error) {
 	if len(unread) > 0 {
 		f.note(0, "these columns are no fields of an event, and are left out: "+strings.Join(unread, ", "))
 	}
-	return fields[:width], nil
+	for field, path := range f.Map.All() {
+		if path != "" && !slices.ContainsFunc(columns, func(c column) bool { return strings.EqualFold(c.key, path) }) {
+			return nil, fmt.Errorf("--map takes %s from the column %q, which the header lacks", field, path)
+		}
+	}
+	return columns[:width], nil
 }

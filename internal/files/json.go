@@ -13,7 +13,7 @@ import (
 func jsonRecords(text *bufio.Reader, oneALine bool) iter.Seq[record] {
 	return func(yield func(record) bool) {
 		s := jsonScanner{text: text, line: 1, oneALine: oneALine}
-		openArrays := 0
+		openArrays, opens := 0, false
 		for more := true; more; {
 			rec := record{line: s.line}
 			switch c, ok := s.peek(); {
@@ -26,9 +26,10 @@ func jsonRecords(text *bufio.Reader, oneALine bool) iter.Seq[record] {
 				return
 			case c == '{' || c == '"' && openArrays > 0:
 				rec.body, rec.err = s.value()
+				rec.opens, opens = opens, false
 				more = yield(rec)
 			case c == '[':
-				openArrays++
+				openArrays, opens = openArrays+1, true
 				s.take()
 			case c == ']' && openArrays > 0:
 				openArrays--
@@ -103,7 +104,7 @@ func (s *jsonScanner) value() ([]byte, error) {
 			}
 		}
 		s.take()
-		if len(body) <= maxRecordBytes {
+		if len(body) <= maxExportBytes {
 			body = append(body, c)
 		}
 		switch {
@@ -129,8 +130,8 @@ func (s *jsonScanner) value() ([]byte, error) {
 			break
 		}
 	}
-	if len(body) > maxRecordBytes {
-		return nil, errTooLarge
+	if len(body) > maxExportBytes {
+		return nil, tooLarge(maxExportBytes)
 	}
 	return body, nil
 }

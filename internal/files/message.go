@@ -30,11 +30,8 @@ const onlyFlush = `{"flush":true}`
 
 // take yields the messages and errors of a record, and reports whether to go on.
 func (f *file) take(rec record) bool {
-	if err := cmp.Or(rec.err, checkDecoded(rec.body, f.decoder)); err != nil {
-		return f.yield(Message{Line: rec.line}, err)
-	}
-	if json.Valid(rec.body) {
-		rec.body = []byte(respell(gjson.ParseBytes(rec.body), respellDepth))
+	if rec.err != nil {
+		return f.yield(Message{Line: rec.line}, rec.err)
 	}
 	if isSilentTurn(rec.body) {
 		f.skipped++
@@ -42,7 +39,7 @@ func (f *file) take(rec record) bool {
 		return !member(turn, "flush").Bool() || f.parse(record{line: rec.line, body: []byte(onlyFlush)}, cmp.Or(bankOf(turn), f.Bank))
 	}
 	for bank, body := range byBank(rec.body, f.Bank) {
-		if !f.parse(record{line: rec.line, body: body}, bank) {
+		if rec.body = body; !f.parse(rec, bank) {
 			return false
 		}
 	}
@@ -60,8 +57,13 @@ func (f *file) parse(rec record, bank string) bool {
 		return f.yield(Message{Line: rec.line}, errors.New("the record has no bank_id; add one, or pass --bank"))
 	}
 	for _, r := range parsed.Rejections {
-		if r.Cause == "invalid_json" {
+		switch {
+		case r.Cause == "invalid_json":
 			r.Detail = rec.syntaxFlaw(r.Detail)
+		case r.Cause == "invalid_timestamp" && strings.Contains(r.Detail, "day and month"):
+			r.Detail += ", or pass --date-order dmy or mdy"
+		case r.Cause == "no_content" && f.Map == "" && len(f.unread) > 0:
+			r.Detail += " (--map content=FIELD takes it from another field)"
 		}
 		if !f.yield(Message{Line: rec.line}, errors.New(r.Detail)) {
 			return false
@@ -74,6 +76,9 @@ func (f *file) parse(rec record, bank string) bool {
 		// Some editors save an accent as a character of its own, which would change the id.
 		e := &parsed.Events[i]
 		e.Content, e.Role, e.Name = norm.NFC.String(e.Content), norm.NFC.String(e.Role), norm.NFC.String(e.Name)
+		if rec.turn {
+			f.nameTurn(e, rec.opens)
+		}
 	}
 	for events := parsed.Events; len(events) > 0; {
 		size := 1

@@ -53,5 +53,5 @@ func textRecord(content, document string, line int) record {
 		return record{line: line, err: errEncoding}
 	}
 	body, err := json.Marshal(map[string]string{"content": content, "document_id": document})
-	return record{line, body, err}
+	return record{line: line, body: body, err: err}
 }
