@@ -12,6 +12,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/retaind/retaind/memory"
 )
 
 const (
@@ -82,6 +84,7 @@ func (p *Publisher) publish(ctx context.Context, bank, msgID string, body []byte
 	}
 	msg := nats.NewMsg(p.client.subject(bank))
 	msg.Data = body
+	msg.Header.Set(memory.UnmappedHeader, "1")
 	if msgID != "" {
 		msg.Header.Set(jetstream.MsgIDHeader, msgID)
 		p.mayResend = true

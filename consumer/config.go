@@ -108,6 +108,9 @@ func (c *Config) complete() (err error) {
 	case negative(e.DailyTokens) || negative(e.BankDailyTokens) || negative(e.MaxInFlight):
 		return errors.New("no limit may be negative; 0 is none")
 	}
+	if err := c.Streams.Map.Check(); err != nil {
+		return fmt.Errorf("the streams' Map: %w", err)
+	}
 	if c.Streams.Prefix, err = memory.SubjectPrefix(c.Streams.Prefix); err != nil {
 		return fmt.Errorf("the streams' Prefix %w", err)
 	}

@@ -119,6 +119,7 @@ func (in *intake) parse(batch *[]jetstream.Msg) (parsed []arrival) {
 		d := persistence.Delivery{Identity: identity(meta), Published: meta.Timestamp, Trace: traceparent(message.Headers())}
 		d.Message = memory.Message{
 			Bank: strings.TrimPrefix(message.Subject(), in.broker.Prefix), Header: message.Headers(), Body: message.Data(), Identity: d.Identity,
+			Map: in.broker.Map,
 		}
 		d.Parsed = memory.Parse(d.Message)
 		events, size = events+len(d.Events)+len(d.Rejections), size+expandedSize(d)

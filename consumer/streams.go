@@ -38,6 +38,9 @@ type Streams struct {
 	// Prefix is the subject of retain events up to the bank, such as "agents.memory".
 	// Default "retain.", within the namespace.
 	Prefix string
+	// Map says where retain messages keep their fields. If it names the bank, whoever may
+	// publish to the stream can write to any bank.
+	Map memory.FieldMap
 	// AcceptLoss allows a source whose limits may delete unread events.
 	AcceptLoss bool
 	// Existing makes the worker check its streams and consumers, and create or change none.

@@ -30,6 +30,7 @@ channels:
           type: object
           properties:
             Nats-Msg-Id: { type: string, description: Stands in for a missing id. }
+            Retaind-Unmapped: { type: string, description: "With a value such as 1, RETAIND_SOURCE_MAP is not applied." }
             traceparent: { type: string, description: A W3C trace context for retaind to continue. }
         payload: { $ref: "#/components/schemas/event" }
       text:

@@ -97,6 +97,9 @@ func (c *Config) check() error {
 	}
 	_, pricesErr := parsePrices(c.LLMPrices)
 	problems = append(problems, pricesErr, checkSecrets(c.llmKey(), c.fallbackKey(), c.embedKey(), c.apiToken(), c.webhookSecret(), c.databaseURL()))
+	if err := c.SourceMap.Check(); err != nil {
+		problems = append(problems, fmt.Errorf("RETAIND_SOURCE_MAP: %w", err))
+	}
 	need(streamName.MatchString(c.SourceStream), "SOURCE_STREAM", "the name of a stream")
 	need(c.NATS.SourcePrefix == "" || c.SourceStream != "", "SOURCE_STREAM", "set, since RETAIND_SOURCE_PREFIX is")
 	need(slices.Contains([]string{"debug", "info", "warn", "error"}, strings.ToLower(c.LogLevel)), "LOG_LEVEL", "debug, info, warn or error")

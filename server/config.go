@@ -56,6 +56,8 @@ type Config struct {
 	OutcomesMaxBytes int64  `envconfig:"RETAIND_OUTCOMES_MAX_BYTES"`
 	SourceStream     string `envconfig:"RETAIND_SOURCE_STREAM"` // someone else's stream, read in place of RETAIN
 	SourceAcceptLoss bool   `envconfig:"RETAIND_SOURCE_ACCEPT_LOSS"`
+	// SourceMap says where messages keep their fields. Subject permissions don't guard a bank that it names.
+	SourceMap memory.FieldMap `envconfig:"RETAIND_SOURCE_MAP"`
 
 	// The copy, on NATS, of what Postgres has lately accepted. Unset leaves the stream as it is.
 	KeepStored     *time.Duration `envconfig:"RETAIND_KEEP_STORED"` // 0 keeps none

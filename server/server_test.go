@@ -169,6 +169,7 @@ func TestNewNamesWhatAConfigLacks(t *testing.T) {
 		"DefaultConfig":       func(c *server.Config) { *c = server.Config{DatabaseURL: c.DatabaseURL, NATS: c.NATS} },
 		"RETAIND_LLM_MODEL":   func(c *server.Config) { c.LLMModel = "" },
 		"DATABASE_URL":        func(c *server.Config) { c.DatabaseURL = "" },
+		"RETAIND_SOURCE_MAP":  func(c *server.Config) { c.SourceMap = "text=content" },
 		"RETAIND_WORKERS":     func(c *server.Config) { c.Workers = 0 },
 		"RETAIND_EMBED_MODEL": func(c *server.Config) { c.Embedder = struct{ memory.Embedder }{} },
 	} {

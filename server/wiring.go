@@ -33,7 +33,7 @@ func (c Config) workerConfig() consumer.Config {
 		KeepStored: c.KeepStored, StoredMaxBytes: c.StoredMaxBytes, LinkCheck: c.LinkCheck,
 		Streams: consumer.Streams{
 			Namespace: string(c.NATS.Namespace), Replicas: c.StreamReplicas, MaxBytes: c.StreamMaxBytes, Existing: !c.CreateStreams,
-			Source: c.SourceStream, Prefix: c.NATS.SourcePrefix, AcceptLoss: c.SourceAcceptLoss, OutcomeMaxBytes: c.OutcomesMaxBytes,
+			Source: c.SourceStream, Prefix: c.NATS.SourcePrefix, Map: c.SourceMap, AcceptLoss: c.SourceAcceptLoss, OutcomeMaxBytes: c.OutcomesMaxBytes,
 		},
 		Environment: persistence.Environment{
 			DailyTokens: c.DailyTokens, BankDailyTokens: c.BankDailyTokens, MaxInFlight: c.LLMMaxInFlight,

@@ -70,9 +70,10 @@ func (s *server) retain(r *request) (any, error) {
 }
 
 // eventHeaders picks the headers that describe the event: its type, its trace and its
-// CloudEvents attributes. Credentials and NATS's own headers are left out.
+// CloudEvents attributes. Credentials and NATS's own headers are left out. It turns
+// RETAIND_SOURCE_MAP off, which could take the body to a bank that the caller's key does not open.
 func eventHeaders(r *request) nats.Header {
-	header := nats.Header{}
+	header := nats.Header{memory.UnmappedHeader: {"1"}}
 	for name, values := range r.Header {
 		switch lower := strings.ToLower(name); {
 		case lower == "content-type":

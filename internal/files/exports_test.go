@@ -49,9 +49,11 @@ func (r reading) check(t *testing.T, what string, events []string, said string) 
 	}
 }
 
+// opening is the bank and the document of a conversation with no id that starts with "I run a café."
+const opening = "ana|chat-be428daddb3027d3|"
+
 func TestAChatExportKeepsItsSpeakersTimesAndConversations(t *testing.T) {
 	t.Parallel()
-	const opening = "ana|chat-be428daddb3027d3|"
 	for name, want := range map[string]struct {
 		said   string
 		events []string
@@ -120,11 +122,13 @@ func TestOnlyAnExportIsTakenForOne(t *testing.T) {
 	const diary = "30/05/2026 09:00 - Went out"
 	const branches = `{"mapping":{"a":{"message":null,"children":["b","c"]},"b":{"parent":"a"},"c":{"parent":"a"}}}`
 	for _, c := range []struct{ name, file, event, said string }{
-		{"a.txt", log, "ana|a.txt|||" + log, ""},
+		{"a.txt", log, "ana|a.txt|||" + log, "pass --format whatsapp"},
 		{"a.txt", diary, "ana|a.txt|||" + diary, ""},
 		{"WhatsApp.txt", "2026-05-30 09:00 - Ana: Hi", "ana|WhatsApp.txt|2026-05-30 09:00:00|Ana|Hi", ""},
 		{"WhatsApp.txt", "A title\n[30.5.2026 klo 9.00.05] Ana: Hi", "ana|WhatsApp.txt|2026-05-30 09:00:05|Ana|Hi", "error on line 1"},
 		{"a.txt", "30/5/26, 9:00 p.\u00a0m. - Ana: Hi", "ana|a.txt|2026-05-30 21:00:00|Ana|Hi", ""},
+		{"a.txt", "30/5/26,\u00a09:00\u00a0-\u00a0Ana:\u00a0Hi", "ana|a.txt|2026-05-30 09:00:00|Ana|Hi", ""},
+		{"", `{"conversations":[{"from":"human ","value":"I run a cafe\u0301."}]}`, opening + "|user|I run a café.", ""},
 		{"WhatsApp.txt", "2026/5/30 下午9:00 - Ana: Hi", "", "error on line 1: timestamp is not a known form"},
 		{"", `{"type":"system","content":"Disk full","sessionId":"s","ts":1,"parts":[],"none":null}`, "ana||||Disk full", "not read: type, sessionId, ts\n"},
 		{"", `{"messages":[{"id":1,"role":"user","type":"human","content":"Hi","sent":1}]}`, "ana|||user|Hi", "not read: type, sent\n"},

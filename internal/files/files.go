@@ -174,13 +174,15 @@ func (f *file) formatOf(name string, head []byte) (string, error) {
 	case ".md", ".markdown":
 		return "text", nil
 	}
-	switch {
+	switch like, surely := chat.LikeWhatsApp(filepath.Base(name), string(head)); {
 	case startsLikeJSON.Match(head):
 		return "json", nil
 	case f.Map != "":
 		return "csv", nil
-	case chat.IsWhatsApp(filepath.Base(name), string(head)):
+	case surely:
 		return "whatsapp", nil
+	case like:
+		f.note(0, "some lines look like a WhatsApp chat; if it is one, pass --format whatsapp to keep its speakers and times")
 	}
 	lines := bytes.SplitAfter(head, []byte("\n"))
 	switch h, _ := f.findHeader(lines); { // With none, it is text.

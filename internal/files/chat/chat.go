@@ -10,10 +10,12 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/unicode/norm"
 )
 
 // A format has to tell its records from retaind's own, which may have any other fields besides.
@@ -48,7 +50,7 @@ type Turn struct {
 	// Opens marks the first turn of a conversation that has text.
 	Opens bool
 	// stated has the fields of an event that the record itself has, such as bank_id.
-	stated map[string]any
+	stated map[string]json.RawMessage
 }
 
 // Event returns the turn as the JSON of an event.
@@ -62,17 +64,23 @@ func (t Turn) Event() ([]byte, error) {
 	return json.Marshal(event)
 }
 
-// keep gives the turn those of the named fields that v has and that it has not been given yet.
-func (t *Turn) keep(v gjson.Result, fields ...string) {
+// pick returns those of the named fields that v has.
+func pick(v gjson.Result, names ...string) map[string]json.RawMessage {
+	fields := map[string]json.RawMessage{}
 	v.ForEach(func(key, value gjson.Result) bool {
-		if field := strings.ToLower(key.Str); slices.Contains(fields, field) && value.String() != "" && t.stated[field] == nil {
-			if t.stated == nil {
-				t.stated = map[string]any{}
-			}
-			t.stated[field] = json.RawMessage(value.Raw)
+		if name := strings.ToLower(key.Str); slices.Contains(names, name) && value.String() != "" {
+			fields[name] = json.RawMessage(value.Raw)
 		}
 		return true
 	})
+	return fields
+}
+
+// inherit gives the turn the fields of its conversation that it does not state itself.
+func (t *Turn) inherit(fields map[string]json.RawMessage) {
+	all := maps.Clone(fields)
+	maps.Copy(all, t.stated)
+	t.stated = all
 }
 
 // A Reader reads the records of one file, in order.
@@ -103,6 +111,7 @@ func (r *Reader) Read(record gjson.Result) (turns []Turn, known bool, err error)
 	}
 	r.Format = formats[i].name
 	turns, err = formats[i].read(r, record)
+	bank := pick(record, "bank_id")
 	for i := range turns {
 		t := &turns[i]
 		if t.Text = strings.TrimSpace(t.Text); t.Text == "" {
@@ -110,10 +119,10 @@ func (r *Reader) Read(record gjson.Result) (turns []Turn, known bool, err error)
 		}
 		// A name made from the first turn stays the same when the conversation grows or its file is renamed.
 		if t.Opens = r.opening == ""; t.Opens {
-			r.opening = fmt.Sprintf("chat-%.8x", sha256.Sum256([]byte(t.Text)))
+			r.opening = fmt.Sprintf("chat-%.8x", sha256.Sum256([]byte(norm.NFC.String(t.Text))))
 		}
 		t.Document = cmp.Or(t.Document, r.opening)
-		t.keep(record, "bank_id")
+		t.inherit(bank)
 	}
 	return turns, true, err
 }
@@ -149,7 +158,7 @@ func first(v gjson.Result, paths ...string) string {
 
 // said returns the turn of a speaker, by any of the words that exports have for one.
 func said(speaker, text string) Turn {
-	switch strings.ToLower(speaker) {
+	switch strings.ToLower(strings.TrimSpace(speaker)) {
 	case "user", "human":
 		return Turn{Role: "user", Text: text}
 	case "assistant", "ai", "model", "gpt", "chatgpt", "bard", "bing":

@@ -85,13 +85,14 @@ func isLangChain(r *Reader, v gjson.Result) bool {
 // readLangChain keeps the fields of an event, as a message with content is nearly one already.
 func readLangChain(r *Reader, v gjson.Result) ([]Turn, error) {
 	own := []string{"bank_id", "document_id", "timestamp", "context", "tags", "metadata", "name"}
+	shared := pick(v, own...)
 	return r.list(v, "messages", func(m gjson.Result) Turn {
 		speaker, fields := langChainMessage(m)
 		r.leave(fields, append([]string{"type", "role", "id", "content"}, own...)...)
 		t := said(cmp.Or(first(fields, "role"), speaker), textOf(fields.Get("content")))
 		t.ID = uuid(first(fields, "id"))
-		t.keep(fields, own...)
-		t.keep(v, own...)
+		t.stated = pick(fields, own...)
+		t.inherit(shared)
 		return t
 	}, own...), nil
 }

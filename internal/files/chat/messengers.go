@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/unicode/norm"
 )
 
 // This file has the exports of Messenger and Slack, in which people talk to each other.
@@ -46,7 +47,7 @@ func readMessenger(r *Reader, v gjson.Result) (turns []Turn, _ error) {
 
 // unescapeMeta undoes Meta's way of writing each byte of UTF-8 as a character, as in caf\u00c3\u00a9.
 func unescapeMeta(s string) string {
-	if bytes, err := charmap.ISO8859_1.NewEncoder().String(s); err == nil && utf8.ValidString(bytes) {
+	if bytes, err := charmap.ISO8859_1.NewEncoder().String(norm.NFC.String(s)); err == nil && utf8.ValidString(bytes) {
 		return bytes
 	}
 	return s

@@ -15,7 +15,7 @@ const WhatsApp = "WhatsApp"
 const whatsAppStamp = `(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}),?[\s\pZ]([^\]\d]{0,12}\d\d?[:.]\d\d(?:[:.]\d\d)?[^\]\d-]{0,12}?)`
 
 var (
-	whatsAppEntry = regexp.MustCompile(`^[\p{Cf}]*(?:\[` + whatsAppStamp + `\]|` + whatsAppStamp + ` [-–]) (?:(.{1,80}?):(?: |$))?(.*)$`)
+	whatsAppEntry = regexp.MustCompile(`^[\p{Cf}]*(?:\[` + whatsAppStamp + `\]|` + whatsAppStamp + `\pZ[-–])\pZ(?:(.{1,80}?):(?:\pZ|$))?(.*)$`)
 	whatsAppFile  = regexp.MustCompile(`(?i)whatsapp|^_chat\b`)
 	iPhoneFile    = regexp.MustCompile(`^_chat\b`)
 	yearFirst     = regexp.MustCompile(`^\d{4}`)
@@ -28,27 +28,22 @@ var (
 	invisible  = regexp.MustCompile(`^~\pZ|[\x{200e}\x{200f}\x{202a}-\x{202e}]`)
 )
 
-// IsWhatsApp reports whether a text with this start is a WhatsApp export. Logs and diaries
-// have dated lines too, so unless the file's name says so, the text must start with an entry,
-// most entries must have a speaker, and the year must come last.
-func IsWhatsApp(name, head string) bool {
-	entries, spoken := 0, 0
+// LikeWhatsApp reports whether the start of a text has entries of a WhatsApp export, and whether it surely
+// is one. Logs and diaries have dated lines too, so unless the file's name says so, the text must start
+// with an entry, most entries must have a speaker, and the year must come last.
+func LikeWhatsApp(name, head string) (like, surely bool) {
+	entries, spoken, fits := 0, 0, true
 	for line := range strings.Lines(strings.TrimSpace(head)) {
 		t, ok := WhatsAppEntry(strings.TrimSuffix(line, "\n"))
-		switch {
-		case whatsAppFile.MatchString(name):
-			if t.Name != "" {
-				return true
-			}
-		case !ok && entries == 0, ok && yearFirst.MatchString(t.Time):
-			return false
-		case ok:
-			if entries++; t.Name != "" {
-				spoken++
-			}
+		if ok {
+			entries++
 		}
+		if t.Name != "" {
+			spoken++
+		}
+		fits = fits && entries > 0 && !yearFirst.MatchString(t.Time)
 	}
-	return spoken > 0 && 2*spoken >= entries
+	return spoken > 0, spoken > 0 && (whatsAppFile.MatchString(name) || fits && 2*spoken >= entries)
 }
 
 // WhatsAppEntry reads a line that starts an entry. Any other line continues the entry above it.

@@ -11,6 +11,7 @@ func entryOf(deliveries []Delivery) journal.Entry {
 	for i, d := range deliveries {
 		messages[i] = journal.Message{
 			Bank: []byte(d.Message.Bank), Header: d.Message.Header, Body: d.Message.Body, Identity: d.Identity, Published: d.Published, Trace: d.Trace,
+			Map: string(d.Message.Map),
 		}
 		if len(d.Rejections) == 1 && d.Rejections[0].Cause == unstorable {
 			messages[i].Unstorable = d.Rejections[0].Detail
@@ -23,7 +24,7 @@ func entryOf(deliveries []Delivery) journal.Entry {
 func Redeliver(messages []journal.Message) []Delivery {
 	deliveries := make([]Delivery, len(messages))
 	for i, m := range messages {
-		message := memory.Message{Bank: string(m.Bank), Header: m.Header, Body: m.Body, Identity: m.Identity}
+		message := memory.Message{Bank: string(m.Bank), Header: m.Header, Body: m.Body, Identity: m.Identity, Map: memory.FieldMap(m.Map)}
 		deliveries[i] = Delivery{Parsed: memory.Parse(message), Identity: m.Identity, Published: m.Published, Trace: m.Trace, Message: message}
 		if m.Unstorable != "" {
 			deliveries[i] = deliveries[i].Unstorable(m.Unstorable)

@@ -30,6 +30,8 @@ type Message struct {
 	Identity   string
 	Published  time.Time
 	Trace      string `json:",omitempty"`
+	// Map is the one that it was read with, which the workers may no longer have.
+	Map string `json:",omitempty"`
 	// Unstorable says why Postgres refused its events, if it did.
 	Unstorable string `json:",omitempty"`
 }
