@@ -158,5 +158,5 @@ func retryAfter(header string) time.Duration {
 		return max(time.Until(at), 0)
 	}
 	seconds, _ := strconv.ParseUint(header, 10, 32) // 0 if it is no number, and the largest if it is too large
-	return time.Duration(seconds) * time.Second     //nolint:gosec // It has 32 bits.
+	return time.Duration(seconds) * time.Second
 }

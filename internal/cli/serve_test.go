@@ -185,6 +185,7 @@ func TestAWorkerNeedsOnlyTheDocumentedNATSPermissions(t *testing.T) {
 	p.remembers("bob", "Faro")
 	p.says(`MSG.GET.RETAIND_STORED.*working without RETAIND_KEEP_STORED`)
 	p.shows("/metrics", "\nretaind_keep_stored_seconds 0\n")
+	p.shows("/v1/outcomes?after=0", "may publish to $JS.API.STREAM.MSG.GET.RETAIND_OUTCOMES")
 }
 
 func TestTracesReachTheCollector(t *testing.T) {
