@@ -127,7 +127,7 @@ func TestAnMCPClientRetainsRecallsAndForgetsOverBothTransports(t *testing.T) {
 				reader.expect("forget", `{"document_id": "a/b"}`, "error: ", "unknown tool")
 				reader.expect("recall", `{"q": "cello"}`, "cello", retained.IDs[0])
 				reader.expect("recall", `{"q": "tuba"}`, `"items":[]`)
-				reader.expect("context", `{}`, "retaind-memory", "tea")
+				reader.expect("context", `{}`, "<retaind-memory>\n", "tea")
 				reader.expect("reflect", `{"q": "Who plays the cello?"}`, "cello", retained.IDs[0])
 
 				writer.expect("forget", `{"event_id": "`+retained.IDs[0]+`"}`, `"events":1`)

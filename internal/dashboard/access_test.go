@@ -90,7 +90,7 @@ var apiTwins = map[string][][2]string{
 	"GET /spend":                   {{"", "GET BANK/usage"}},
 	"GET /settings":                {{"", "GET BANK/settings"}},
 	"GET /bank/{bank}/context":     {{"", "GET BANK/context"}},
-	"POST /bank/{bank}/reflect":    {{"q=tea", `POST BANK/reflect {"q":"tea"}`}},
+	"POST /bank/{bank}/reflect":    {{"question=tea", `POST BANK/reflect {"q":"tea"}`}},
 	"GET /bank/{bank}/events":      {{"", "GET BANK/events"}},
 	"GET /bank/{bank}/event":       {{"", "GET BANK/events/0"}},
 	"GET /bank/{bank}/rejection":   {{"", "GET BANK/events/0"}},

@@ -16,7 +16,7 @@ func (d *dashboard) reflect(ctx context.Context, p *page) (_ any, err error) {
 		memory.Reflection
 		Refusal *consumer.ReflectError
 	}
-	if data.Question = p.request.PostFormValue("q"); strings.TrimSpace(data.Question) == "" {
+	if data.Question = p.request.PostFormValue("question"); strings.TrimSpace(data.Question) == "" {
 		return nil, mistake("Type a question first.")
 	}
 	data.Reflection, err = d.Worker.Reflect(ctx, p.Bank, memory.Question{Text: data.Question})

@@ -24,7 +24,7 @@ func TestAQuestionOnABanksPageGetsAnAnswerWithItsSourcesOrAReason(t *testing.T) 
 		}
 	}
 	expect(http.MethodGet, "/bank/@ana", "", `action="/bank/@ana/reflect"`)
-	expect(http.MethodPost, "/bank/@ana/reflect", "q=<b>tea", "&lt;b&gt;tea&lt;/b&gt;", "<h2>Sources", "m-1")
+	expect(http.MethodPost, "/bank/@ana/reflect", "question=<b>tea", "&lt;b&gt;tea&lt;/b&gt;", "<h2>Sources", "m-1")
 	expect(http.MethodPost, "/pause", "")
-	expect(http.MethodPost, "/bank/@ana/reflect", "q=tea", "paused for the whole fleet")
+	expect(http.MethodPost, "/bank/@ana/reflect", "question=tea", "paused for the whole fleet")
 }

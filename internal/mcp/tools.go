@@ -77,7 +77,13 @@ func addTool[In any](server *sdk.Server, name, description string, hints *sdk.To
 	sdk.AddTool(server, &sdk.Tool{Name: name, Description: description, Annotations: hints},
 		func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
 			answer, err := run(ctx, ctx.Value(bankKey{}).(Bank), in)
-			return nil, answer, err
+			result := new(sdk.CallToolResult)
+			// A block is for the model to read, and its items would take it far past max_tokens.
+			var block memory.Context
+			if name == "context" && json.Unmarshal(answer, &block) == nil && block.Text != "" {
+				result.Content = []sdk.Content{&sdk.TextContent{Text: block.Text}}
+			}
+			return result, answer, err
 		})
 }
 
