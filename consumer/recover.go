@@ -74,6 +74,11 @@ func (j *journal) Recover(ctx context.Context) error {
 	}
 	now := persistence.Epoch{Name: was.Name}
 	on, err := j.open(ctx)
+	if was.Unsent && was.Recovered && err == nil { // with no journal this only drops them
+		if err := j.w.writer.SendUnsent(ctx, was.Name); err != nil && ctx.Err() == nil {
+			j.w.log.Warn().Err(err).Msg("can't copy a change to NATS; retrying")
+		}
+	}
 	if on {
 		now, err = j.catchUp(ctx, was)
 	}

@@ -260,6 +260,9 @@ func TestNothingIsAckedOrConfirmedUntilNATSHasItsCopy(t *testing.T) {
 	r := newAuditedRig(t)
 	r.usePuppet(nil)
 	w := r.start()
+	r.retain("bob", "I own a quokka.")
+	r.settle()
+	fallBack := r.snapshot(w)
 	config := r.streamInfo("RETAIND_STORED").Config
 	resize := func(most int32) {
 		config.MaxMsgSize = most
@@ -268,14 +271,20 @@ func TestNothingIsAckedOrConfirmedUntilNATSHasItsCopy(t *testing.T) {
 	resize(1)
 	r.retain("ana", "I live in Porto.")
 	r.awaitLog("can't copy stored events to NATS")
-	r.untilObservations(1)
+	r.untilObservations(2)
 	r.same("the messages that are not acked", r.messages("RETAIN"), uint64(1))
-	if _, err := w.ForgetBank(t.Context(), "bob"); !errors.Is(err, persistence.ErrNotKept) {
-		t.Errorf("forgetting returned %v", err)
+	if _, err := w.DeleteEvent(t.Context(), "bob", r.eventWith("bob", "quokka")); !errors.Is(err, persistence.ErrNotKept) {
+		t.Errorf("deleting returned %v", err)
 	}
 	resize(-1)
 	r.same("the events", r.settle().Events, view.EventCounts{Ingested: 1})
-	r.same("the entries", r.messages("RETAIND_STORED"), uint64(1))
+
+	// Nobody repeats the deletion, and it is copied all the same.
+	testenv.Eventually(t, "the deletion is copied", func() bool { return r.number(`SELECT count(unsent) FROM receipts`) == 0 })
+	fallBack()
+	r.recovered()
+	r.hasFacts("ana", "I live in Porto.")
+	r.leavesNoTrace("quokka")
 }
 
 func TestAFleetThatMayNotCreateTheJournalWorksWithoutAndSaysSo(t *testing.T) {

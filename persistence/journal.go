@@ -33,6 +33,8 @@ type Epoch struct {
 	Name string
 	// Recovered is set once all that earlier epochs lost is back.
 	Recovered bool
+	// Unsent is set while Postgres holds entries that the journal may lack.
+	Unsent bool
 	// The checkpoint: at SavedAt, the database held every entry of the named Journal up to Position.
 	Journal  string
 	Position uint64
@@ -48,6 +50,11 @@ func (w *Writer) Epoch(ctx context.Context) (Epoch, error) {
 // Missing returns those of the receipts whose changes the database lacks, in the order of those changes.
 func (w *Writer) Missing(ctx context.Context, epoch string, receipts []int64) ([]int64, error) {
 	return redo.Missing(ctx, w.db, epoch, receipts)
+}
+
+// SendUnsent hands the [Journal] the entries that it may lack.
+func (w *Writer) SendUnsent(ctx context.Context, epoch string) error {
+	return w.db.SendUnsent(ctx, epoch)
 }
 
 // Unsaved counts the entries that the database holds past its checkpoint.

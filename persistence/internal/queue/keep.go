@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/retaind/retaind/persistence/internal/journal"
+	"github.com/retaind/retaind/persistence/internal/pg"
 )
 
 // A Journal keeps changes outside Postgres. persistence.Journal explains it.
@@ -33,17 +34,27 @@ type Redo struct {
 type receipt struct {
 	ID    int64
 	Epoch string
-	entry *journal.Entry
+	Entry []byte
+	// Held is set if Postgres holds the entry until the journal has it.
+	Held bool
+	err  error
 }
 
 // Keep has the entry copied to the journal once the transaction commits. Call it at most
 // once, under the locks that order the change: receipts are numbered in that order.
 func (t *Tx) Keep(entry journal.Entry) {
-	if t.Keeping() {
-		t.receipt.entry = &entry
-		t.Value(&t.receipt.ID, `INSERT INTO receipts (id) VALUES (nextval('ids')) RETURNING id`)
-		t.Value(&t.receipt.Epoch, `SELECT name FROM epoch WHERE only_row`)
+	if !t.Keeping() {
+		return
 	}
+	r := &t.receipt
+	r.Entry, r.err = json.Marshal(entry)
+	// A message whose copy fails is delivered again. A deletion that is repeated finds nothing to delete.
+	var unsent []byte
+	if r.Held = entry.Messages == nil; r.Held {
+		unsent = r.Entry
+	}
+	t.Value(&r.ID, `INSERT INTO receipts (id, unsent) VALUES (nextval('ids'), $1) RETURNING id`, unsent)
+	t.Value(&r.Epoch, `SELECT name FROM epoch WHERE only_row`)
 }
 
 // claimRedo stores the old receipt of an entry that is being applied again. That fails if
@@ -61,18 +72,33 @@ func (t *Tx) Keeping() bool {
 	return t.redo.Epoch == "" && t.Rules.Journal != nil && t.Rules.Journal.Keeping()
 }
 
-func (r receipt) send(ctx context.Context, to Journal) error {
-	if r.entry == nil {
-		return nil
+// send copies an entry to the journal, and reports whether Postgres has lost it meanwhile.
+func (db *DB) send(ctx context.Context, r receipt) (lost bool, _ error) {
+	if r.err != nil {
+		return false, fmt.Errorf("%w: %w", ErrNotKept, r.err)
+	} else if r.Entry == nil {
+		return false, nil
 	}
-	entry, err := json.Marshal(r.entry)
-	if err == nil {
-		err = to.Keep(context.WithoutCancel(ctx), r.Epoch, r.ID, entry)
+	if err := db.Rules.Journal.Keep(context.WithoutCancel(ctx), r.Epoch, r.ID, r.Entry); err != nil {
+		return false, fmt.Errorf("%w: %w", ErrNotKept, err)
 	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrNotKept, err)
+	if !r.Held {
+		return false, nil
 	}
-	return nil
+	tag, err := db.Pool.Exec(ctx, `UPDATE receipts SET unsent = NULL WHERE id = $1`, r.ID)
+	return err == nil && tag.RowsAffected() == 0, nil // after an error it is sent twice, which does no harm
+}
+
+// SendUnsent copies to the journal the entries whose own workers could not, or died first.
+func (db *DB) SendUnsent(ctx context.Context, epoch string) error {
+	var unsent []receipt
+	rows, _ := db.Pool.Query(ctx, `SELECT id, $1::text AS epoch, unsent AS entry, true AS held FROM receipts
+		WHERE unsent IS NOT NULL ORDER BY id LIMIT 100`, epoch) // Scan reports the error
+	err := pg.Scan(rows, func(r receipt) { unsent = append(unsent, r) })
+	for i := 0; err == nil && i < len(unsent); i++ {
+		_, err = db.send(ctx, unsent[i])
+	}
+	return err
 }
 
 // readClock sets Now. For a worker it also fails the transaction if the database may have

@@ -126,7 +126,12 @@ func (db *DB) change(ctx context.Context, mode pg.Mode, banks []string, wait tim
 	if db.Redo.Receipt != 0 {
 		db.Redo.Receipt = 0
 	}
-	return t.requests, t.receipt.send(ctx, db.Rules.Journal)
+	lost, err := db.send(ctx, t.receipt)
+	if lost {
+		// The caller must not be told before the change is back, or it could undo what the caller does next.
+		err = db.Rules.Journal.Recover(ctx)
+	}
+	return t.requests, err
 }
 
 // banksAtOnce bounds the locks that a fleet-wide change holds at a time.

@@ -14,6 +14,7 @@ import (
 type Epoch struct {
 	Name      string
 	Recovered bool
+	Unsent    bool
 	Journal   string
 	Position  uint64
 	SavedAt   time.Time
@@ -21,7 +22,8 @@ type Epoch struct {
 
 const (
 	isCurrent   = `SELECT FROM epoch WHERE server = this_server()`
-	selectEpoch = `SELECT name, recovered, journal, position, saved_at FROM epoch, checkpoint WHERE server = this_server()`
+	selectEpoch = `SELECT name, recovered, journal, position, saved_at, EXISTS (SELECT FROM receipts WHERE unsent IS NOT NULL) AS unsent
+		FROM epoch, checkpoint WHERE server = this_server()`
 )
 
 // Begin returns the current epoch, and begins one if the last has ended.
@@ -89,7 +91,7 @@ func Save(ctx context.Context, db *queue.DB, e Epoch) ([]queue.Request, error) {
 		if e.Journal != "" {
 			t.Exec(`UPDATE checkpoint SET journal = $1, position = $2, saved_at = clock_timestamp()`, e.Journal, e.Position)
 			// The margin is for an entry that reaches the journal long after its commit.
-			t.Exec(`DELETE FROM receipts WHERE created_at < now() - interval '10 minutes'`)
+			t.Exec(`DELETE FROM receipts WHERE created_at < now() - interval '10 minutes' AND unsent IS NULL`)
 		}
 		t.Count(&ended, `UPDATE epoch SET recovered = true WHERE NOT recovered`)
 		return nil

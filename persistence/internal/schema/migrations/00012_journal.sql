@@ -4,8 +4,11 @@
 -- entry whose receipt is missing is one that this database has lost.
 CREATE TABLE receipts (
     id         bigint PRIMARY KEY,
-    created_at timestamptz NOT NULL DEFAULT clock_timestamp()
+    created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    -- The entry, until the journal has it. Events need none, as they come again until it has.
+    unsent     bytea
 );
+CREATE INDEX receipts_unsent ON receipts (id) WHERE unsent IS NOT NULL;
 CREATE INDEX receipts_age ON receipts (created_at);
 
 -- How much of the journal this database is known to hold. It goes back when the database does.
