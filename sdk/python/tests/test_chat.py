@@ -52,6 +52,27 @@ def test_a_streamed_reply_is_retained_when_it_ends(memory: Client, tenant: str, 
     assert stored("async") == stored("blocking") == ["Hi.", "Noted."]
 
 
+def test_chats_at_the_same_time_send_each_exchange_once(tenant: str) -> None:
+    retained = []
+
+    async def note(request: httpx.Request) -> None:
+        if request.url.path.endswith("/retain"):
+            retained.append(request.content)
+
+    async def create(messages: list[Any]) -> Any:
+        await together.wait()
+        return model(messages)
+
+    async def main() -> None:
+        async with httpx.AsyncClient(event_hooks={"request": [note]}) as http:
+            chat = AsyncClient(tenant=tenant, http=http).with_memory("ana", create, timeout=60)
+            await asyncio.gather(*(chat(messages=[user("Hi.")]) for _ in range(together.parties)))
+
+    together = asyncio.Barrier(5)
+    asyncio.run(main())
+    assert len(retained) == len(set(retained)) == together.parties
+
+
 class Switch(httpx.HTTPTransport):
     down = True
 

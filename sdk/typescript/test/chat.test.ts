@@ -51,6 +51,20 @@ await describe("a chat with memory", { concurrency: true, timeout: 240_000 }, ()
     assert.deepEqual(await stored(memory, "ana"), ["Hi.", "Noted."]);
   });
 
+  void it("sends each exchange once when chats run at the same time", async () => {
+    const retained: unknown[] = [];
+    const { memory } = newClient({
+      fetch: (url, request) => {
+        if (!(url as string).endsWith("/retain")) return Promise.resolve(Response.json({ text: "" })); // Keeps the chats in step.
+        retained.push(request?.body);
+        return fetch(url, request);
+      },
+    });
+    const chat = memory.withMemory("ana", newModel(), patient);
+    await Promise.all(Array.from({ length: 5 }, () => chat({ messages: [user("Hi.")] })));
+    assert.deepEqual([retained.length, new Set(retained).size], [5, 5]);
+  });
+
   void it("goes on during an outage, and afterwards sends all but what was forgotten", async () => {
     let down = true;
     const { memory } = newClient({ fetch: (url, request) => (down ? Promise.reject(new Error("refused")) : fetch(url, request)) });

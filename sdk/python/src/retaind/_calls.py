@@ -141,11 +141,8 @@ class Calls:
         """Keep the next chat from bringing back what is being forgotten."""
         for exchange in self._unsent.copy():
             if exchange[0] == bank and document_id in (None, exchange[1].get("document_id")):
-                self._discard(exchange)
-
-    def _discard(self, exchange: tuple[str, dict[str, Any]]) -> None:
-        with suppress(ValueError, IndexError):  # Another thread or task has got there first.
-            self._unsent.remove(exchange)
+                with suppress(ValueError, IndexError):  # Another thread has got there first.
+                    self._unsent.remove(exchange)
 
     async def _send(self, bank: str, message: dict[str, Any], timeout: float) -> Receipt:
         """Try once to publish a message. A conversation goes over HTTP, because a worker names its turns."""

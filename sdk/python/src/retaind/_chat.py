@@ -1,5 +1,6 @@
 """Memory around a call in the style of OpenAI's chat.completions.create."""
 
+import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
@@ -69,18 +70,20 @@ class Exchange:
         deadline = time.monotonic() + self.timeout
         while time.monotonic() < deadline:
             try:
-                exchange = unsent[0]
+                exchange = unsent.popleft()  # Taken out, so that no other chat sends it too.
             except IndexError:
                 return
-            # It stays in the queue while it is sent, in case this call is cancelled. A repeat does no harm.
             try:
                 await self.calls._send(*exchange, self.timeout)
             except RetaindError as error:
                 if error.transient:
+                    unsent.appendleft(exchange)
                     log.warning("retaind: the exchange will be sent with the next one: %s", error)
                     return
                 log.warning("retaind: an exchange was refused: %s", error)
-            self.calls._discard(exchange)
+            except asyncio.CancelledError:
+                unsent.appendleft(exchange)
+                raise
 
 
 class _Stream:
