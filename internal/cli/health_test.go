@@ -111,6 +111,27 @@ func TestStuckIntakeIsShownUntilItMoves(t *testing.T) {
 	p.terminate()
 }
 
+func TestRecoveriesAndWaitingOutcomesAreShownWhereverAnOperatorLooks(t *testing.T) {
+	t.Parallel()
+	env := workerVariables(t)
+	p := spawn(t, env, "serve").ready()
+	executeSQL(t, env["DATABASE_URL"],
+		`INSERT INTO recoveries (epoch, reapplied, lost) VALUES ('a', 3, '{}'), ('b', 1, '{an import is gone}'), ('c', 0, '{so is another}')`,
+		`CREATE FUNCTION stay() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL; END $$`,
+		`CREATE TRIGGER stay BEFORE DELETE ON outbox FOR EACH ROW EXECUTE FUNCTION stay()`,
+		`INSERT INTO outbox (bank, type, body) SELECT 'ana', 'bank.deleted', json_build_object('time', now() - age)
+			FROM unnest('{2 hours, 1 second}'::interval[]) age`)
+
+	complete, lossy := "3 changes again, and nothing is lost", "1 change again, but not all is back: an import is gone"
+	spawn(t, variables{"RETAIND_URL": p.url}, "status").exit(0, "Recovery .*"+complete, "Recovery .*"+lossy, `Outbox +2 outcomes not yet published \(oldest 2 h`)
+	for _, text := range []string{"Postgres was brought up to date", complete, "Changes were lost", lossy, "2 outcomes to publish"} {
+		p.shows("/", text)
+	}
+	for _, sample := range []string{`recoveries{result="complete"} 1`, `recoveries{result="lossy"} 2`, "outbox_outcomes 2\n", "outbox_oldest_seconds 7"} {
+		p.shows("/metrics", "\nretaind_"+sample)
+	}
+}
+
 func TestAWorkerIsNotReadyWhileALinkIsSilent(t *testing.T) {
 	t.Parallel()
 	for variable, name := range map[string]string{"NATS_URL": "NATS", "DATABASE_URL": "Postgres"} {
