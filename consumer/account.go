@@ -16,6 +16,12 @@ const (
 	streamTooLarge  = 10122
 )
 
+// The codes with which a message is refused for lack of storage.
+const (
+	accountFull = 10002
+	serverFull  = 10023
+)
+
 const (
 	// accountShares leaves half of an account free once all of retaind's streams are in it.
 	accountShares = 8

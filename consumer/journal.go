@@ -67,6 +67,10 @@ func (j *journal) Keep(ctx context.Context, epoch string, receipt int64, entry [
 	if err != nil {
 		j.ready.Store(false)
 	}
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok && (api.ErrorCode == accountFull || api.ErrorCode == serverFull) {
+		// If waiting events have filled it, this does not end by itself: only their acks make room.
+		return fmt.Errorf("JetStream's storage is full; give it more, or run with RETAIND_KEEP_STORED=0 until the backlog is stored: %w", err)
+	}
 	return err
 }
 
@@ -101,8 +105,9 @@ func (j *journal) open(ctx context.Context) (bool, error) {
 func (j *journal) prepare(ctx context.Context) error {
 	b, c := j.w.broker, j.w.config
 	want := jetstream.StreamConfig{
-		Name: b.names.StoredStream(), Subjects: []string{b.names.Stored() + ">"}, Metadata: map[string]string{journalKey: rand.Text()},
-		MaxAge: *cmp.Or(c.KeepStored, new(defaultKeepStored)), MaxBytes: cmp.Or(c.StoredMaxBytes, defaultStoredMaxBytes),
+		Name: b.names.StoredStream(), Subjects: []string{b.names.Stored() + ">"},
+		Metadata: map[string]string{journalKey: rand.Text(), ownerKey: b.database},
+		MaxAge:   *cmp.Or(c.KeepStored, new(defaultKeepStored)), MaxBytes: cmp.Or(c.StoredMaxBytes, defaultStoredMaxBytes),
 	}
 	step, cancel := b.briefly(ctx)
 	defer cancel()

@@ -119,7 +119,7 @@ func (j *journal) catchUp(ctx context.Context, e persistence.Epoch) (persistence
 			}
 		}
 	}
-	if err := j.checkGap(ctx, e, state); err != nil {
+	if err := j.checkGap(ctx, e); err != nil {
 		return e, err
 	}
 	e.Position = state.LastSeq
@@ -200,17 +200,29 @@ func (j *journal) get(ctx context.Context, stream jetstream.Stream, sequence uin
 	return stream.GetMsg(ctx, sequence, opts...)
 }
 
-// checkGap reports the entries that have expired past the checkpoint, unless Postgres has as many receipts.
-func (j *journal) checkGap(ctx context.Context, e persistence.Epoch, state jetstream.StreamState) error {
-	if e.Recovered || e.SavedAt.IsZero() || state.FirstSeq <= e.Position+1 {
+// checkGap reports the entries that have expired past the checkpoint, unless Postgres has as many
+// receipts. It looks at the stream anew, since entries go on expiring while they are listed.
+func (j *journal) checkGap(ctx context.Context, e persistence.Epoch) error {
+	if e.Recovered {
 		return nil
 	}
-	held, err := j.w.writer.Unsaved(ctx)
-	if expired := state.FirstSeq - e.Position - 1; err != nil || expired <= held {
+	_, info, err := j.look(ctx, e.Name)
+	if err != nil || info.State.FirstSeq <= e.Position+1 {
 		return err
 	}
-	return j.lose(ctx, e.Name, fmt.Sprintf("Postgres went back to about %s, which is further than NATS keeps stored changes: "+
-		"the events, deletions and revocations of the first part of the time since then are lost", e.SavedAt.UTC().Format(time.RFC3339)))
+	when := "about " + e.SavedAt.UTC().Format(time.RFC3339)
+	if e.SavedAt.IsZero() {
+		if info.Config.Metadata[ownerKey] != j.w.broker.database {
+			return nil // a new database, and what expired was another's
+		}
+		when = "before " + info.Created.UTC().Format(time.RFC3339)
+	}
+	held, err := j.w.writer.Unsaved(ctx)
+	if expired := info.State.FirstSeq - e.Position - 1; err != nil || expired <= held {
+		return err
+	}
+	return j.lose(ctx, e.Name, "it went back to "+when+", which is further than NATS keeps stored changes, "+
+		"so repeat the events, deletions and revocations since then")
 }
 
 func (j *journal) lose(ctx context.Context, epoch, what string) error {

@@ -2,10 +2,12 @@ package consumer_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -240,6 +242,55 @@ func TestWhatCannotBeBroughtBackIsReported(t *testing.T) {
 		t.Errorf("status says: %s", told)
 	}
 	r.awaitLog("not everything can be brought back")
+}
+
+func TestAGapIsReportedForABackupFromBeforeTheJournalButNotForANewDatabase(t *testing.T) {
+	r := newRig(t)
+	r.usePuppet(nil)
+	fallBack := r.snapshot() // like the dump that is taken before an upgrade
+	w := r.start()
+	r.forget(w, "ana", "")
+	r.check(w.stop())
+	r.check(must(r.js.Stream(t.Context(), "RETAIND_STORED"))(t).Purge(t.Context()))
+	restart := func() []view.Recovery {
+		r.config.Store = r.store
+		defer func(w *running) { r.check(w.stop()) }(r.start())
+		return r.recovered()
+	}
+
+	fallBack()
+	if told := restart(); len(told) != 1 || !strings.Contains(told[0].String(), "it went back to before 20") {
+		t.Errorf("status tells of the recoveries %+v", told)
+	}
+
+	fallBack()
+	r.exec(`UPDATE installation SET id = gen_random_uuid()`)
+	r.check(r.js.DeleteStream(t.Context(), "RETAIND_WORK"))
+	r.same("a new database's recoveries", len(restart()), 0)
+}
+
+func TestABacklogThatFillsJetStreamIsKeptAndTheLogSaysHowToStoreIt(t *testing.T) {
+	r := newRig(t)
+	r.js = r.connect("nats://" + testenv.NATSWith(t, &server.Options{JetStream: true, JetStreamMaxStore: 1 << 20, StoreDir: t.TempDir()}))
+	r.config.JetStream, r.config.StoredMaxBytes = r.js, 256<<10
+	r.config.Rules.Policy.Lease = 2 * time.Second // for the messages that the first worker leaves
+	r.usePuppet(nil)
+	r.prepare()
+	var acked int64
+	for ; ; acked++ {
+		body := fmt.Appendf(nil, `{"content": "I have %d cats.", "ignored": "%s"}`, acked, strings.Repeat("x", 100<<10))
+		if _, err := r.js.Publish(t.Context(), "retain.ana", body); err != nil {
+			break
+		}
+	}
+	w := r.start()
+	r.awaitLog("run with RETAIND_KEEP_STORED=0 until the backlog is stored")
+	r.same("the messages that are kept", r.messages("RETAIN"), uint64(acked))
+	r.check(w.stop())
+
+	r.config.KeepStored = new(time.Duration(0))
+	r.start()
+	r.same("the events", r.settle().Events, view.EventCounts{Ingested: acked})
 }
 
 func TestEntriesThatExpiredPastTheCheckpointAreNoGapIfPostgresHoldsThem(t *testing.T) {

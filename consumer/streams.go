@@ -47,7 +47,7 @@ type Streams struct {
 	Existing bool
 }
 
-// ownerKey is the metadata by which the work stream names its database.
+// ownerKey is the metadata by which the work stream and the journal name their database.
 const ownerKey = "retaind.database"
 
 const notCreating = "and RETAIND_CREATE_STREAMS is off; run `retaind migrate --streams` with the same settings"

@@ -66,7 +66,7 @@ func Missing(ctx context.Context, db *queue.DB, epoch string, receipts []int64) 
 
 // Unsaved counts the entries that the database is known to hold past its checkpoint.
 func Unsaved(ctx context.Context, db *queue.DB) (uint64, error) {
-	rows, _ := db.Pool.Query(ctx, `SELECT count(*) FROM receipts WHERE created_at > (SELECT saved_at FROM checkpoint)`)
+	rows, _ := db.Pool.Query(ctx, `SELECT count(*) FROM receipts WHERE created_at > (SELECT coalesce(saved_at, '-infinity') FROM checkpoint)`)
 	return pgx.CollectOneRow(rows, pgx.RowTo[uint64])
 }
 
