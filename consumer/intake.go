@@ -155,6 +155,11 @@ func (in *intake) keep(ctx, work context.Context, batch []arrival, wait time.Dur
 	case err == nil:
 	case errors.Is(err, persistence.ErrLocked):
 		return in.keepUnlocked(ctx, work, batch)
+	case errors.Is(err, persistence.ErrNotKept) && in.journal.full.hopeless():
+		in.log.Error().Err(err).Int("messages", len(batch)).Msg("acking stored events with no copy, to make room in NATS; a failover of Postgres could lose them")
+		for _, a := range batch {
+			in.ack(a.message)
+		}
 	case errors.Is(err, persistence.ErrNotKept):
 		in.log.Error().Err(err).Int("messages", len(batch)).Msg("can't copy stored events to NATS; they stay in the stream, and will be retried")
 		for _, a := range batch {

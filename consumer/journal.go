@@ -39,6 +39,7 @@ type journal struct {
 	opening, recovering *semaphore.Weighted
 	// current is set while the epoch is known to be recovered.
 	current atomic.Bool
+	full    shortage
 }
 
 func newJournal(w *Worker) *journal {
@@ -68,8 +69,8 @@ func (j *journal) Keep(ctx context.Context, epoch string, receipt int64, entry [
 		j.ready.Store(false)
 	}
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && (api.ErrorCode == accountFull || api.ErrorCode == serverFull) {
-		// If waiting events have filled it, this does not end by itself: only their acks make room.
-		return fmt.Errorf("JetStream's storage is full; give it more, or run with RETAIND_KEEP_STORED=0 until the backlog is stored: %w", err)
+		j.full.note(j.w.policy)
+		return fmt.Errorf("JetStream's storage is full: %w", err)
 	}
 	return err
 }

@@ -157,6 +157,9 @@ func (j *journal) look(ctx context.Context, epoch string) (jetstream.Stream, *je
 	if nearlyFull := info.Config.MaxBytes > 0 && info.State.Bytes > uint64(info.Config.MaxBytes)/10*9; nearlyFull {
 		keeps = info.TimeStamp.Sub(info.State.FirstTime)
 	}
+	if j.full.hopeless() {
+		keeps = 0
+	}
 	j.w.metrics.keptFor(keeps)
 	return stream, info, nil
 }

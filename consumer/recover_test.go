@@ -269,11 +269,11 @@ func TestAGapIsReportedForABackupFromBeforeTheJournalButNotForANewDatabase(t *te
 	r.same("a new database's recoveries", len(restart()), 0)
 }
 
-func TestABacklogThatFillsJetStreamIsKeptAndTheLogSaysHowToStoreIt(t *testing.T) {
+func TestABacklogThatFillsJetStreamIsStoredInTheEndWithNoCopyAndTheLogSaysSo(t *testing.T) {
 	r := newRig(t)
 	r.js = r.connect("nats://" + testenv.NATSWith(t, &server.Options{JetStream: true, JetStreamMaxStore: 1 << 20, StoreDir: t.TempDir()}))
 	r.config.JetStream, r.config.StoredMaxBytes = r.js, 256<<10
-	r.config.Rules.Policy.Lease = 2 * time.Second // for the messages that the first worker leaves
+	r.config.Rules.Policy.Lease = 500 * time.Millisecond
 	r.usePuppet(nil)
 	r.prepare()
 	var acked int64
@@ -283,13 +283,9 @@ func TestABacklogThatFillsJetStreamIsKeptAndTheLogSaysHowToStoreIt(t *testing.T)
 			break
 		}
 	}
-	w := r.start()
-	r.awaitLog("run with RETAIND_KEEP_STORED=0 until the backlog is stored")
-	r.same("the messages that are kept", r.messages("RETAIN"), uint64(acked))
-	r.check(w.stop())
-
-	r.config.KeepStored = new(time.Duration(0))
 	r.start()
+	r.awaitLog("can't copy stored events to NATS")
+	r.awaitLog("acking stored events with no copy")
 	r.same("the events", r.settle().Events, view.EventCounts{Ingested: acked})
 }
 
