@@ -29,6 +29,7 @@ var (
 	runs   = flag.Int("runs", 2, "how many runs, with one seed after another; those with an odd seed have a batch wait")
 	seed   = flag.Uint64("seed", 0, "the first seed of the events and faults; 0 draws one")
 	keep   = flag.Bool("keep", false, "keep the logs even of a run that passes")
+	plain  = flag.Bool("plain", false, "leave out embeddings and webhooks, which are half of a run's work")
 	custom size
 )
 
@@ -100,7 +101,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 
 func runUnderFaults(t *testing.T, s size, seed uint64) {
 	rules, random, began := hurried, rand.New(rand.NewPCG(seed, 0)), time.Now()
-	rules.extras, rules.batchWait = true, time.Duration(seed%2)*batchWait
+	rules.extras, rules.batchWait = !*plain, time.Duration(seed%2)*batchWait
 	r := &run{size: s, struck: map[string]int{}}
 	t.Cleanup(func() { fmt.Println(r.verdict(t, seed, time.Since(began))) }) // after the cluster's, which may yet fail the test
 	r.cluster = newCluster(t, rules, 3)
@@ -129,11 +130,11 @@ func runUnderFaults(t *testing.T, s size, seed uint64) {
 
 // schedule draws n faults, with every kind among them if there is room.
 func schedule(random *rand.Rand, n int) []fault {
+	plan := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return *plain && f.lane == "webhook" })
 	var weighted []fault
-	for _, f := range faults {
+	for _, f := range plan {
 		weighted = append(weighted, slices.Repeat([]fault{f}, f.weight)...)
 	}
-	plan := slices.Clone(faults)
 	for len(plan) < n {
 		plan = append(plan, weighted[random.IntN(len(weighted))])
 	}
