@@ -125,11 +125,14 @@ def test_a_key_is_held_to_its_bank_and_access(memory: Client, tenant: str) -> No
 
 def test_the_shared_vectors_match_on_nats_and_name_the_same_banks_over_http(tenant: str) -> None:
     vectors = json.loads(Path(os.environ["VECTORS"]).read_bytes())
-    seen = []
+    seen, unmapped = [], set()
 
     async def note(message: Msg) -> None:
-        if message.headers and message.reply.startswith("_INBOX_python."):
-            seen.append((message.subject, message.headers["Nats-Msg-Id"]))
+        if message.reply.startswith("_INBOX_python."):
+            headers = message.headers or {}
+            unmapped.add(headers.get("Retaind-Unmapped"))
+            if "Nats-Msg-Id" in headers:
+                seen.append((message.subject, headers["Nats-Msg-Id"]))
 
     async def main() -> None:
         connection = await nats.connect(os.environ["NATS_URL"], inbox_prefix="_INBOX_python")
@@ -149,5 +152,6 @@ def test_the_shared_vectors_match_on_nats_and_name_the_same_banks_over_http(tena
             with pytest.raises(RetaindError, match="^too_large"):
                 await memory.retain("ana", "x" * connection.max_payload)
             assert (await anext(memory.follow("ana", after=0)))["bank_id"] == f"{tenant}.ana"
+            assert unmapped == {"1"}  # The conflict was sent again without its id, and has the header too.
 
     asyncio.run(main())

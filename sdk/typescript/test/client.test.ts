@@ -88,10 +88,13 @@ await describe("the client", { concurrency: true, timeout: 240_000 }, () => {
     const connection = await connect({ servers: setting("NATS_URL"), inboxPrefix: "_INBOX_typescript" });
     t.after(() => connection.close());
     const seen: string[][] = [];
+    const unmapped = new Set<string | undefined>();
     connection.subscribe("retain.>", {
       callback: (_, message) => {
+        if (!message.reply?.startsWith("_INBOX_typescript.")) return;
+        unmapped.add(message.headers?.get("Retaind-Unmapped"));
         const id = message.headers?.get("Nats-Msg-Id");
-        if (id && message.reply?.startsWith("_INBOX_typescript.")) seen.push([message.subject, id]);
+        if (id) seen.push([message.subject, id]);
       },
     });
     await Promise.all(
@@ -106,5 +109,6 @@ await describe("the client", { concurrency: true, timeout: 240_000 }, () => {
     await memory.retain("ana", "One.", { id: "1" });
     await assert.rejects(memory.wait(await memory.retain("ana", "Uno.", { id: "1" })), { code: "id_conflict" });
     await assert.rejects(memory.retain("ana", "x".repeat(connection.info?.max_payload ?? 0)), { code: "too_large" });
+    assert.deepEqual([...unmapped], ["1"]); // The conflict was sent again without its id, and has the header too.
   });
 });

@@ -9,6 +9,8 @@ from ._encoding import escape
 from ._errors import RetaindError
 
 _HEADER_BYTES = 1024
+# The body has retaind's own fields, so a worker must not apply RETAIND_SOURCE_MAP to it.
+_UNMAPPED = {"Retaind-Unmapped": "1"}
 
 
 class Publisher:
@@ -24,12 +26,12 @@ class Publisher:
         subject = self.prefix + escape(bank)
         # The broker compares these ids across all banks, so the bank is part of one.
         name = f"{self.tenant}.{bank}" if self.tenant else bank
-        headers = {"Nats-Msg-Id": hashlib.sha256(f"{name}\0{event_id}".encode()).hexdigest()}
+        headers = _UNMAPPED | {"Nats-Msg-Id": hashlib.sha256(f"{name}\0{event_id}".encode()).hexdigest()}
         try:
             ack = await self.jetstream.publish(subject, body, timeout, headers=headers)
             if ack.duplicate:
                 # Only a worker can tell a repeat from a conflict, or from an event since forgotten.
-                ack = await self.jetstream.publish(subject, body, timeout)
+                ack = await self.jetstream.publish(subject, body, timeout, headers=dict(_UNMAPPED))
         except Error as error:
             raise RetaindError("unavailable", f"NATS did not confirm the message on {subject}: {error}") from error
         return ack.seq
