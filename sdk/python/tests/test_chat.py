@@ -52,6 +52,24 @@ def test_a_streamed_reply_is_retained_when_it_ends(memory: Client, tenant: str, 
     assert stored("async") == stored("blocking") == ["Hi.", "Noted."]
 
 
+def test_a_stream_can_be_read_a_chunk_at_a_time(memory: Client, tenant: str, stored: Stored) -> None:
+    async def chunks() -> AsyncIterator[object]:
+        for chunk in CHUNKS:
+            yield chunk
+
+    async def create(**_: object) -> AsyncIterator[object]:
+        return chunks()
+
+    async def main() -> list[object]:
+        async with AsyncClient(tenant=tenant) as client:
+            stream = await client.with_memory("async", create, timeout=60)(messages=[user("Hi.")], stream=True)
+            return [await anext(stream), *[chunk async for chunk in stream]]
+
+    stream = memory.with_memory("blocking", model, timeout=60)(messages=[user("Hi.")], stream=True)
+    assert [next(stream), *stream] == asyncio.run(main()) == CHUNKS
+    assert stored("async") == stored("blocking") == ["Hi.", "Noted."]
+
+
 def test_chats_at_the_same_time_send_each_exchange_once(tenant: str) -> None:
     retained = []
 

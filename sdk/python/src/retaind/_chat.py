@@ -92,17 +92,31 @@ class _Stream:
     def __init__(self, stream: Any, exchange: Exchange) -> None:
         self._stream, self._exchange = stream, exchange
         self._pieces: list[str] = []
+        # Each runs only when it is read. Keeping it lets next and a loop take turns on one stream.
+        self._blocking, self._async = self._chunks(), self._async_chunks()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._blocking)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Any:
+        return await anext(self._async)
+
+    def _chunks(self) -> Iterator[Any]:
         for chunk in self._stream:
             self._pieces.append(_reply(chunk, "delta"))
             yield chunk
         finish(self._ended())
 
-    async def __aiter__(self) -> AsyncIterator[Any]:
+    async def _async_chunks(self) -> AsyncIterator[Any]:
         async for chunk in self._stream:
             self._pieces.append(_reply(chunk, "delta"))
             yield chunk
