@@ -78,6 +78,7 @@ func TestAChatExportKeepsItsSpeakersTimesAndConversations(t *testing.T) {
 		}},
 		"android.txt": {"day, month, year, as on line 5", []string{
 			"ana|android.txt|2026-05-03 09:00:00|Ana|I run a café.\nOpen: daily.", "ana|android.txt|2026-05-30 09:01:00|Ana|Yes", "ana|android.txt|2026-05-30 09:01:00|Ana|Yes",
+			"ana|android.txt|2026-05-30 09:03:00|Zoë|My hives",
 		}},
 		"Lisbon/_chat.txt": {"month, day, year, as on line 4", []string{"ana|Lisbon|2026-05-03 21:00:00|Ana|I run a café.", "ana|Lisbon|2026-05-30 09:01:00|Zoë|Since May?"}},
 	} {

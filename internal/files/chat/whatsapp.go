@@ -20,7 +20,7 @@ var (
 	iPhoneFile    = regexp.MustCompile(`^_chat\b`)
 	yearFirst     = regexp.MustCompile(`^\d{4}`)
 	// whatsAppNotice matches what the app wrote in place of media or beside a text. An iPhone marks that with U+200E.
-	whatsAppNotice = regexp.MustCompile(`\A(?:\x{200e}.*|<[^<>\n]*>(?m:$)|(?:This message was deleted|You deleted this message)\z)|` +
+	whatsAppNotice = regexp.MustCompile(`\A(?:\x{200e}.*|(?:<[^<>\n]*>|.+\.\w+ \(file attached\))(?m:$)|(?:This message was deleted|You deleted this message)\z)|` +
 		`\x{200e}(?:<.*>|\w+ omitted)\z|<This message was edited>\z`)
 	clockWords = regexp.MustCompile(`^(?:klo|kl\.?|um|à|às) `)
 	clockDots  = regexp.MustCompile(`(\d)\.(\d)`)
