@@ -41,7 +41,7 @@ func TestAKeysSessionSeesAndDoesOnlyWhatIsItsOwn(t *testing.T) {
 		other, own := strings.Replace(path, "{bank}", "@globex.anabel", 1), strings.Replace(path, "{bank}", "@acme.ana", 1)
 		expect(http.StatusForbidden, admin, method, other+"?bank=globex.anabel", "")
 		expect(http.StatusForbidden, admin, method, other+"?tenant=globex", "")
-		if method == http.MethodPost {
+		if method == http.MethodPost && !strings.HasSuffix(path, "/reflect") { // a question only reads
 			expect(http.StatusForbidden, reader, method, own+"?bank=acme.ana", "")
 			continue
 		}

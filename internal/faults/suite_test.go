@@ -22,7 +22,7 @@ import (
 type size struct{ events, banks, faults, perMessage int }
 
 var (
-	shortRun = size{events: 1700, banks: 12, faults: len(faults), perMessage: 20}
+	shortRun = size{events: 1700, banks: 12, faults: (len(faults) + 1) / 2, perMessage: 20}
 	longRun  = size{events: 50_000, banks: 500, faults: 100, perMessage: 120}
 
 	long   = flag.Bool("long", false, "make long runs, with no race detector")
@@ -118,7 +118,7 @@ func runUnderFaults(t *testing.T, s size, seed uint64) {
 		r.order(order{verb: define, bank: bank})
 	}
 	started := time.Now()
-	r.storm(random)
+	r.storm(random, seed)
 	stormed := time.Now()
 	r.raiseBudgets(began)
 	h := r.finish()
@@ -128,9 +128,17 @@ func runUnderFaults(t *testing.T, s size, seed uint64) {
 	t.Log(h.summary())
 }
 
-// schedule draws n faults, with every kind among them if there is room.
-func schedule(random *rand.Rand, n int) []fault {
+// schedule draws n faults, with every kind among them if there is room. If there is not,
+// it draws from half of the kinds, and the next seed from the other half.
+func schedule(random *rand.Rand, seed uint64, n int) []fault {
 	plan := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return *plain && f.lane == "webhook" })
+	if n < len(plan) {
+		var half []fault
+		for i := int(seed % 2); i < len(plan); i += 2 {
+			half = append(half, plan[i])
+		}
+		plan = half
+	}
 	var weighted []fault
 	for _, f := range plan {
 		weighted = append(weighted, slices.Repeat([]fault{f}, f.weight)...)
@@ -143,10 +151,10 @@ func schedule(random *rand.Rand, n int) []fault {
 }
 
 // storm publishes every message while it injects every fault.
-func (r *run) storm(random *rand.Rand) {
+func (r *run) storm(random *rand.Rand, seed uint64) {
 	began := time.Now()
 	lanes := map[string][]func(){}
-	for i, f := range schedule(random, r.size.faults) {
+	for i, f := range schedule(random, seed, r.size.faults) {
 		s := &strike{r, rand.New(rand.NewPCG(random.Uint64(), 0))}
 		lanes[f.lane] = append(lanes[f.lane], func() {
 			r.sleep(time.Until(began.Add(time.Duration(i+1) * faultEvery)))

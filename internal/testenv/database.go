@@ -141,6 +141,8 @@ func (s *sharedPostgres) start() (_ *url.URL, err error) {
 		"fsync":            "off",
 		"full_page_writes": "off",
 		"max_connections":  "400",
+		// Each test makes a database and drops it, and these make that cheaper.
+		"wal_level": "minimal", "max_wal_senders": "0", "synchronous_commit": "off", "shared_buffers": "64MB",
 	}})
 	if err != nil {
 		return nil, err

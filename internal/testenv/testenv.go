@@ -32,10 +32,15 @@ func Main(m *testing.M) {
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(waitLimit)
-	for pause := time.Millisecond; !cond(); pause = min(2*pause, 50*time.Millisecond) {
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		began := time.Now()
+		if cond() {
+			return
+		}
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %s in vain for: %s", waitLimit, what)
 		}
-		time.Sleep(pause)
+		// A costly condition is asked less often, or it would take the processors from what it waits for.
+		time.Sleep(max(pause, min(4*time.Since(began), 100*time.Millisecond)))
 	}
 }
