@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 	"math/rand/v2"
@@ -48,6 +49,34 @@ func (l load) messages() iter.Seq[message] {
 			}
 		}
 	}
+}
+
+// asItems puts up to n events of a bank into each message, in the order in which those fill.
+func asItems(events []message, n int) (messages []message) {
+	var banks []string
+	open := map[string][]message{}
+	send := func(bank string) {
+		var bodies [][]byte
+		for _, event := range open[bank] {
+			bodies = append(bodies, event.body)
+		}
+		if len(bodies) > 0 {
+			messages = append(messages, message{bank, open[bank][0].id, fmt.Appendf(nil, `{"items":[%s]}`, bytes.Join(bodies, []byte(",")))})
+		}
+		open[bank] = nil
+	}
+	for _, event := range events {
+		if _, known := open[event.bank]; !known {
+			banks = append(banks, event.bank)
+		}
+		if open[event.bank] = append(open[event.bank], event); len(open[event.bank]) == n {
+			send(event.bank)
+		}
+	}
+	for _, bank := range banks {
+		send(bank)
+	}
+	return messages
 }
 
 var (

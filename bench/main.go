@@ -37,16 +37,21 @@ type row struct {
 var allRows = []row{
 	{"throughput", (*bench).throughput},
 	{"own-banks", (*bench).ownBanks},
+	{"durable", (*bench).durable},
 	{"intake", (*bench).intake},
+	{"admission", (*bench).admission},
 	{"scale-out", (*bench).scaleOut},
 	{"backfill", (*bench).backfill},
 	{"fairness", (*bench).fairness},
 	{"cost", (*bench).cost},
 	{"live", (*bench).live},
 	{"tenfold", (*bench).tenfold},
+	{"large-bank", (*bench).largeBank},
+	{"waiting", (*bench).waiting},
 	{"memory", (*bench).memory},
 	{"heavy", (*bench).heavy},
 	{"reads", (*bench).reads},
+	{"vectors", (*bench).vectors},
 	{"evidence", (*bench).evidence},
 }
 
@@ -54,7 +59,7 @@ type options struct {
 	rows              []row
 	arms              []string
 	workers           map[string]int // by arm
-	runs              int
+	runs, statements  int
 	quick, json       bool
 	data, cpuProfile  string
 	questions, labels string
@@ -127,8 +132,9 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.StringVar(&o.data, "data", "", "JSON Lines `file` of events for the cost, live and evidence rows")
 	flags.StringVar(&o.questions, "questions", "", "JSON Lines `file` of questions for the evidence row, each with bank_id, q and evidence")
 	flags.StringVar(&o.labels, "labels", "", "JSON Lines `file` with the bank_id and evidence of each question, if that file has none")
-	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of retaind's last timed run to this `file`")
-	flags.StringVar(&o.binary, "binary", "", "`program` for the rows that run retaind serve, such as an earlier release (default: build this one)")
+	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "run retaind in this process, and write a CPU profile of its last timed run to this `file`")
+	flags.IntVar(&o.statements, "statements", 0, "after each timed run, list this many of Postgres's costliest statements")
+	flags.StringVar(&o.binary, "binary", "", "`program` to run as retaind serve, such as another build (default: build this one)")
 	tune := flags.Bool("tune", false, "try several worker counts for each arm, in place of the rows")
 	flags.Func("workers", "rounds or jobs at once (default "+spellWorkers(o.workers)+")", func(list string) error {
 		for pair := range strings.SplitSeq(list, ",") {

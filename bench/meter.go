@@ -94,3 +94,7 @@ func (m *meter) peakInFlight(task memory.Purpose) (peak int) {
 	}
 	return peak
 }
+
+func (m *meter) tally(context.Context) (tally, error) {
+	return tally{calls: m.asked.Load(), extracted: m.extracted.Load(), consolidated: m.consolidated.Load()}, nil
+}

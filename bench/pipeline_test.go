@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"io"
 	"strings"
 	"testing"
@@ -43,7 +44,7 @@ func TestEveryArmMakesTheSameFactsAndConsolidatesEachOnce(t *testing.T) {
 func TestVerifyNoticesWorkThatWasLostOrRepeated(t *testing.T) {
 	t.Parallel()
 	ctx, l := t.Context(), spread(20, 2)
-	err := startTestBench(t).withSite(ctx, func(s *site) error {
+	err := startTestBench(t).withSite(ctx, func(ctx context.Context, s *site) error {
 		if err := s.seedMemories(ctx, l); err != nil {
 			return err
 		}
@@ -59,16 +60,13 @@ func TestVerifyNoticesWorkThatWasLostOrRepeated(t *testing.T) {
 			{damage: `SELECT`},
 			{damage: `DELETE FROM evidence WHERE fact = (SELECT min(id) FROM facts)`, want: "facts that support"},
 			{damage: `UPDATE events SET state = 'pending' WHERE key = 'event-3'`, want: "ingested events"},
-			{damage: `SELECT`, repeated: 1, want: "the model consolidated"},
+			{damage: `SELECT`, repeated: 1, want: "facts for those consolidated"},
 		} {
 			if _, err := s.db.Exec(ctx, step.damage); err != nil {
 				return err
 			}
-			var m meter
-			m.extracted.Store(int64(l.events))
-			m.facts.Store(facts)
-			m.consolidated.Store(facts + step.repeated)
-			if _, err := s.verify(ctx, l.events, &m); (err == nil) != (step.want == "") || err != nil && !strings.Contains(err.Error(), step.want) {
+			did := tally{extracted: int64(l.events), consolidated: facts + step.repeated}
+			if err := s.verify(ctx, 0, l.events, did); (err == nil) != (step.want == "") || err != nil && !strings.Contains(err.Error(), step.want) {
 				t.Errorf("after %s: got %v, want %q", step.damage, err, step.want)
 			}
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
-	"github.com/retaind/retaind/client"
 	"github.com/retaind/retaind/consumer"
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
@@ -33,10 +32,10 @@ func (s *site) newInstance(ctx context.Context, c consumer.Config) (_ *instance,
 	if in.store, err = s.openStore(ctx); err != nil {
 		return nil, err
 	}
-	if in.publisher, err = s.connect(); err != nil {
+	if in.publisher, err = s.connect(ctx); err != nil {
 		return nil, err
 	}
-	if c.JetStream, err = s.connect(); err != nil {
+	if c.JetStream, err = s.connect(ctx); err != nil {
 		return nil, err
 	}
 	c.Store, c.Limits, c.Log = in.store, &policy.Limits{DailyTokens: dailyTokens}, zerolog.New(s.progress).Level(zerolog.WarnLevel)
@@ -75,21 +74,21 @@ func (s *site) startFleet(ctx context.Context, model memory.Model, slots, n int)
 }
 
 func (in *instance) publish(ctx context.Context, messages iter.Seq[message]) error {
-	c, err := client.New(in.publisher)
-	if err != nil {
-		return err
-	}
-	window := c.NewPublisher()
-	for m := range messages {
-		if err := window.Send(ctx, m.bank, m.id, m.body); err != nil {
-			return err
-		}
-	}
-	_, err = window.Flush(ctx)
-	return err
+	return publish(ctx, in.publisher, messages)
 }
 
-func (*instance) queue() string { return "tasks" }
+// A metered is a fleet in this process, as a [pipeline].
+type metered struct {
+	*instance
+	*meter
+}
+
+func (m metered) done(ctx context.Context, events int) (bool, error) {
+	if !m.sawAll(events) {
+		return false, nil
+	}
+	return m.site.isEmpty(ctx, "tasks")
+}
 
 // awaitStored waits until all that was published is in Postgres.
 func (in *instance) awaitStored(ctx context.Context) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivermigrate"
 	"github.com/riverqueue/river/rivertype"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
@@ -22,6 +23,8 @@ import (
 const (
 	// riverIntake is how many events share a transaction.
 	riverIntake = 1000
+	// riverPublishers is how many transactions of one event run at once.
+	riverPublishers = 16
 	// riverConnections caps the pool, which else has a connection for each worker.
 	riverConnections = 100
 )
@@ -44,9 +47,10 @@ type riverPipeline struct {
 	client *river.Client[pgx.Tx]
 	pool   *pgxpool.Pool
 	// store only finds related observations.
-	store   *persistence.Store
-	model   memory.Model
-	perBank bool
+	store *persistence.Store
+	*meter
+	perBank  bool
+	together int
 }
 
 type (
@@ -74,8 +78,8 @@ func (consolidateBank) Kind() string { return "consolidate" }
 func (extractBank) InsertOpts() river.InsertOpts     { return onePerBank }
 func (consolidateBank) InsertOpts() river.InsertOpts { return onePerBank }
 
-func (s *site) startRiver(ctx context.Context, model memory.Model, workers int, perBank bool) (_ *riverPipeline, err error) {
-	p := &riverPipeline{model: model, perBank: perBank}
+func (s *site) startRiver(ctx context.Context, m *meter, t trial) (_ *riverPipeline, err error) {
+	p := &riverPipeline{meter: m, perBank: t.arm == riverBankArm, together: t.together}
 	logger := slog.New(slog.NewTextHandler(s.progress, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	migrator, err := rivermigrate.New(riverpgxv5.New(s.db), &rivermigrate.Config{Logger: logger})
 	if err != nil {
@@ -89,7 +93,7 @@ func (s *site) startRiver(ctx context.Context, model memory.Model, workers int, 
 	if p.store, err = s.openStore(ctx); err != nil {
 		return nil, err
 	}
-	if p.pool, err = s.openRiverPool(ctx, min(workers+4, riverConnections)); err != nil {
+	if p.pool, err = s.openRiverPool(ctx, min(t.workers+p.publishers()+3, riverConnections)); err != nil {
 		return nil, err
 	}
 
@@ -100,7 +104,7 @@ func (s *site) startRiver(ctx context.Context, model memory.Model, workers int, 
 	// In one queue, a bank's consolidation waits behind the extractions, and so finds fuller batches.
 	p.client, err = river.NewClient(riverpgxv5.New(p.pool), &river.Config{
 		FetchCooldown: 2 * time.Millisecond, FetchPollInterval: 20 * time.Millisecond, Logger: logger, Workers: jobs,
-		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: workers}},
+		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: t.workers}},
 	})
 	if err != nil {
 		return nil, err
@@ -140,40 +144,56 @@ func (s *site) openRiverPool(ctx context.Context, size int) (*pgxpool.Pool, erro
 	})
 }
 
-func (*riverPipeline) queue() string { return "owed" }
+func (p *riverPipeline) done(ctx context.Context, events int) (bool, error) {
+	if !p.sawAll(events) {
+		return false, nil
+	}
+	return one[bool](ctx, p.pool, `SELECT NOT EXISTS (SELECT FROM owed)`)
+}
+
+// publishers is how many transactions store events at once. Large ones would wait for each other's jobs.
+func (p *riverPipeline) publishers() int {
+	if p.together == 1 {
+		return riverPublishers
+	}
+	return 1
+}
 
 // publish stores the events, each batch with its jobs in one transaction.
 func (p *riverPipeline) publish(ctx context.Context, messages iter.Seq[message]) error {
-	for batch := range batches(messages, riverIntake) {
-		err := pgx.BeginFunc(ctx, p.pool, func(tx pgx.Tx) error {
-			chunks, err := insertEvents(ctx, tx, batch, "pending")
-			if err != nil || len(chunks) == 0 {
-				return err
-			}
-			var jobs []river.InsertManyParams
-			if !p.perBank {
-				for _, c := range chunks {
-					jobs = append(jobs, river.InsertManyParams{Args: extractEvent{c.bank, c.ID}})
-				}
-				_, err := p.client.InsertManyFastTx(ctx, tx, jobs)
-				return err
-			}
-			banks, ids := chunkKeys(chunks)
-			if _, err := tx.Exec(ctx, `INSERT INTO owed SELECT unnest($1::text[]), 'extract', unnest($2::bigint[])`, banks, ids); err != nil {
-				return err
-			}
-			slices.Sort(banks)
-			for _, bank := range slices.Compact(banks) {
-				jobs = append(jobs, river.InsertManyParams{Args: extractBank{bank}})
-			}
-			_, err = p.client.InsertManyTx(ctx, tx, jobs) // the fast form fails on a duplicate
-			return err
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(p.publishers())
+	for batch := range batches(messages, p.together) {
+		group.Go(func() error {
+			return pgx.BeginFunc(ctx, p.pool, func(tx pgx.Tx) error { return p.insert(ctx, tx, batch) })
 		})
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return group.Wait()
+}
+
+func (p *riverPipeline) insert(ctx context.Context, tx pgx.Tx, batch []message) error {
+	chunks, err := insertEvents(ctx, tx, batch, "pending")
+	if err != nil || len(chunks) == 0 {
+		return err
+	}
+	var jobs []river.InsertManyParams
+	if !p.perBank {
+		for _, c := range chunks {
+			jobs = append(jobs, river.InsertManyParams{Args: extractEvent{c.bank, c.ID}})
+		}
+		_, err := p.client.InsertManyFastTx(ctx, tx, jobs)
+		return err
+	}
+	banks, ids := chunkKeys(chunks)
+	if _, err := tx.Exec(ctx, `INSERT INTO owed SELECT unnest($1::text[]), 'extract', unnest($2::bigint[])`, banks, ids); err != nil {
+		return err
+	}
+	slices.Sort(banks)
+	for _, bank := range slices.Compact(banks) {
+		jobs = append(jobs, river.InsertManyParams{Args: extractBank{bank}})
+	}
+	_, err = p.client.InsertManyTx(ctx, tx, jobs) // the fast form fails on a duplicate
+	return err
 }
 
 // finish ends a bank's job without losing a wake-up. Whoever adds work while

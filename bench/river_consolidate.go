@@ -23,7 +23,7 @@ func (p *riverPipeline) consolidate(ctx context.Context, job *river.Job[consolid
 	}
 	var batch pgx.Batch
 	if len(prompt.Facts) > 0 {
-		answer, err := ask(ctx, p.model, prompt)
+		answer, err := ask(ctx, p.meter, prompt)
 		if err != nil {
 			return err
 		}

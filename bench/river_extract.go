@@ -69,7 +69,7 @@ func (p *riverPipeline) extract(ctx context.Context, bank, from string, args ...
 	var used memory.Usage
 	calls := 0
 	for some := range slices.Chunk(chunks, batchSize) {
-		answer, err := ask(ctx, p.model, memory.Prompt{Task: memory.Extract, Chunks: some})
+		answer, err := ask(ctx, p.meter, memory.Prompt{Task: memory.Extract, Chunks: some})
 		if err != nil {
 			return nil, err
 		}

@@ -85,7 +85,7 @@ func (b *bench) bill(ctx context.Context, messages []message, batch int) (total 
 	defer provider.Close()
 	model := openai.New(openai.Config{BaseURL: provider.URL + "/v1", Model: "sim"})
 	defer model.Close()
-	err = b.withSite(ctx, func(s *site) error {
+	err = b.withSite(ctx, func(ctx context.Context, s *site) error {
 		in, err := s.newInstance(ctx, consumer.Config{Model: model, Batch: batch, Slots: b.workers[retaindArm]})
 		if err != nil {
 			return err

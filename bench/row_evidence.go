@@ -45,7 +45,7 @@ func (b *bench) evidence(ctx context.Context, r *result) error {
 	r.Work = fmt.Sprintf("the share of a question's evidence among the first %d events that recall cites, as a mean of %d questions about %d events of %s",
 		firstPlaces, len(questions), events, filepath.Base(b.data))
 	r.note("Facts are the builtin model's, and there are no embeddings. Questions left out for having no evidence: %d.", len(all)-len(questions))
-	return b.withSite(ctx, func(s *site) error {
+	return b.withSite(ctx, func(ctx context.Context, s *site) error {
 		in, err := s.learn(ctx, messages)
 		if err != nil {
 			return err

@@ -17,32 +17,28 @@ type fields = map[string]any
 // heavy measures what single messages can cost a worker, the broker and other banks.
 func (b *bench) heavy(ctx context.Context, r *result) error {
 	r.Work = "`retaind serve` with 12 messages that expand, one of bad items, and one large replace"
-	binary, err := b.build(ctx)
-	if err != nil {
-		return err
-	}
 	tags := make([]string, 100)
 	for i := range tags {
 		tags[i] = fmt.Sprintf("%0250d", i)
 	}
-	scenes := []func(*instance) error{
-		func(in *instance) error {
-			return in.expand(ctx, binary, r, "metadata", b.size(250), fields{"metadata": fields{"pad": strings.Repeat("m", 60_000)}})
+	scenes := []func(context.Context, *instance) error{
+		func(ctx context.Context, in *instance) error {
+			return in.expand(ctx, r, "metadata", b.size(250), fields{"metadata": fields{"pad": strings.Repeat("m", 60_000)}})
 		},
-		func(in *instance) error {
-			return in.expand(ctx, binary, r, "tags and context", b.size(450), fields{"tags": tags, "context": strings.Repeat("A chat. ", 1000)})
+		func(ctx context.Context, in *instance) error {
+			return in.expand(ctx, r, "tags and context", b.size(450), fields{"tags": tags, "context": strings.Repeat("A chat. ", 1000)})
 		},
-		func(in *instance) error { return in.rejectMany(ctx, binary, r) },
-		func(in *instance) error { return in.replaceMany(ctx, binary, r) },
+		func(ctx context.Context, in *instance) error { return in.rejectMany(ctx, r) },
+		func(ctx context.Context, in *instance) error { return in.replaceMany(ctx, r) },
 	}
 	for _, scene := range scenes {
 		for range b.runs {
-			if err := b.withSite(ctx, func(s *site) error {
+			if err := b.withSite(ctx, func(ctx context.Context, s *site) error {
 				in, err := s.newInstance(ctx, consumer.Config{Model: builtin.Model{}})
 				if err != nil {
 					return err
 				}
-				return scene(in)
+				return scene(ctx, in)
 			}); err != nil {
 				return err
 			}
@@ -52,8 +48,8 @@ func (b *bench) heavy(ctx context.Context, r *result) error {
 	return nil
 }
 
-func (in *instance) serveBuiltin(ctx context.Context, binary string, use func(ctx context.Context, pid int) error) error {
-	return in.site.withProcess(ctx, binary, []string{"RETAIND_LLM_MODEL=" + builtin.Name}, use)
+func (in *instance) serveBuiltin(ctx context.Context, use func(process) error) error {
+	return in.site.withWorker(ctx, []string{useBuiltin}, use)
 }
 
 func (in *instance) send(ctx context.Context, bank string, body fields) error {
@@ -73,7 +69,7 @@ func lockers(from, n int) []string {
 }
 
 // expand has a worker find 12 messages whose items all inherit the envelope's fields.
-func (in *instance) expand(ctx context.Context, binary string, r *result, name string, items int, envelope fields) error {
+func (in *instance) expand(ctx context.Context, r *result, name string, items int, envelope fields) error {
 	const messages = 12
 	envelope["items"] = lockers(0, items)
 	for i := range messages {
@@ -81,7 +77,7 @@ func (in *instance) expand(ctx context.Context, binary string, r *result, name s
 			return err
 		}
 	}
-	return in.serveBuiltin(ctx, binary, func(ctx context.Context, pid int) error {
+	return in.serveBuiltin(ctx, func(p process) error {
 		if err := in.awaitStored(ctx); err != nil {
 			return err
 		}
@@ -91,19 +87,19 @@ func (in *instance) expand(ctx context.Context, binary string, r *result, name s
 		}); err != nil {
 			return err
 		}
-		peak, err := peakMemory(pid)
+		peak, err := peakMemory(p.pid)
 		r.add("items that inherit "+name, "MB", peak).under(200)
 		return err
 	})
 }
 
 // rejectMany counts the outcomes of a message of 30 KB whose items are all invalid.
-func (in *instance) rejectMany(ctx context.Context, binary string, r *result) error {
+func (in *instance) rejectMany(ctx context.Context, r *result) error {
 	items := make([]struct{}, in.site.size(10_000))
 	if err := in.send(ctx, "user", fields{"items": items}); err != nil {
 		return err
 	}
-	return in.serveBuiltin(ctx, binary, func(ctx context.Context, _ int) error {
+	return in.serveBuiltin(ctx, func(process) error {
 		if err := in.awaitStored(ctx); err != nil {
 			return err
 		}
@@ -122,13 +118,13 @@ func (in *instance) rejectMany(ctx context.Context, binary string, r *result) er
 }
 
 // replaceMany replaces an extracted document of 25,000 events, and meanwhile times another bank's events.
-func (in *instance) replaceMany(ctx context.Context, binary string, r *result) error {
+func (in *instance) replaceMany(ctx context.Context, r *result) error {
 	const messages = 5
 	s, items := in.site, in.site.size(5000)
 	if err := in.SetPaused(ctx, true); err != nil {
 		return err
 	}
-	return in.serveBuiltin(ctx, binary, func(ctx context.Context, _ int) error {
+	return in.serveBuiltin(ctx, func(process) error {
 		for i := range messages {
 			if err := in.send(ctx, "large", fields{"document_id": "d", "items": lockers(i*items, items)}); err != nil {
 				return err

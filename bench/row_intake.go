@@ -21,13 +21,13 @@ func (b *bench) intake(ctx context.Context, r *result) error {
 		dumps := make([]bytes.Buffer, len(intakeTables))
 		for _, arm := range []struct {
 			name string
-			run  func(*site) (usage, error)
+			run  func(context.Context, *site) (usage, error)
 		}{
-			{"intake", func(s *site) (usage, error) { return s.takeIn(ctx, l, dumps) }},
-			{"COPY", func(s *site) (usage, error) { return s.copyIn(ctx, dumps) }},
+			{"intake", func(ctx context.Context, s *site) (usage, error) { return s.takeIn(ctx, l, dumps) }},
+			{"COPY", func(ctx context.Context, s *site) (usage, error) { return s.copyIn(ctx, dumps) }},
 		} {
-			err := b.withSite(ctx, func(s *site) error {
-				u, err := arm.run(s)
+			err := b.withSite(ctx, func(ctx context.Context, s *site) error {
+				u, err := arm.run(ctx, s)
 				if err != nil {
 					return err
 				}

@@ -48,13 +48,9 @@ func (b *bench) live(ctx context.Context, r *result) error {
 	chats := readChats(messages)
 	r.Work = fmt.Sprintf("%d events of %s, one exchange at a time in each of %d banks, through `retaind serve` and the simulator",
 		events, filepath.Base(b.data), len(chats.banks))
-	binary, err := b.build(ctx)
-	if err != nil {
-		return err
-	}
 	for range b.runs {
 		for _, scene := range chatScenes {
-			total, calls, err := b.chat(ctx, binary, scene, chats)
+			total, calls, err := b.chat(ctx, scene, chats)
 			if err != nil {
 				return fmt.Errorf("%s: %w", scene.name, err)
 			}
@@ -74,18 +70,18 @@ func (b *bench) live(ctx context.Context, r *result) error {
 }
 
 // chat plays a scene, and returns its bill and its calls.
-func (b *bench) chat(ctx context.Context, binary string, scene chatScene, chats chats) (total bill, calls []sim.Call, err error) {
+func (b *bench) chat(ctx context.Context, scene chatScene, chats chats) (total bill, calls []sim.Call, err error) {
 	simulator := sim.New(sim.Config{Record: true})
 	provider := httptest.NewServer(simulator)
 	defer provider.Close()
 	settings := []string{"RETAIND_LLM_MODEL=sim", "RETAIND_LLM_BASE_URL=" + provider.URL + "/v1", "RETAIND_BATCH_WAIT=" + scene.wait.String()}
-	err = b.withSite(ctx, func(s *site) error {
+	err = b.withSite(ctx, func(ctx context.Context, s *site) error {
 		// This instance only publishes, and is never run.
 		in, err := s.newInstance(ctx, consumer.Config{Model: builtin.Model{}})
 		if err != nil {
 			return err
 		}
-		return s.withProcess(ctx, binary, settings, func(ctx context.Context, _ int) (err error) {
+		return s.withWorker(ctx, settings, func(process) (err error) {
 			if err := in.play(ctx, scene, chats); err != nil {
 				return err
 			}

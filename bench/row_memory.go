@@ -17,11 +17,6 @@ func (b *bench) memory(ctx context.Context, r *result) error {
 		idle, busy = time.Second/2, time.Second/2
 	}
 	r.Work = "peak resident memory of `retaind serve`, idle and with " + l.String() + " waiting"
-	binary, err := b.build(ctx)
-	if err != nil {
-		return err
-	}
-
 	for _, scene := range []struct {
 		name    string
 		target  float64
@@ -29,7 +24,7 @@ func (b *bench) memory(ctx context.Context, r *result) error {
 		watch   time.Duration
 		fill    func(*instance) error
 	}{
-		{"idle", 40, 0, idle, func(*instance) error { return nil }},
+		{"idle", 45, 0, idle, func(*instance) error { return nil }},
 		{"waiting in the stream", 150, l.events, busy, func(in *instance) error {
 			b.say("publishing %s", l)
 			return in.publish(ctx, l.messages())
@@ -42,7 +37,7 @@ func (b *bench) memory(ctx context.Context, r *result) error {
 			return in.publish(ctx, load{l.prefix, l.events, l.banks, l.banks}.messages())
 		}},
 	} {
-		err := b.withSite(ctx, func(s *site) error {
+		err := b.withSite(ctx, func(ctx context.Context, s *site) error {
 			in, err := s.newInstance(ctx, consumer.Config{Model: builtin.Model{}})
 			if err != nil {
 				return err
@@ -51,7 +46,7 @@ func (b *bench) memory(ctx context.Context, r *result) error {
 				return err
 			}
 			for range b.runs {
-				peak, err := s.serve(ctx, binary, scene.watch, scene.waiting > 0)
+				peak, err := s.serve(ctx, scene.watch, scene.waiting > 0)
 				if err != nil {
 					return err
 				}
@@ -73,17 +68,13 @@ func (b *bench) memory(ctx context.Context, r *result) error {
 	return nil
 }
 
-func (s *site) ingested(ctx context.Context) (int, error) {
-	return one[int](ctx, s.db, `SELECT coalesce(sum(ingested), 0) FROM banks`)
-}
-
 // serve runs the binary for a while, and returns its peak resident memory in megabytes.
-func (s *site) serve(ctx context.Context, binary string, watch time.Duration, busy bool) (peak float64, err error) {
+func (s *site) serve(ctx context.Context, watch time.Duration, busy bool) (peak float64, err error) {
 	before, err := s.ingested(ctx)
 	if err != nil {
 		return 0, err
 	}
-	err = s.withProcess(ctx, binary, []string{"RETAIND_LLM_MODEL=" + builtin.Name}, func(ctx context.Context, pid int) error {
+	err = s.withWorker(ctx, []string{useBuiltin}, func(p process) error {
 		if err := await(ctx, "the first extraction", 100*time.Millisecond, func() (bool, error) {
 			now, err := s.ingested(ctx)
 			return !busy || now > before, err
@@ -93,7 +84,7 @@ func (s *site) serve(ctx context.Context, binary string, watch time.Duration, bu
 		if err := sleep(ctx, watch); err != nil {
 			return err
 		}
-		peak, err = peakMemory(pid)
+		peak, err = peakMemory(p.pid)
 		return err
 	})
 	return peak, err

@@ -6,21 +6,17 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"slices"
 	"time"
-
-	"github.com/retaind/retaind/internal/api"
-	"github.com/retaind/retaind/model/builtin"
 )
 
 func (b *bench) reads(ctx context.Context, r *result) error {
 	fleet := spread(b.size(1_000_000), b.size(1000))
 	large := load{prefix: "large", first: fleet.events, events: b.size(100_000), banks: 1}
 	requests := max(b.size(300), 20)
-	r.Work = fmt.Sprintf("p99 of %d HTTP requests of each kind, one at a time", requests)
-	return b.withSite(ctx, func(s *site) error {
+	r.Work = fmt.Sprintf("p99 of %d requests of each kind to `retaind serve`, one at a time", requests)
+	return b.withSite(ctx, func(ctx context.Context, s *site) error {
 		if err := s.seedMemories(ctx, fleet, large); err != nil {
 			return err
 		}
@@ -29,12 +25,10 @@ func (b *bench) reads(ctx context.Context, r *result) error {
 			return err
 		}
 		r.Work += fmt.Sprintf(", with %d facts over %d banks and %d in one large bank", facts-inLarge, fleet.banks, inLarge)
-		in, err := s.startFleet(ctx, builtin.Model{}, b.workers[retaindArm], 1)
+		p, err := s.startServed(ctx, broker{})
 		if err != nil {
 			return err
 		}
-		server := httptest.NewServer(api.New(api.Config{Store: in.store, Worker: in.Worker, JetStream: in.publisher}))
-		defer server.Close()
 		if _, err := s.db.Exec(ctx, "CHECKPOINT"); err != nil {
 			return err
 		}
@@ -60,7 +54,7 @@ func (b *bench) reads(ctx context.Context, r *result) error {
 				times, answered := make([]time.Duration, requests), 0
 				for i := range times {
 					var items int
-					if times[i], items, err = get(ctx, server, kind.path()); err != nil {
+					if times[i], items, err = get(ctx, p.url+kind.path()); err != nil {
 						return err
 					}
 					answered += min(items, 1)
@@ -80,13 +74,13 @@ func (b *bench) reads(ctx context.Context, r *result) error {
 }
 
 // get times a request, and counts the items in its answer.
-func get(ctx context.Context, server *httptest.Server, path string) (took time.Duration, items int, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, server.URL+path, nil)
+func get(ctx context.Context, address string) (took time.Duration, items int, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return 0, 0, err
 	}
 	began := time.Now()
-	response, err := server.Client().Do(request)
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -95,7 +89,7 @@ func get(ctx context.Context, server *httptest.Server, path string) (took time.D
 	if took = time.Since(began); err != nil {
 		return 0, 0, err
 	} else if response.StatusCode != http.StatusOK {
-		return 0, 0, fmt.Errorf("GET %s: %s: %s", path, response.Status, body)
+		return 0, 0, fmt.Errorf("GET %s: %s: %s", address, response.Status, body)
 	}
 	var answer struct{ Items []json.RawMessage }
 	err = json.Unmarshal(body, &answer)

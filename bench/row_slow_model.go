@@ -29,7 +29,7 @@ func (b *bench) scaleOut(ctx context.Context, r *result) error {
 			name, tenth := fmt.Sprintf("fleet of %d", instances), o.ended.Sub(o.began)/10
 			r.add(name, "events/s", o.rate)
 			busy := o.meter.meanInFlight(o.began.Add(tenth), o.ended.Add(-tenth))
-			r.add(name+": slots busy", "%", 100*busy/float64(slots*instances)).atLeast(90)
+			r.add(name+": slots busy", "%", 100*busy/float64(slots*instances)).atLeast(95)
 		}
 	}
 	r.ratio("4 workers against 1", "fleet of 4", "fleet of 1").atLeast(3.6)
@@ -58,7 +58,7 @@ func (b *bench) fairness(ctx context.Context, r *result) error {
 	noisy := spread(max(b.size(100_000), 8000*b.runs), 1)
 	r.Work = fmt.Sprintf("quiet banks behind one with %d stored events, with the model at %s", noisy.events, modelLatency)
 	m := &meter{latency: modelLatency}
-	return b.withSite(ctx, func(s *site) error {
+	return b.withSite(ctx, func(ctx context.Context, s *site) error {
 		in, err := s.pausedWith(ctx, consumer.Config{Model: m}, noisy)
 		if err != nil {
 			return err

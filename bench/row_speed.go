@@ -2,12 +2,49 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/jackc/pgx/v5"
 )
 
 func (b *bench) throughput(ctx context.Context, r *result) error {
-	return b.race(ctx, r, spread(b.size(50_000), b.size(1000)), map[string]float64{riverEventArm: 3, riverBankArm: 1})
+	l := spread(b.size(50_000), b.size(1000))
+	if err := b.race(ctx, r, l, map[string]float64{riverEventArm: 4, riverBankArm: 1.25}); err != nil || !slices.Contains(b.arms, retaindArm) {
+		return err
+	}
+	for range b.runs {
+		if err := b.withSite(ctx, func(ctx context.Context, s *site) error {
+			u, err := s.copyIndexed(ctx, l)
+			r.add("COPY", "events/s", float64(l.events)/u.seconds())
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	r.ratio("retaind against COPY", retaindArm, "COPY").atLeast(0.08)
+	r.note("COPY loads one row for each event, which Postgres parses into a full-text index.")
+	return nil
+}
+
+func (s *site) copyIndexed(ctx context.Context, l load) (usage, error) {
+	var rows [][]any
+	for m := range l.messages() {
+		var event struct{ Content string }
+		if err := json.Unmarshal(m.body, &event); err != nil {
+			return usage{}, err
+		}
+		rows = append(rows, []any{m.bank, m.id, event.Content})
+	}
+	if _, err := s.db.Exec(ctx, `CREATE TABLE copied (bank text COLLATE "C", id text COLLATE "C", content text, PRIMARY KEY (bank, id));
+		CREATE INDEX ON copied USING gin (to_tsvector('english', content))`); err != nil {
+		return usage{}, err
+	}
+	return s.timed(ctx, false, func() error {
+		_, err := s.db.CopyFrom(ctx, pgx.Identifier{"copied"}, []string{"bank", "id", "content"}, pgx.CopyFromRows(rows))
+		return err
+	})
 }
 
 func (b *bench) ownBanks(ctx context.Context, r *result) error {
@@ -24,17 +61,21 @@ func (b *bench) race(ctx context.Context, r *result, l load, targets map[string]
 			if err != nil {
 				return err
 			}
-			if facts = append(facts, o.facts); o.facts != facts[0] {
-				return fmt.Errorf("%s made %d facts, and %s made %d", arm, o.facts, b.arms[0], facts[0])
+			if facts = append(facts, o.consolidated); o.consolidated != facts[0] {
+				return fmt.Errorf("%s made %d facts, and %s made %d", arm, o.consolidated, b.arms[0], facts[0])
 			}
 			r.add(arm, "events/s", o.rate)
 			r.add(arm+": time", "s", o.seconds())
-			r.add(arm+": model calls", "", float64(o.meter.asked.Load()))
+			r.add(arm+": model calls", "", float64(o.calls))
 			r.add(arm+": rows read", "an event", o.read/float64(l.events))
-			r.add(arm+": CPU of the process", "s", o.processCPU)
-			r.add(arm+": CPU of Postgres", "s", o.postgresCPU)
-			r.add(arm+": peak memory of the process", "MB", o.processMemory)
-			r.add(arm+": peak memory of Postgres", "MB", o.postgresMemory)
+			r.add(arm+": WAL", "bytes an event", o.wal/float64(l.events))
+			r.add(arm+": disk", "bytes an event", o.disk/float64(l.events))
+			for _, part := range allParts {
+				if o.memory[part] > 0 {
+					r.add(arm+": CPU of "+part, "s", o.cpu[part])
+					r.add(arm+": peak memory of "+part, "MB", o.memory[part])
+				}
+			}
 		}
 	}
 	for _, arm := range allArms[1:] {
@@ -45,7 +86,7 @@ func (b *bench) race(ctx context.Context, r *result, l load, targets map[string]
 		}
 	}
 	r.note("Each run made %d facts, and consolidated each once.", facts[0])
-	r.note("The process holds the publisher, its events, the workers and, for retaind, NATS. Postgres's memory leaves out shared buffers.")
+	r.note("The benchmark's process holds the publisher and its events, and River's workers. Postgres's memory leaves out shared buffers.")
 	return nil
 }
 
@@ -93,5 +134,24 @@ func (b *bench) tenfold(ctx context.Context, r *result) error {
 	r.ratio("ten times one bank's size", tall.String(), small.String()).atMost(1.3)
 	r.ratio("the same events in ten times the banks", thin.String(), few.String())
 	r.note("Small banks fill fewer of a call's %d places. That favours the first ratio, and is what the last one shows.", batchSize)
+	return nil
+}
+
+func (b *bench) largeBank(ctx context.Context, r *result) error {
+	stored := load{prefix: "large", events: b.size(100_000), banks: 1}
+	small, large := b.trial(retaindArm, spread(b.size(10_000), b.size(200))), b.trial(retaindArm, stored)
+	large.stored, large.load.first, large.load.events = []load{stored}, stored.events, small.load.events
+	r.Work = fmt.Sprintf("%s, or into one that has %d facts already, with an instant model", small.load, stored.events)
+	for range b.runs {
+		for name, t := range map[string]trial{"small banks": small, "the large bank": large} {
+			o, err := b.try(ctx, t)
+			if err != nil {
+				return err
+			}
+			r.add(name, "µs an event", 1e6/o.rate)
+			r.add(name+": CPU of Postgres", "µs an event", 1e6*o.cpu[postgresPart]/float64(t.load.events))
+		}
+	}
+	r.ratio("the large bank against small ones", "the large bank", "small banks").atMost(2)
 	return nil
 }

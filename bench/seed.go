@@ -63,6 +63,10 @@ func (s *site) settle(ctx context.Context) error {
 		LEFT JOIN (SELECT bank, count(*) AS observations FROM observations GROUP BY bank) o USING (bank)`); err != nil {
 		return err
 	}
+	if _, err := s.db.Exec(ctx, `INSERT INTO totals (pending, ingested, facts, observations)
+		SELECT sum(pending), sum(ingested), sum(facts), sum(observations) FROM banks`); err != nil {
+		return err
+	}
 	_, err := s.db.Exec(ctx, "VACUUM ANALYZE")
 	return err
 }
@@ -83,6 +87,9 @@ func (s *site) seedPending(ctx context.Context, l load) error {
 // seedMemories stores events with the builtin model's facts, each of which
 // supports an observation of its own. The indexes are built last, for speed.
 func (s *site) seedMemories(ctx context.Context, loads ...load) error {
+	if len(loads) == 0 {
+		return nil
+	}
 	rows, _ := s.db.Query(ctx, `SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index
 		WHERE indrelid = ANY('{chunks,facts,observations,evidence}'::regclass[]) AND NOT indisunique ORDER BY 1 DESC`)
 	indexes, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct{ Name, Definition string }]) // and the query's error

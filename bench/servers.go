@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -15,8 +15,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/procfs"
 
 	"github.com/retaind/retaind/internal/local"
@@ -50,7 +48,12 @@ func startBench(ctx context.Context, o options, progress io.Writer) (_ *bench, e
 			err = errors.Join(err, b.close())
 		}
 	}()
-	if b.postgres, err = local.StartPostgres(ctx, local.PostgresConfig{Dir: b.dir, Settings: postgresSettings}); err != nil {
+	settings := maps.Clone(postgresSettings)
+	if o.statements > 0 {
+		settings["shared_preload_libraries"], settings["pg_stat_statements.track"] = "pg_stat_statements", "all"
+		settings["pg_stat_statements.track_planning"] = "on"
+	}
+	if b.postgres, err = local.StartPostgres(ctx, local.PostgresConfig{Dir: b.dir, Settings: settings}); err != nil {
 		return nil, err
 	}
 	if b.admin, err = pgxpool.New(ctx, b.postgres.URL()); err != nil {
@@ -96,15 +99,19 @@ type site struct {
 	name, url string
 	// db is for setting up and checking. No arm works through it.
 	db      *pgxpool.Pool
-	broker  *local.NATS
+	natsURL string
 	closers []func() error
+	// fail ends the run.
+	fail context.CancelCauseFunc
 }
 
 // withSite calls use with a new site, and then stops and removes all of it.
-func (b *bench) withSite(ctx context.Context, use func(*site) error) (err error) {
+func (b *bench) withSite(ctx context.Context, use func(context.Context, *site) error) (err error) {
 	b.sites++
 	s := &site{bench: b, name: "run" + strconv.Itoa(b.sites)}
-	defer func() { err = errors.Join(err, s.closeFrom(0)) }()
+	ctx, s.fail = context.WithCancelCause(ctx)
+	defer s.fail(nil)
+	defer func() { err = errors.Join(err, context.Cause(ctx), s.closeFrom(0)) }()
 	if _, err := b.admin.Exec(ctx, "CREATE DATABASE "+s.name); err != nil {
 		return err
 	}
@@ -130,7 +137,7 @@ func (b *bench) withSite(ctx context.Context, use func(*site) error) (err error)
 	if store.Close(); err != nil {
 		return err
 	}
-	return use(s)
+	return use(ctx, s)
 }
 
 func (s *site) onClose(closer func() error) { s.closers = append(s.closers, closer) }
@@ -149,23 +156,6 @@ func (s *site) openStore(ctx context.Context) (*persistence.Store, error) {
 		s.onClose(func() error { store.Close(); return nil })
 	}
 	return store, err
-}
-
-// connect returns a new connection to the site's NATS, which starts on first use.
-func (s *site) connect() (_ jetstream.JetStream, err error) {
-	if s.broker == nil {
-		dir := filepath.Join(s.dir, s.name+"-nats")
-		if s.broker, err = local.StartNATS(local.NATSConfig{Dir: dir}); err != nil {
-			return nil, err
-		}
-		s.onClose(func() error { return errors.Join(s.broker.Stop(), os.RemoveAll(dir)) })
-	}
-	conn, err := nats.Connect(s.broker.URL())
-	if err != nil {
-		return nil, err
-	}
-	s.onClose(func() error { conn.Close(); return nil })
-	return jetstream.New(conn)
 }
 
 // dropCounts removes the triggers that keep each bank's counts.

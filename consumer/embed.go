@@ -24,7 +24,8 @@ const startOver = "; to change models, stop the workers and run `retaind migrate
 func (w *Worker) joinEmbedder(ctx context.Context) error {
 	e := w.config.Embedding
 	if e.Embedder == nil {
-		return nil
+		_, err := w.writer.ResumeEmbedding(ctx)
+		return err
 	}
 	if err := w.store.EnableVectors(ctx); err != nil {
 		return err
@@ -43,7 +44,7 @@ func (w *Worker) joinEmbedder(ctx context.Context) error {
 	if _, err := w.searchVectors(ctx, "", probeTexts); err != nil {
 		return refusal{err}
 	}
-	requests, err := w.writer.EmbedMissing(ctx)
+	requests, err := w.writer.ResumeEmbedding(ctx)
 	w.request(ctx, requests)
 	return err
 }

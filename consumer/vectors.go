@@ -89,6 +89,10 @@ func (w *Worker) searchVectors(ctx context.Context, bank string, texts []string)
 	if w.embedder == nil || len(texts) == 0 {
 		return nil, nil
 	}
+	select {
+	case w.searched <- bank:
+	default:
+	}
 	failure := policy.Failure{Class: policy.OK}
 	_, err := w.embedder.account.Load().Spend(ctx, bank, policy.Embed, embeddingSize(texts), queryTimeout, func() (used memory.Usage, _ policy.Failure) {
 		vectors, used, failure = w.callEmbedder(ctx, texts, queryTimeout)

@@ -40,6 +40,7 @@ type Worker struct {
 	waiting   atomic.Int64
 	committed signal // there may be outcomes to relay
 	unsent    chan persistence.Request
+	searched  chan string // banks that may need an index of their vectors
 
 	progress   progress
 	dimensions atomic.Int64 // of vectors; 0 until known
@@ -62,6 +63,7 @@ func New(c Config) (*Worker, error) {
 	w.config.Rules.Journal = w.journal
 	w.writer = c.Store.Writer(w.config.Rules)
 	w.unsent = make(chan persistence.Request, mostUnsent)
+	w.searched = make(chan string)
 	w.addProviders()
 	w.metrics = newMetrics(c.Metrics, w.slots)
 	for name, newKind := range kinds {
@@ -108,6 +110,7 @@ func (w *Worker) Run(parent context.Context) error {
 	loops.Go(func() { w.resend(ctx) })
 	loops.Go(func() { w.watchProgress(ctx) })
 	loops.Go(func() { w.reindex(ctx) })
+	loops.Go(func() { w.indexVectors(ctx) })
 	loops.Go(func() { w.prune(ctx) })
 	loops.Go(func() { w.releaseBatches(ctx) })
 	loops.Go(func() { w.relay(ctx) })

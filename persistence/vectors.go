@@ -18,10 +18,39 @@ func (s *Store) AdoptEmbedder(ctx context.Context, model string, dimensions int)
 
 // DropVectors deletes every vector, and every task of making one, so that another
 // model or none can take over. No worker may be running.
-func (s *Store) DropVectors(ctx context.Context) error { return kinds.DropVectors(ctx, s.pool) }
+func (s *Store) DropVectors(ctx context.Context) error {
+	if err := schema.DropVectorIndexes(ctx, s.pool); err != nil {
+		return err
+	}
+	return kinds.DropVectors(ctx, s.pool)
+}
+
+// IndexVectors gives a large bank the indexes that spare a search its scan of all the bank's
+// vectors, and returns how many it has built. That can take minutes, during which the bank stays
+// in use. It builds none for a small bank, or while another caller is building.
+func (s *Store) IndexVectors(ctx context.Context, bank string) (int, error) {
+	return schema.IndexVectors(ctx, s.pool, bank)
+}
 
 // EmbedMissing adds a task for each fact and current observation that has no
 // vector. Those that failed start afresh, since the embedder may have been fixed.
 func (w *Writer) EmbedMissing(ctx context.Context) ([]Request, error) {
 	return toPublish(kinds.EmbedMissing(ctx, w.db))
+}
+
+// ResumeEmbedding is what a worker calls at start. With [Rules.Embeddings] it is
+// [Writer.EmbedMissing], but reads every fact only if a writer without them has been at work.
+// Without, it records that this one is, as each [Writer.Sweep] does again.
+func (w *Writer) ResumeEmbedding(ctx context.Context) ([]Request, error) {
+	if !w.db.Rules.Embeddings {
+		return nil, w.noteUnembedded(ctx)
+	}
+	return toPublish(kinds.ResumeEmbedding(ctx, w.db))
+}
+
+func (w *Writer) noteUnembedded(ctx context.Context) error {
+	if w.db.Rules.Embeddings {
+		return nil
+	}
+	return kinds.NoteUnembedded(ctx, w.db, 2*w.db.Rules.Policy.Lease)
 }

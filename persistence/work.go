@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -40,10 +41,13 @@ func (w *Writer) NextInTurn(ctx context.Context, kinds []policy.Kind, from strin
 	return toPublish(w.db.NextInTurn(ctx, kinds, from, skip, limit))
 }
 
-// Sweep settles the calls of dead workers, and wakes the operations of the given
-// kinds whose messages are presumed lost.
+// Sweep settles the calls of dead workers, adds up the fleet's totals, and wakes the
+// operations of the given kinds whose messages are presumed lost.
 func (w *Writer) Sweep(ctx context.Context, kinds []policy.Kind) ([]Request, error) {
 	if err := ledger.SettleLost(ctx, w.db); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(w.db.AddUpTotals(ctx), w.noteUnembedded(ctx)); err != nil {
 		return nil, err
 	}
 	return toPublish(w.db.Sweep(ctx, kinds))

@@ -57,6 +57,19 @@ func (l Limits) Admit(tokens int64, fleet, bank Spend) Admission {
 	}
 }
 
+// Ample reports whether the fleet is so far from its limits that a transaction may reserve
+// the given tokens without waiting for others, of which there can be up to concurrent.
+//
+// Such transactions don't see each other's reservations. So each takes at most its share of
+// a margin, a tenth of the budget, and only if all that it does see leaves that margin free.
+// The last of them to look has seen all but those that ran beside it, which fit the margin.
+// A limit on calls in flight is meant to be reached, so it is never far.
+func (l Limits) Ample(tokens int64, fleet Spend, concurrent int) bool {
+	margin := l.DailyTokens / 10
+	fits := tokens <= margin/int64(concurrent) && fleet.Settled+fleet.Reserved <= l.DailyTokens-margin
+	return l.MaxInFlight == 0 && (l.DailyTokens == 0 || fits)
+}
+
 // Spent reports whether a budget refused the call. What is left of the budget
 // may still pay for a smaller one.
 func (a Admission) Spent() bool { return a == FleetSpent || a == BankSpent }

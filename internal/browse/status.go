@@ -27,6 +27,13 @@ const countSums = `sum(pending) AS pending, sum(ingested) AS ingested, sum(gave_
 	sum(rejected) AS rejected, sum(facts) AS facts, sum(unconsolidated) AS unconsolidated,
 	sum(set_aside) AS set_aside, sum(observations) AS observations`
 
+// The fleet's status is read at every scrape, so it reads no bank's row, and leaves out the
+// operations that only wait to batch. It knows of those from the number of all.
+const (
+	fleetCounts      = `SELECT ` + countSums + `, sum(operations) AS operations FROM totals`
+	activeOperations = `SELECT * FROM active_operations UNION SELECT * FROM operations WHERE batch_until <= now()`
+)
+
 // selectOutbox gives a [view.Outbox].
 const selectOutbox = `SELECT json_build_object('outcomes', count(*), 'oldest_seconds', (
 	SELECT greatest(extract(epoch FROM now() - (body->>'time')::timestamptz), 0)::numeric(15, 3) FROM outbox ORDER BY id LIMIT 1)) FROM outbox`
@@ -48,9 +55,10 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 		limitsOf, orFleets = "tenant", func(string) string { return "0" }
 	}
 	// One bank's budget does not hold its tenant, nor a tenant's the fleet.
-	spentBy, outbox := "NULL", selectOutbox
+	spentBy, outbox, counts, operations := "NULL", selectOutbox, fleetCounts, activeOperations
 	if !scope.IsFleet() {
-		outbox = "NULL"
+		outbox, operations = "NULL", `SELECT * FROM operations WHERE true`+ofBank
+		counts = `SELECT ` + countSums + `, (SELECT count(*) FROM pending) AS operations FROM banks WHERE true` + ofBank
 		spentBy = `(SELECT min(level) FROM (` + selectSpent(f) + `) spent WHERE @bank <> '' OR level = 'tenant')`
 	}
 	type snapshot struct {
@@ -62,15 +70,17 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 	}
 	row, err := readView[snapshot](ctx, r, newListing("the status", `
 		WITH own AS (SELECT * FROM settings
-			WHERE (owner, level) IN (('', 'fleet'), (coalesce(nullif(@tenant, ''), tenant_of(@bank)), 'tenant'), (@bank, 'bank')))
+			WHERE (owner, level) IN (('', 'fleet'), (coalesce(nullif(@tenant, ''), tenant_of(@bank)), 'tenant'), (@bank, 'bank'))),
+			pending AS (SELECT bank, kind, cause, `+operationState+` AS state FROM (`+operations+`) o)
 		SELECT @tenant::text AS tenant, @bank::text AS bank_id, now() AS time, `+countColumns+`,
 			(SELECT greatest(extract(epoch FROM now() - min(head.created_at)), 0)::numeric(15, 3)
-			 FROM operations o, LATERAL (
+			 FROM pending o, LATERAL (
 				SELECT created_at FROM tasks t WHERE t.bank = o.bank AND t.kind = 'extract' AND gave_up_at IS NULL
 				ORDER BY not_before, id LIMIT 1) head
-			 WHERE o.kind = 'extract' AND `+operationState+` <> 'batching'`+ofBank+`) AS oldest_pending_seconds,
+			 WHERE o.kind = 'extract' AND state <> 'batching') AS oldest_pending_seconds,
 			(SELECT json_object_agg(state, n) FROM (
-				SELECT `+operationState+` AS state, count(*) AS n FROM operations o WHERE true`+ofBank+` GROUP BY 1) states
+				SELECT state, count(*) AS n FROM pending WHERE state <> 'batching' GROUP BY 1
+				UNION ALL SELECT 'batching', b.operations - count(*) FROM pending WHERE state <> 'batching') states
 			) AS operations,
 			(SELECT json_build_object('webhooks', count(*) FILTER (WHERE kind = 'webhook'),
 				'refreshes', count(*) FILTER (WHERE kind = 'refresh'), 'embeddings', count(*) FILTER (WHERE kind = 'embed'),
@@ -80,7 +90,7 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 				SELECT live.*, coalesce((SELECT daily_tokens FROM own WHERE level = 'bank'), bank_daily_tokens) AS bank_daily_tokens,
 					coalesce((SELECT daily_tokens FROM own WHERE level = '`+limitsOf+`'), `+orFleets("daily_tokens")+`) AS daily_tokens,
 					coalesce((SELECT max_in_flight FROM own WHERE level = '`+limitsOf+`'), `+orFleets("max_in_flight")+`) AS max_in_flight,
-					(SELECT count(DISTINCT bank) FROM operations WHERE cause = 'over_allowance'`+ofBank+`) AS banks_over_allowance
+					(SELECT count(DISTINCT bank) FROM pending WHERE cause = 'over_allowance') AS banks_over_allowance
 				FROM fleet, (
 					SELECT count(*) AS calls_in_flight, sum(input + output) AS tokens_reserved FROM calls c
 					WHERE (expires_at > now() OR EXISTS (
@@ -98,7 +108,7 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 				SELECT day, @bank::text AS bank_id, kind, result, `+usageSums+` FROM usage
 				WHERE day = current_date`+cmp.Or(ofBank, " AND bank = ''")+` GROUP BY day, kind, result) line
 			) AS usage
-		FROM (SELECT `+countSums+` FROM banks WHERE true`+ofBank+`) b`, f))
+		FROM (`+counts+`) b`, f))
 	if err != nil {
 		return view.Status{}, err
 	}

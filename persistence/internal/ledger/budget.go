@@ -23,7 +23,7 @@ type Reservation struct {
 	ExpiresAt time.Time
 }
 
-// A Budget is today's spending, read under the fleet's lock.
+// A Budget is today's spending, as a transaction of [Admit] sees it.
 type Budget struct {
 	Fleet policy.Fleet
 
@@ -35,18 +35,14 @@ type Budget struct {
 	changed  bool // the fleet
 }
 
-// OpenBudget locks the fleet. The budget is ready after the next flush.
-func OpenBudget(t *queue.Tx, banks []string) *Budget {
+// readBudget returns a budget that is ready after the next flush.
+func readBudget(t *queue.Tx, banks, tenants []string) *Budget {
 	b := &Budget{t: t, spend: map[string]policy.Spend{}, tenants: map[string]policy.Spend{}}
-	ReadFleet(t, &b.Fleet, true)
+	ReadFleet(t, &b.Fleet, false)
 	t.Value(&b.day, `SELECT (now() AT TIME ZONE 'UTC')::date`)
 	type row struct {
 		Source, Owner string
 		policy.Spend
-	}
-	tenants := make([]string, len(banks))
-	for i, bank := range banks {
-		tenants[i] = memory.TenantOf(bank)
 	}
 	const today = `day = (now() AT TIME ZONE 'UTC')::date`
 	// One statement, so a call that is being settled is seen once: reserved or spent.
@@ -59,10 +55,12 @@ func OpenBudget(t *queue.Tx, banks []string) *Budget {
 		default:
 			b.addCall(r.Owner, r.Spend)
 		}
-	}, `SELECT 'usage' AS source, bank AS owner, input + output AS settled, 0 AS reserved, 0 AS in_flight FROM usage WHERE bank = ANY($1) AND `+today+`
-		UNION ALL SELECT 'tenant_usage', tenant, tokens, 0, 0 FROM tenant_usage WHERE tenant = ANY($2) AND `+today+`
-		UNION ALL SELECT 'calls', bank, 0, CASE WHEN `+today+` THEN input + output ELSE 0 END, (kind <> 'embed')::int FROM calls WHERE id >= 0`,
-		append([]string{""}, banks...), tenants)
+	}, `SELECT source, owner, sum(settled)::bigint AS settled, sum(reserved)::bigint AS reserved, sum(in_flight) AS in_flight FROM (
+			SELECT 'usage' AS source, bank AS owner, input + output AS settled, 0 AS reserved, 0 AS in_flight FROM usage WHERE bank = ANY($1) AND `+today+`
+			UNION ALL SELECT 'tenant_usage', tenant, tokens, 0, 0 FROM tenant_usage WHERE tenant = ANY($2) AND `+today+`
+			UNION ALL SELECT 'calls', CASE WHEN bank = ANY($1) OR tenant_of(bank) = ANY($2) THEN bank ELSE '' END,
+				0, CASE WHEN `+today+` THEN input + output ELSE 0 END, (kind <> 'embed')::int FROM calls WHERE id >= 0
+		) spending GROUP BY source, owner`, append([]string{""}, banks...), tenants)
 	return b
 }
 
@@ -109,8 +107,8 @@ func (b *Budget) Reserve(bank, kind string, fence int64, most memory.Usage, smal
 	return r, answer
 }
 
-// Save stores the reservations.
-func (b *Budget) Save() {
+// save stores the reservations.
+func (b *Budget) save() {
 	rows := make([]Reservation, len(b.reserved))
 	for i, r := range b.reserved {
 		rows[i] = *r

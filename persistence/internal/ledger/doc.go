@@ -6,6 +6,10 @@
 //	Budget.Reserve ─► a row in calls ─► (the call) ─► Ledger.Settle ─► usage
 //	                        └───── its worker dies ─► SettleLost ────► usage, in full
 //
-// Reserving holds the lock of the fleet's row, which makes budgets exact. That lock
-// also guards the providers' rows.
+// Budgets are exact, yet workers seldom wait for each other. While the fleet is far from
+// its limits, they reserve side by side (admit.go), and they add what was spent to
+// different rows (save.go).
+//
+// Locks are taken in this order: banks' rows, the fleet's lock, the locks of tenants' and
+// banks' limits, the rows of the ledger. The fleet's lock also guards the providers' rows.
 package ledger

@@ -41,7 +41,7 @@ func Fleet(ctx context.Context, pool *pgxpool.Pool, provider string) (f policy.F
 // It also moves the transaction's time on, past any wait for the lock.
 func ReadFleet(t *queue.Tx, f *policy.Fleet, lock bool) {
 	if lock {
-		t.Exec(`SELECT FROM fleet WHERE only_row FOR UPDATE`)
+		lockFleet(t)
 	}
 	pg.Each(t.Tx, func(r fleetRow) { *f, t.Now = r.fleet(), r.Now }, selectFleet, t.Rules.Provider.ID)
 }

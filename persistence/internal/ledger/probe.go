@@ -49,11 +49,7 @@ func StartProbe(ctx context.Context, db *queue.DB, f policy.Fleet, most memory.U
 		}
 	}
 	var probe *Probe
-	_, err := db.Change(ctx, pg.Keyed, nil, func(t *queue.Tx) error {
-		b := OpenBudget(t, nil)
-		if err := t.Flush(ctx); err != nil {
-			return err
-		}
+	err := Admit(ctx, db, Demand{Mode: pg.Keyed, Tokens: most.Total(), Alone: true}, func(t *queue.Tx, b *Budget) error {
 		if !b.Fleet.ProbeDue() || b.Fleet.Breaker != f.Breaker {
 			return nil
 		}
@@ -63,7 +59,6 @@ func StartProbe(ctx context.Context, db *queue.DB, f policy.Fleet, most memory.U
 			saveProvider(t, b.Fleet)
 			probe = &Probe{reservation: r, sent: t.Now}
 		}
-		b.Save()
 		return nil
 	})
 	if err != nil {

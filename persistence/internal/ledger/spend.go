@@ -26,19 +26,15 @@ func Spend(ctx context.Context, db *queue.DB, bank string, kind policy.Kind, mos
 ) (Spent, error) {
 	var reservation *Reservation
 	var spent Spent
-	_, err := db.Change(ctx, pg.Keyed, nil, func(t *queue.Tx) error {
-		t.LoadSettings([]string{bank})
-		b := OpenBudget(t, []string{bank})
-		err := t.Flush(ctx)
+	err := Admit(ctx, db, Demand{Mode: pg.Keyed, Banks: []string{bank}, Tokens: most.Total()}, func(t *queue.Tx, b *Budget) error {
 		reservation, spent = nil, Spent{Admission: policy.Held, Fleet: b.Fleet}
-		if err != nil || !b.Fleet.Ready() {
-			return err
+		if !b.Fleet.Ready() {
+			return nil
 		}
 		if reservation, spent.Admission = b.Reserve(bank, string(kind), 0, most, false); reservation != nil {
 			reservation.ExpiresAt = t.Now.Add(timeout + t.Rules.Policy.Lease)
 			spent.MadeRoom = kind != policy.Embed && t.Levels(bank).MayCrowd()
 		}
-		b.Save()
 		return nil
 	})
 	if err != nil || reservation == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -39,6 +40,8 @@ type DB struct {
 	Rules   Rules
 	Redo    Redo
 	Waiters *Waiters
+	// Tight is set while the fleet was last seen near a limit. Package ledger keeps it.
+	Tight atomic.Bool
 }
 
 // A Request names an operation. A function that returns requests has committed

@@ -86,5 +86,5 @@ func (db *DB) Sweep(ctx context.Context, kinds []policy.Kind) ([]Request, error)
 			}
 		}
 		return nil
-	}, unlocked(`ARRAY(SELECT DISTINCT bank FROM operations WHERE sweep_at < now() AND kind = ANY($1) LIMIT 10000)`), kinds)
+	}, unlocked(`ARRAY(SELECT DISTINCT bank FROM active_operations WHERE sweep_at < now() AND kind = ANY($1) LIMIT 10000)`), kinds)
 }

@@ -38,20 +38,14 @@ func (r *Runner) Admit(ctx context.Context, round *Round, made, calls []*kinds.C
 }
 
 func (r *Runner) admit(ctx context.Context, mode pg.Mode, admissions []*admission) error {
-	banks := make([]string, len(admissions))
-	var made []*kinds.Call
-	for i, a := range admissions {
-		banks[i], made = a.round.Bank, append(made, a.made...)
+	demand := ledger.Demand{Mode: mode, LockBanks: true}
+	for _, a := range admissions {
+		demand.Banks, demand.Made = append(demand.Banks, a.round.Bank), append(demand.Made, settlements(a.made)...)
+		for _, call := range a.calls {
+			demand.Tokens += call.Most.Total()
+		}
 	}
-	_, err := r.db.Change(ctx, mode, banks, func(t *queue.Tx) error {
-		// A round would wait for ever for the room that its own earlier calls take.
-		if err := ledger.SettleNow(ctx, t, settlements(made)); err != nil {
-			return err
-		}
-		budget := ledger.OpenBudget(t, banks)
-		if err := t.Flush(ctx); err != nil {
-			return err
-		}
+	return ledger.Admit(ctx, r.db, demand, func(t *queue.Tx, budget *ledger.Budget) error {
 		var attempts []queue.TaskState
 		for _, a := range admissions {
 			op := a.round.operation(t)
@@ -76,10 +70,8 @@ func (r *Runner) admit(ctx context.Context, mode pg.Mode, admissions []*admissio
 			}
 		}
 		t.SaveTasks(attempts)
-		budget.Save()
 		return nil
 	})
-	return err
 }
 
 // settlements say how those of the calls went that were admitted.

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -31,20 +29,17 @@ const versionTable = "retaind_migrations"
 // Migrate brings the schema up to date, and returns how many migrations that
 // took. Any number of processes may call it at once.
 func Migrate(ctx context.Context, pool *pgxpool.Pool) (applied int, err error) {
+	err = withLock(ctx, pool, versionTable, true, func() (err error) {
+		applied, err = migrate(ctx, pool)
+		return err
+	})
+	return applied, err
+}
+
+func migrate(ctx context.Context, pool *pgxpool.Pool) (applied int, err error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return 0, fmt.Errorf("read migrations: %w", err)
-	}
-	// The lock belongs to a transaction, on a connection of its own, so it works
-	// through a pooler and ends with a process that is killed.
-	pooled, err := pool.Acquire(ctx)
-	if err != nil {
-		return 0, err
-	}
-	guard := pooled.Hijack()
-	defer func() { err = errors.Join(err, guard.Close(ctx)) }()
-	if err := lockSchema(ctx, guard); err != nil {
-		return 0, fmt.Errorf("lock the schema: %w", err)
 	}
 	if err := createSchema(ctx, pool); err != nil {
 		return 0, fmt.Errorf("create the schema that search_path names: %w", err)
@@ -71,29 +66,4 @@ func createSchema(ctx context.Context, pool *pgxpool.Pool) error {
 		END IF;
 	END $$`)
 	return err
-}
-
-// lockSchema leaves conn in a transaction that holds the lock. It waits outside a
-// transaction, because waiting processes could otherwise use up a pooler's
-// connections and leave none for the process that migrates.
-func lockSchema(ctx context.Context, conn *pgx.Conn) error {
-	for {
-		if _, err := conn.Exec(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
-			return err
-		}
-		var locked bool
-		// Any other protocol would keep its snapshot, which an index that is built concurrently waits for.
-		err := conn.QueryRow(ctx, "SELECT pg_try_advisory_xact_lock(hashtext('"+versionTable+"'))", pgx.QueryExecModeSimpleProtocol).Scan(&locked)
-		if err != nil || locked {
-			return err
-		}
-		if _, err := conn.Exec(ctx, "ROLLBACK"); err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
 }

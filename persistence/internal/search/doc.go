@@ -9,7 +9,8 @@
 // Gathering (gather.go, tables.go) reads a bounded number of candidate rows, however
 // large the bank is. It reads the newest rows, which also show how common each term
 // is, then asks the index for the rows that hold the rarer terms, and then reads
-// the most promising of those. A small bank is read whole in the first step.
+// the most promising of those. A small bank is read whole in the first step. Vectors are
+// scanned, unless the bank is large enough to have an index of them (vectors.go).
 //
 // Ranking (relevance.go) happens in Go. A row scores by the share of the query's
 // terms that it holds, where rare terms weigh more. If the query has a vector,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -61,7 +60,7 @@ type limits struct {
 	shortlist    int // how many are read for their postings, if that is more than keep
 }
 
-// A lookup gathers candidates from one table of one bank. It takes up to three
+// A lookup gathers candidates from one table of one bank. By words it takes up to three
 // round trips, of which a small bank needs only the first:
 //
 //  1. sample reads the newest rows, which also show what terms are common.
@@ -72,8 +71,7 @@ type lookup struct {
 	args    pgx.NamedArgs
 	targets []target
 	limits  limits
-	// pgvector is the quoted name of that extension's schema, if a target has a vector.
-	pgvector string
+	vectors vectorSearch
 
 	size       int                 // rows in the bank
 	sampled    int                 // rows in the sample
@@ -113,7 +111,7 @@ func newLookup(t table, bank string, filters memory.Query, targets []target, e l
 // A step queues a lookup's statements for one round trip.
 type step func(*lookup, *pgx.Batch)
 
-var allSteps = []step{(*lookup).sample, (*lookup).probe, (*lookup).fetch}
+var allSteps = []step{(*lookup).sample, (*lookup).probe, (*lookup).scanVectors, (*lookup).fetch}
 
 // gather takes lookups through the steps side by side, so that they share their round trips.
 func gather(ctx context.Context, pool *pgxpool.Pool, steps []step, lookups ...*lookup) error {
@@ -225,53 +223,6 @@ func (s *lookup) probe(batch *pgx.Batch) {
 	})
 }
 
-// locateVectors finds pgvector, which may be in a schema that is not on the search path.
-func (s *lookup) locateVectors(batch *pgx.Batch) {
-	if slices.ContainsFunc(s.targets, func(t target) bool { return len(t.vector) > 0 }) {
-		batch.Queue(`SELECT coalesce((SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'), 'public')`).
-			QueryRow(func(row pgx.Row) error { return row.Scan(&s.pgvector) })
-	}
-}
-
-func (s *lookup) probeVectors(batch *pgx.Batch) {
-	var owners []int
-	var vectors []string
-	for i, n := range s.targets {
-		if len(n.vector) > 0 {
-			owners, vectors = append(owners, i), append(vectors, vectorLiteral(n.vector))
-			s.distances[i] = map[int64]float64{}
-		}
-	}
-	if len(vectors) == 0 || s.table.holds == memory.TypeEvent { // events have no vectors
-		return
-	}
-	// Many vectors share one scan and one cast. A single one is better off
-	// without the copy. A vector of zeros is at a distance of NaN from all.
-	materialized := "MATERIALIZED"
-	if len(vectors) == 1 {
-		materialized = "NOT MATERIALIZED"
-	}
-	s.queue(batch, `
-		WITH stored AS `+materialized+` (
-			SELECT id, e.vector::`+s.pgvector+`.vector FROM embeddings e JOIN {table} t USING (id)
-			WHERE e.bank = @bank AND t.bank = @bank AND e.fact = @fact AND {filters})
-		SELECT n, id, distance
-		FROM unnest(@vectors::text[]::`+s.pgvector+`.vector[]) WITH ORDINALITY q (wanted, n),
-			LATERAL (SELECT id, vector OPERATOR(`+s.pgvector+`.<=>) wanted AS distance FROM stored ORDER BY distance LIMIT @keep) nearest
-		WHERE distance <> 'NaN'`,
-		pgx.NamedArgs{"vectors": vectors, "fact": s.table.holds == memory.TypeFact, "keep": s.limits.keep},
-	).Query(func(rows pgx.Rows) error {
-		var n int
-		var id int64
-		var distance float64
-		_, err := pgx.ForEachRow(rows, []any{&n, &id, &distance}, func() error {
-			s.distances[owners[n-1]][id] = distance
-			return nil
-		})
-		return err
-	})
-}
-
 func (s *lookup) fetch(batch *pgx.Batch) {
 	if s.exhausted() {
 		return
@@ -333,15 +284,4 @@ func (s *lookup) scan(rows pgx.Rows, more ...any) (*candidate, error) {
 	c.written = slices.Collect(held(c.terms, s.inSample))
 	c.hits = c.written
 	return c, err
-}
-
-func vectorLiteral(vector []float32) string {
-	literal := []byte{'['}
-	for i, x := range vector {
-		if i > 0 {
-			literal = append(literal, ',')
-		}
-		literal = strconv.AppendFloat(literal, float64(x), 'g', -1, 32)
-	}
-	return string(append(literal, ']'))
 }

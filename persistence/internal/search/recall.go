@@ -118,7 +118,7 @@ func newRecall(pool *pgxpool.Pool, bank string, q memory.Query, vector []float32
 // gather reads the candidates: those that match, the latest if the question is
 // vague, and those of the dates that it names.
 func (r *recall) gather(ctx context.Context) error {
-	steps := []step{(*lookup).sample, r.narrowEvents, (*lookup).probe, (*lookup).fetch}
+	steps := []step{(*lookup).sample, r.narrowEvents, (*lookup).probe, (*lookup).scanVectors, (*lookup).fetch}
 	if r.question.vague {
 		steps = append(steps, (*lookup).latest)
 	}

@@ -46,7 +46,8 @@ CREATE TABLE model_usage (
     cache_write  bigint NOT NULL,
     reasoning    bigint NOT NULL, -- a part of output
     cost         double precision NOT NULL,
-    PRIMARY KEY (bank, day, model)
+    stripe       smallint NOT NULL DEFAULT 0, -- the fleet has several rows, as in fleet_usage
+    PRIMARY KEY (bank, day, model, stripe)
 ) WITH (fillfactor = 70);
 
 CALL lock_tables('tasks, observations, mental_models, fleet, calls');

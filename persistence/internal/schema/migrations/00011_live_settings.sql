@@ -5,7 +5,8 @@ CREATE TABLE tenant_usage (
     tenant text COLLATE "C" NOT NULL,
     day    date NOT NULL,
     tokens bigint NOT NULL,
-    PRIMARY KEY (tenant, day)
+    stripe smallint NOT NULL DEFAULT 0, -- a tenant has several rows, as the fleet has in fleet_usage
+    PRIMARY KEY (tenant, day, stripe)
 ) WITH (fillfactor = 50);
 
 CALL lock_tables('operations, mental_models, fleet');

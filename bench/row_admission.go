@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/retaind/retaind/consumer"
+	"github.com/retaind/retaind/model/builtin"
+)
+
+const roundTrip = 5 * time.Millisecond
+
+// admission shows whether workers queue for each other. Each has one slot, so that the
+// distance to Postgres sets its pace and eight of them leave the cores room.
+func (b *bench) admission(ctx context.Context, r *result) error {
+	each := max(b.size(150), 10)
+	r.Work = fmt.Sprintf("%d events for each `retaind serve`, each in its own bank, with %s to Postgres and back", each, roundTrip)
+	const limited = "8 workers under a limit on calls in flight"
+	for range b.runs {
+		for _, fleet := range []struct {
+			name              string
+			workers, inFlight int
+		}{{"1 worker", 1, 0}, {"8 workers", 8, 0}, {limited, 8, 1000}} {
+			err := b.withSite(ctx, func(ctx context.Context, s *site) error {
+				calls, u, err := s.admitFromAfar(ctx, spread(each*fleet.workers, each*fleet.workers), fleet.workers, fleet.inFlight)
+				if err != nil {
+					return err
+				}
+				var busy float64
+				for _, seconds := range u.cpu {
+					busy += seconds
+				}
+				r.add(fleet.name, "calls/s", calls/u.seconds())
+				r.add(fleet.name+": cores busy", "", busy/u.seconds())
+				return nil
+			})
+			if err != nil {
+				return fmt.Errorf("%s: %w", fleet.name, err)
+			}
+		}
+	}
+	alone := r.figure("1 worker").Value
+	r.add("share of linear", "%", 100*r.figure("8 workers").Value/alone/8).atLeast(90)
+	r.add("share of linear, under that limit", "%", 100*r.figure(limited).Value/alone/8)
+	r.note("The events are stored before the clock starts, which stops when four fifths of the calls are made.")
+	r.note("Under a fleet's limit on calls in flight, admissions take turns, however high it is.")
+	return nil
+}
+
+func (s *site) admitFromAfar(ctx context.Context, l load, workers, inFlight int) (calls float64, u usage, err error) {
+	in, err := s.pausedWith(ctx, consumer.Config{Model: builtin.Model{}}, l)
+	if err != nil {
+		return 0, u, err
+	}
+	far, err := url.Parse(s.url)
+	if err != nil {
+		return 0, u, err
+	}
+	if far.Host, err = s.delayed(far.Host, roundTrip); err != nil {
+		return 0, u, err
+	}
+	for range workers {
+		if _, err := s.startWorker(ctx, useBuiltin, "DATABASE_URL="+far.String(), "RETAIND_WORKERS=1",
+			"RETAIND_MAX_IN_FLIGHT="+strconv.Itoa(inFlight)); err != nil {
+			return 0, u, err
+		}
+	}
+	if err := in.awaitStored(ctx); err != nil {
+		return 0, u, err
+	}
+	if err := in.SetPaused(ctx, false); err != nil {
+		return 0, u, err
+	}
+	// An event takes about two calls. Until the first tenth is made, workers are still waking.
+	var made float64
+	reach := func(share float64) error {
+		return await(ctx, "the calls", pollInterval, func() (_ bool, err error) {
+			made, err = one[float64](ctx, s.db, `SELECT coalesce(sum(calls), 0) FROM usage WHERE bank = ''`)
+			return made >= share*2*float64(l.events), err
+		})
+	}
+	if err := reach(0.1); err != nil {
+		return 0, u, err
+	}
+	u, err = s.timed(ctx, false, func() error {
+		if err := reach(0); err != nil {
+			return err
+		}
+		first := made
+		err := reach(0.8)
+		calls = made - first
+		return err
+	})
+	return calls, u, err
+}
