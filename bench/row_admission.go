@@ -64,7 +64,7 @@ func (s *site) admitFromAfar(ctx context.Context, l load, workers, inFlight int)
 	}
 	for range workers {
 		if _, err := s.startWorker(ctx, useBuiltin, "DATABASE_URL="+far.String(), "RETAIND_WORKERS=1",
-			"RETAIND_MAX_IN_FLIGHT="+strconv.Itoa(inFlight)); err != nil {
+			"RETAIND_LLM_MAX_IN_FLIGHT="+strconv.Itoa(inFlight)); err != nil {
 			return 0, u, err
 		}
 	}

@@ -30,7 +30,7 @@ func (s *site) startServed(ctx context.Context, b broker, settings ...string) (p
 	if p.publisher, err = s.connect(ctx); err != nil {
 		return nil, err
 	}
-	p.process, err = s.startWorker(ctx, append([]string{useBuiltin, "RETAIND_REPLICAS=" + strconv.Itoa(b.replicas())}, settings...)...)
+	p.process, err = s.startWorker(ctx, append([]string{useBuiltin, "RETAIND_STREAM_REPLICAS=" + strconv.Itoa(b.replicas())}, settings...)...)
 	return p, err
 }
 

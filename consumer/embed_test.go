@@ -151,6 +151,23 @@ func TestHybridWorkersEmbedWhatWasLearnedWithoutThem(t *testing.T) {
 	r.same("the calls for the reworded observation", len(r.calls(sim.Embed, "I have a grey cat.")), 1)
 }
 
+func TestHybridWorkersReadEveryFactAtStartOnlyAfterAWorkerWithNoEmbedder(t *testing.T) {
+	r := newAuditedRig(t)
+	r.useEmbedder("sim", 0)
+	w := r.start()
+	r.learn("ana", saying("I have a cat."))
+	r.allEmbedded(64)
+	r.check(w.stop())
+
+	r.exec(`DELETE FROM embeddings`) // which only a scan would notice
+	with, without := r.config.Rules, r.config.Rules
+	with.Embeddings = true
+	r.same("the requests at a start", len(must(r.store.Writer(with).ResumeEmbedding(t.Context()))(t)), 0)
+	must(r.store.Writer(without).ResumeEmbedding(t.Context()))(t)
+	r.start()
+	r.allEmbedded(64)
+}
+
 func TestHybridWorkCanBeCalledOffByDroppingTheVectors(t *testing.T) {
 	r := newAuditedRig(t)
 	r.useEmbedder("sim", 0)

@@ -25,6 +25,11 @@ var violations = map[string]string{
 		(SELECT count(*) FROM tasks WHERE bank = b.bank AND kind = 'consolidate' AND gave_up_at IS NULL),
 		(SELECT count(*) FROM tasks WHERE bank = b.bank AND kind = 'consolidate' AND gave_up_at IS NOT NULL),
 		(SELECT count(*) FROM observations WHERE bank = b.bank AND superseded_by IS NULL))`,
+	"the fleet's totals are wrong": `(
+		SELECT sum(pending), sum(ingested), sum(gave_up), sum(duplicate), sum(rejected), sum(facts), sum(unconsolidated),
+			sum(set_aside), sum(observations), sum(operations) FROM totals
+		EXCEPT SELECT sum(pending), sum(ingested), sum(gave_up), sum(duplicate), sum(rejected), sum(facts), sum(unconsolidated),
+			sum(set_aside), sum(observations), (SELECT count(*) FROM operations) FROM banks) t WHERE EXISTS (SELECT FROM banks)`,
 	"a task lacks its subject": `tasks WHERE kind <> 'webhook' AND (id, kind) NOT IN (
 		SELECT id, 'extract' FROM chunks UNION SELECT id, 'consolidate' FROM facts UNION SELECT id, 'refresh' FROM mental_models
 		UNION SELECT id, 'embed' FROM facts UNION SELECT id, 'embed' FROM observations WHERE superseded_by IS NULL)`,

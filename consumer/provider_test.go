@@ -87,7 +87,7 @@ func TestAFleetRidesOutADeadProviderOnItsFallbackAndReturns(t *testing.T) {
 				r.learn("ana", saying(numbered("Drawer", n+1)[n]))
 			}
 			tokens := spare.Stats().Tokens
-			r.same("the fallback's tokens", int64(r.number(`SELECT input + output FROM model_usage WHERE bank = '' AND model = 'spare'`)), tokens)
+			r.same("the fallback's tokens", int64(r.number(`SELECT sum(input + output) FROM model_usage WHERE bank = '' AND model = 'spare'`)), tokens)
 			if cost := r.status("").Model.CostToday; math.Abs(cost-3*float64(tokens)/1e6) > 1e-9 {
 				t.Errorf("%d tokens of the fallback cost %f", tokens, cost)
 			}

@@ -59,3 +59,37 @@ func TestAnOperatorCorrectsMovesAndDeletesFromTheTerminal(t *testing.T) {
 	operate(t, "0 events, 1 fact, 1 observation", "forget", "--bank", "bob", "--observation", id("observation", "bike"))
 	operate(t, "Started.", "rebuild", "--bank", "acme.ana")
 }
+
+func TestATenantIsImportedWithItsSettingsOnlyFromAWholeFile(t *testing.T) {
+	rig := startOperated(t)
+	rig.Retain("acme.ana", `{"content": "I like tea."}`)
+	rig.Retain("acme.bob", `{"content": "I own a bike."}`)
+	rig.Settle()
+	operate(t, "Be brief.", "settings", "set", "--tenant", "acme", "instructions=Be brief.", "batch_wait=90s", "keep_for=30d", "daily_tokens=5000000")
+	export := strings.ReplaceAll(operate(t, "I like tea.", "export", "--tenant", "acme"), `"acme`, `"globex`)
+	importing := func(want, content string) {
+		t.Helper()
+		file := filepath.Join(t.TempDir(), "globex.jsonl")
+		if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		operate(t, want, "import", "--tenant", "globex", file)
+	}
+	lines := strings.SplitAfter(export, "\n")
+	importing("error: nothing was imported: the file stops before", strings.Join(lines[:len(lines)-2], ""))
+	importing("lines before its end", strings.Join(slices.Delete(slices.Clone(lines), 3, 4), ""))
+	importing("it comes after the end", export+export)
+	importing("line 1: the file is not from", strings.Replace(export, "globex", "acme", 1))
+	importing("its bank is not one of the tenant's", strings.Replace(export, "globex.bob", "acme.eve", 1))
+	operate(t, "error: a tenant's export is read twice", "import", "--tenant", "globex", "-")
+
+	bad := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "bike") })
+	importing(fmt.Sprintf("error: stopped after 1 of 2 banks, at globex.bob: nothing was imported: line %d:", bad+1),
+		strings.Replace(export, lines[bad], `{"type":"mystery"}`+"\n", 1))
+	importing("Imported 1 event, 1 fact, 1 observation", "\uFEFF"+strings.ReplaceAll(export, "\n", "\r\n\r\n"))
+	importing("nothing was changed", export)
+	operate(t, "I own a bike.", "recall", "--bank", "globex.bob", "bike")
+	if was, is := operate(t, "30d", "settings", "--tenant", "acme"), operate(t, "30d", "settings", "--tenant", "globex"); strings.ReplaceAll(was, "acme", "globex") != is {
+		t.Errorf("the settings were\n%s\nand are\n%s", was, is)
+	}
+}

@@ -5,5 +5,5 @@
 // today's code, so none may be changed once its release is out. To freeze the
 // next, with pg_dump on the PATH:
 //
-//	go test ./internal/upgrade -count=1 -freeze v0.1
+//	go test ./internal/upgrade -count=1 -freeze v0.3
 package upgrade

@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"flag"
@@ -95,6 +96,7 @@ func (r *rig) freeze(dir string) {
 	r.check(w.DefineMentalModel(ctx, "ana", "home", "Where does Ana live?"))
 	r.check(w.DefineMentalModel(ctx, "cy", "hidden", "What is the secret?"))
 	must(w.ForgetBank(ctx, "gone"))(r.t)
+	r.addTenant(w, func() { settle(0) })
 	r.publish("retain.leased", `{"id":"endless","content":"I read an endless book."}`)
 	settle(1)
 	testenv.Eventually(r.t, "the outbox to empty", func() bool { return len(r.texts(`SELECT type FROM outbox`)) == 0 })
@@ -108,6 +110,9 @@ func (r *rig) freeze(dir string) {
 	rules.Webhooks = true
 	_, _, err := r.store.Writer(rules).Forget(ctx, "bo", "diary", time.Now())
 	r.check(err)
+	_, _, err = r.store.Writer(rules).StartRebuild(ctx, rebuiltBank)
+	r.check(err)
+	r.exec(`INSERT INTO recoveries (epoch, time, reapplied) VALUES ('earlier', now() - interval '1 hour', 3)`)
 	r.publish("retain.ana", `{"id":"lisbon","content":"I moved to Lisbon.","role":"user","name":"Ana","timestamp":"2025-05-30T09:00:00Z"}`)
 	r.publish("retain.ana", `{"id":"triplet","content":"I moved to Lisbon.","role":"user","name":"Ana","timestamp":"2025-05-30T09:00:00Z"}`)
 	r.publish("retain.team%2F%E6%9D%8E", `{"document_id":"chat","messages":[{"role":"user","content":"我住在北京。"},{"role":"user","content":"I play the erhu."}]}`)
@@ -117,6 +122,9 @@ func (r *rig) freeze(dir string) {
 	r.checkCoverage()
 	r.check(os.MkdirAll(dir, 0o750))
 	r.check(os.WriteFile(filepath.Join(dir, "database.sql"), r.dump(), 0o600))
+	var export bytes.Buffer
+	r.check(w.Export(ctx, exportedBank, &export))
+	r.check(os.WriteFile(filepath.Join(dir, "export.jsonl"), export.Bytes(), 0o600))
 	for name, value := range map[string]any{"streams.json": r.streams(), "shown.json": r.show()} {
 		r.check(os.WriteFile(filepath.Join(dir, name), append(must(json.MarshalIndent(value, "", " "))(r.t), '\n'), 0o600))
 	}
@@ -150,7 +158,7 @@ func (r *rig) dump() []byte {
 }
 
 func (r *rig) streams() (streams []stream) {
-	for _, name := range []string{"RETAIN", "RETAIND_WORK", "RETAIND_OUTCOMES"} {
+	for _, name := range []string{"RETAIN", "RETAIND_WORK", "RETAIND_OUTCOMES", "RETAIND_STORED"} {
 		live := must(r.js.Stream(r.t.Context(), name))(r.t)
 		s := stream{Config: live.CachedInfo().Config, Messages: r.messages(name)}
 		consumers := live.ListConsumers(r.t.Context())

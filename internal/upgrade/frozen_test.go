@@ -32,7 +32,12 @@ func TestFrozenReleasesOpenAndFinishTheirWork(t *testing.T) {
 	for _, release := range releases {
 		t.Run(release.Name(), func(t *testing.T) {
 			t.Parallel()
-			newRig(t).upgrade(filepath.Join("testdata", release.Name()))
+			r, dir := newRig(t), filepath.Join("testdata", release.Name())
+			r.upgrade(dir)
+			if release.Name() != "v0.1" { // which had no tenants, and no export
+				r.checkTenant()
+				newRig(t).checkExport(dir)
+			}
 		})
 	}
 }
@@ -44,7 +49,7 @@ const aDayPasses = `DO $$
 		c record;
 	BEGIN
 		FOR c IN SELECT * FROM information_schema.columns WHERE table_schema = 'public'
-			AND table_name IN ('tasks', 'operations', 'calls', 'fleet') AND udt_name = 'timestamptz'
+			AND table_name IN ('tasks', 'operations', 'calls', 'fleet', 'providers', 'waste') AND udt_name = 'timestamptz'
 		LOOP
 			EXECUTE format('UPDATE %I SET %2$I = %2$I + $1', c.table_name, c.column_name) USING shift;
 		END LOOP;
@@ -117,6 +122,9 @@ func (r *rig) checkKept(before map[string]shown) {
 			if !slices.ContainsFunc(now.Events, func(n view.Event) bool { return n.ID == e.ID && n.Content == e.Content }) {
 				r.t.Errorf("%s lost the event %s", bank, e.ID)
 			}
+		}
+		if bank == rebuiltBank {
+			continue
 		}
 		for _, f := range was.Facts {
 			if !slices.ContainsFunc(now.Facts, func(n view.Fact) bool { return n.ID == f.ID && n.Text == f.Text }) {

@@ -5,6 +5,8 @@ UPDATE providers SET breaker = 'open', cause = 'unavailable', last_error = '503 
 INSERT INTO banks (bank, pending, ingested, gave_up, rejected, facts, unconsolidated, observations) VALUES
     ('support/acme', 212, 48113, 3, 0, 61200, 58, 9120), ('research-agent', 87, 20410, 0, 2, 33018, 31, 4107),
     ('张曼婷', 4, 310, 1, 0, 402, 6, 88), ('John Zhang', 9, 1207, 0, 0, 1533, 12, 260);
+INSERT INTO totals (pending, ingested, gave_up, rejected, facts, unconsolidated, observations)
+SELECT sum(pending), sum(ingested), sum(gave_up), sum(rejected), sum(facts), sum(unconsolidated), sum(observations) FROM banks;
 INSERT INTO operations (bank, kind, retries, not_before, cause, last_error) VALUES
     ('research-agent', 'consolidate', 2, now() + interval '170 seconds', 'unavailable', '503 Service Unavailable: the server is overloaded'),
     ('support/acme', 'extract', 1, now() + interval '95 seconds', 'unavailable', 'no answer within 2m0s'),

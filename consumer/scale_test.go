@@ -1,0 +1,70 @@
+package consumer_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/retaind/retaind/internal/testenv"
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/policy"
+)
+
+// locking runs sql in a transaction that stays open until release is called.
+func (r *rig) locking(sql string) (release func()) {
+	r.t.Helper()
+	tx := must(r.db.Begin(r.t.Context()))(r.t)
+	release = func() { _ = tx.Rollback(context.Background()) }
+	r.t.Cleanup(release)
+	must(tx.Exec(r.t.Context(), sql))(r.t)
+	return release
+}
+
+// admitting is the lock that an admission holds while the fleet is far from its limits.
+const admitting = `SELECT pg_advisory_xact_lock_shared(hashtextextended('retaind fleet', 0))`
+
+func TestCallsAreAdmittedWhileAnotherWorkerIsAdmittingItsOwn(t *testing.T) {
+	r := newAuditedRig(t)
+	r.config.Limits.DailyTokens = 1e9
+	r.start()
+	r.learn("ana", saying("I like tea."))
+	r.locking(admitting + `; SELECT FROM fleet FOR UPDATE`)
+	r.flood(20, 5)
+	r.remembered(21)
+}
+
+func TestAdmissionsTakeTurnsNearALimit(t *testing.T) {
+	for name, limits := range map[string]policy.Limits{"a small budget": {DailyTokens: 100_000}, "calls in flight": {MaxInFlight: 5}} {
+		t.Run(name, func(t *testing.T) {
+			r := newAuditedRig(t)
+			r.config.Limits = &limits
+			r.start()
+			r.learn("ana", saying("I like tea."))
+			release := r.locking(admitting)
+			r.send("ana", saying("I own a bike."))
+			testenv.Eventually(t, "the admission waits", func() bool {
+				return r.number(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`) > 0
+			})
+			r.same("the calls made meanwhile", len(r.calls("", "bike")), 0)
+			release()
+			r.remembered(2)
+		})
+	}
+}
+
+func TestTheFleetsStatusReadsNoBank(t *testing.T) {
+	r := newAuditedRig(t)
+	r.config.Rules.Batching.Wait = time.Hour
+	w := r.start()
+	r.flood(30, 10)
+	r.until("every bank waits to batch", func(s view.Status) bool { return s.Operations == view.OperationCounts{Batching: 10} })
+	r.stored()
+	r.check(w.stop())
+
+	must(r.store.Writer(r.config.Rules).Sweep(t.Context(), policy.Kinds()))(t)
+	r.same("the rows of totals after a sweep", r.number(`SELECT count(*) FROM totals`), 1)
+	release := r.locking(`LOCK TABLE banks`)
+	defer release()
+	s := r.status("")
+	r.same("the pending events and the waiting banks", []int64{s.Events.Pending, s.Operations.Batching}, []int64{30, 10})
+}

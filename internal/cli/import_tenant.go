@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/retaind/retaind/internal/view"
+	"github.com/retaind/retaind/memory"
+)
+
+// A tenantExport says where the parts of a tenant's file are. Each bank is sent as a file of its own.
+type tenantExport struct {
+	header   []byte
+	settings view.SettingsPatch
+	banks    []exportedBank
+}
+
+type exportedBank struct {
+	name         string
+	offset, size int64
+	firstLine    int
+	records      int
+}
+
+// importTenant sends nothing unless the file is whole. The settings go first, so that
+// they govern the work that is pending in the banks.
+func (r remote) importTenant(ctx context.Context, tenant string, file *os.File) (all memory.Imported, err error) {
+	export, err := surveyExport(file, tenant)
+	if err != nil {
+		return all, fmt.Errorf("nothing was imported: %w", err)
+	}
+	if len(export.settings) > 0 {
+		if err := r.call(ctx, http.MethodPatch, tenantPath(tenant)+"/settings", export.settings, nil); err != nil {
+			return all, fmt.Errorf("nothing was imported: the tenant's settings: %w", err)
+		}
+	}
+	repeats := 0
+	for done, bank := range export.banks {
+		one, err := r.importBank(ctx, bank.name, io.MultiReader(
+			bytes.NewReader(export.header),
+			strings.NewReader(strings.Repeat("\n", bank.firstLine-2)), // so that an error names the line in the whole file
+			io.NewSectionReader(file, bank.offset, bank.size),
+			strings.NewReader(fmt.Sprintf(`{"type":"end","lines":%d}`, 1+bank.records))))
+		if err != nil {
+			return all, fmt.Errorf("stopped after %d of %d banks, at %s: %w", done, len(export.banks), printable(bank.name), err)
+		}
+		if one.Repeated {
+			repeats++
+			continue
+		}
+		all.Events, all.Facts = all.Events+one.Events, all.Facts+one.Facts
+		all.Observations, all.MentalModels = all.Observations+one.Observations, all.MentalModels+one.MentalModels
+		all.Skipped = slices.Compact(slices.Sorted(slices.Values(append(all.Skipped, one.Skipped...))))
+	}
+	all.Repeated = repeats > 0 && repeats == len(export.banks)
+	return all, nil
+}
+
+// surveyExport checks only the frame of the file. The worker checks each bank's records.
+func surveyExport(file io.Reader, tenant string) (e tenantExport, _ error) {
+	lines, offset, records, ended := bufio.NewReader(file), int64(0), 0, false
+	for number := 1; ; number++ {
+		line, err := lines.ReadBytes('\n')
+		switch {
+		case err != nil && !errors.Is(err, io.EOF):
+			return e, err
+		case len(line) == 0 && ended:
+			return e, nil
+		case len(line) == 0:
+			return e, errors.New(`the file stops before its line of type "end", so it was cut short`)
+		}
+		start := offset
+		offset += int64(len(line))
+		if line = bytes.TrimPrefix(line, []byte("\uFEFF")); len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		var record struct {
+			Type, Tenant string
+			Bank         string `json:"bank_id"`
+			Lines        int
+		}
+		problem := ""
+		switch err := json.Unmarshal(line, &record); {
+		case err != nil:
+			problem = "it is not a JSON object with a type"
+		case ended:
+			problem = "it comes after the end"
+		case records == 0 && record.Tenant != tenant:
+			problem = "the file is not from `retaind export --tenant " + printable(tenant) + "`; for one bank's, name the bank with --bank"
+		case records == 0:
+			e.header = line
+		case record.Type == "end" && record.Lines != records:
+			problem = fmt.Sprintf("the file should have %d lines before its end, and has %d", record.Lines, records)
+		case record.Type == "end":
+			ended = true
+		case record.Type == "bank" && memory.TenantOf(record.Bank) != tenant:
+			problem = "its bank is not one of the tenant's"
+		case record.Type == "bank":
+			e.banks = append(e.banks, exportedBank{name: record.Bank, offset: start, size: offset - start, firstLine: number, records: 1})
+		case len(e.banks) > 0:
+			bank := &e.banks[len(e.banks)-1]
+			bank.size, bank.records = offset-bank.offset, bank.records+1
+		case record.Type == "settings" && json.Unmarshal(line, &e.settings) == nil:
+			delete(e.settings, "type")
+			delete(e.settings, "level")
+		default:
+			problem = "it comes before the line of type bank"
+		}
+		if records++; problem != "" {
+			return e, fmt.Errorf("line %d: %s", number, problem)
+		}
+	}
+}
