@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"slices"
-	"time"
 
 	"github.com/retaind/retaind/internal/sim"
 )

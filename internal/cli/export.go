@@ -59,4 +59,3 @@ func saveExport(cmd *cobra.Command, scope view.Scope, export io.Reader) error {
 	}
 	return nil
 }
-
