@@ -102,6 +102,9 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 func runUnderFaults(t *testing.T, s size, seed uint64) {
 	rules, random, began := hurried, rand.New(rand.NewPCG(seed, 0)), time.Now()
 	rules.extras, rules.batchWait = !*plain, time.Duration(seed%2)*batchWait
+	if seed%2 == 0 {
+		rules.maxInFlight = 0 // so that workers admit calls side by side
+	}
 	r := &run{size: s, struck: map[string]int{}}
 	t.Cleanup(func() { fmt.Println(r.verdict(t, seed, time.Since(began))) }) // after the cluster's, which may yet fail the test
 	r.cluster = newCluster(t, rules, 3)

@@ -48,7 +48,7 @@ func (m fussy) Ask(ctx context.Context, p memory.Prompt) (memory.Answer, error) 
 	case strings.Contains(fact, "broken"):
 		return memory.Answer{}, &policy.Failure{Class: policy.Integrity, Detail: "a vector of the wrong length"}
 	case strings.Contains(p.Question, "secret"):
-		return memory.Answer{}, &policy.Failure{Class: policy.BadOutput, Detail: "not JSON"}
+		return memory.Answer{Usage: memory.Usage{Input: 90, Output: 10}}, &policy.Failure{Class: policy.BadOutput, Detail: "not JSON"}
 	case strings.Contains(chunk, "endless"):
 		<-ctx.Done()
 		return memory.Answer{}, ctx.Err()

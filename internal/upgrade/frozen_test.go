@@ -104,7 +104,7 @@ func (r *rig) upgrade(dir string) {
 	testenv.Eventually(t, "the requests to be used up, and the outbox published", func() bool {
 		for _, m := range r.messages("RETAIND_OUTCOMES") {
 			var o memory.Outcome
-			if err := json.Unmarshal([]byte(m.Body), &o); err != nil || o.ID == "" || m.Subject != "retaind.outcome."+o.Type+"."+memory.EncodeBank(o.Bank) {
+			if err := json.Unmarshal([]byte(m.Body), &o); err != nil || o.ID == "" || !slices.Contains(subjectsOf(o), m.Subject) {
 				t.Fatalf("can't read the outcome %+v: %v", m, err)
 			}
 			outcomes = slices.DeleteFunc(outcomes, func(id string) bool { return id == o.ID })
@@ -174,4 +174,10 @@ func (r *rig) checkIdentities() {
 	if stored := must(r.store.Writer(r.config.Rules).Intake(ctx, []persistence.Delivery{straggler}))(r.t); len(straggler.Events) != 1 || stored.Events != 0 {
 		r.t.Errorf("a straggler of a forgotten document was stored: %+v", stored)
 	}
+}
+
+// subjectsOf are an outcome's own subject, and that of its copy for a tenant.
+func subjectsOf(o memory.Outcome) []string {
+	prefix := "retaind.outcome." + o.Type + "."
+	return []string{prefix + memory.EncodeBank(o.Bank), prefix + o.Bank}
 }
