@@ -32,7 +32,7 @@ and its settings and all its banks are stored. If that stops part-way, run it ag
 			case scope.IsFleet():
 				return errors.New("name the bank with --bank, or the tenant with --tenant")
 			case args[0] == "-" && scope.Bank == "":
-				return errors.New("a tenant's export is read twice, so name a file")
+				return errNeedsAFile
 			}
 			worker, err := loadRemote()
 			if err != nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"slices"
@@ -16,6 +17,8 @@ import (
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/memory"
 )
+
+var errNeedsAFile = errors.New("a tenant's export is read twice, so name a file, and not a pipe")
 
 // A tenantExport says where the parts of a tenant's file are. Each bank is sent as a file of its own.
 type tenantExport struct {
@@ -34,14 +37,15 @@ type exportedBank struct {
 // importTenant sends nothing unless the file is whole. The settings go first, so that
 // they govern the work that is pending in the banks.
 func (r remote) importTenant(ctx context.Context, tenant string, file *os.File) (all memory.Imported, err error) {
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return all, errNeedsAFile
+	}
 	export, err := surveyExport(file, tenant)
 	if err != nil {
 		return all, fmt.Errorf("nothing was imported: %w", err)
 	}
-	if len(export.settings) > 0 {
-		if err := r.call(ctx, http.MethodPatch, tenantPath(tenant)+"/settings", export.settings, nil); err != nil {
-			return all, fmt.Errorf("nothing was imported: the tenant's settings: %w", err)
-		}
+	if err := r.adoptSettings(ctx, tenant, export.settings); err != nil {
+		return all, fmt.Errorf("nothing was imported: the tenant's settings: %w", err)
 	}
 	repeats := 0
 	for done, bank := range export.banks {
@@ -51,7 +55,7 @@ func (r remote) importTenant(ctx context.Context, tenant string, file *os.File) 
 			io.NewSectionReader(file, bank.offset, bank.size),
 			strings.NewReader(fmt.Sprintf(`{"type":"end","lines":%d}`, 1+bank.records))))
 		if err != nil {
-			return all, fmt.Errorf("stopped after %d of %d banks, at %s: %w", done, len(export.banks), printable(bank.name), err)
+			return all, fmt.Errorf("stopped after %d of %d banks. For the bank %s, %w", done, len(export.banks), printable(bank.name), err)
 		}
 		if one.Repeated {
 			repeats++
@@ -63,6 +67,19 @@ func (r remote) importTenant(ctx context.Context, tenant string, file *os.File) 
 	}
 	all.Repeated = repeats > 0 && repeats == len(export.banks)
 	return all, nil
+}
+
+// adoptSettings leaves alone those that the tenant sets already, which may be newer than the file.
+func (r remote) adoptSettings(ctx context.Context, tenant string, patch view.SettingsPatch) error {
+	path, inForce := tenantPath(tenant)+"/settings", view.Settings{}
+	if err := r.call(ctx, http.MethodGet, path, nil, &inForce); err != nil {
+		return err
+	}
+	maps.DeleteFunc(patch, func(name string, _ json.RawMessage) bool { return inForce[name].Own != nil })
+	if len(patch) == 0 {
+		return nil
+	}
+	return r.call(ctx, http.MethodPatch, path, patch, nil)
 }
 
 // surveyExport checks only the frame of the file. The worker checks each bank's records.
@@ -84,9 +101,9 @@ func surveyExport(file io.Reader, tenant string) (e tenantExport, _ error) {
 			continue
 		}
 		var record struct {
-			Type, Tenant string
-			Bank         string `json:"bank_id"`
-			Lines        int
+			Type, Tenant   string
+			Bank           string `json:"bank_id"`
+			Lines, Version int
 		}
 		problem := ""
 		switch err := json.Unmarshal(line, &record); {
@@ -96,6 +113,8 @@ func surveyExport(file io.Reader, tenant string) (e tenantExport, _ error) {
 			problem = "it comes after the end"
 		case records == 0 && record.Tenant != tenant:
 			problem = "the file is not from `retaind export --tenant " + printable(tenant) + "`; for one bank's, name the bank with --bank"
+		case records == 0 && record.Version != 1:
+			problem = fmt.Sprintf("the file has version %d, and this release reads version 1", record.Version)
 		case records == 0:
 			e.header = line
 		case record.Type == "end" && record.Lines != records:

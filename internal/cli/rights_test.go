@@ -80,14 +80,15 @@ func TestATenantIsImportedWithItsSettingsOnlyFromAWholeFile(t *testing.T) {
 	importing("lines before its end", strings.Join(slices.Delete(slices.Clone(lines), 3, 4), ""))
 	importing("it comes after the end", export+export)
 	importing("line 1: the file is not from", strings.Replace(export, "globex", "acme", 1))
+	importing("the file has version 9", strings.Replace(export, `"version":1`, `"version":9`, 1))
 	importing("its bank is not one of the tenant's", strings.Replace(export, "globex.bob", "acme.eve", 1))
 	operate(t, "error: a tenant's export is read twice", "import", "--tenant", "globex", "-")
 
 	bad := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "bike") })
-	importing(fmt.Sprintf("error: stopped after 1 of 2 banks, at globex.bob: nothing was imported: line %d:", bad+1),
+	importing(fmt.Sprintf("error: stopped after 1 of 2 banks. For the bank globex.bob, nothing was imported: line %d:", bad+1),
 		strings.Replace(export, lines[bad], `{"type":"mystery"}`+"\n", 1))
 	importing("Imported 1 event, 1 fact, 1 observation", "\uFEFF"+strings.ReplaceAll(export, "\n", "\r\n\r\n"))
-	importing("nothing was changed", export)
+	importing("nothing was changed", strings.Replace(export, "Be brief.", "An older wish.", 1))
 	operate(t, "I own a bike.", "recall", "--bank", "globex.bob", "bike")
 	if was, is := operate(t, "30d", "settings", "--tenant", "acme"), operate(t, "30d", "settings", "--tenant", "globex"); strings.ReplaceAll(was, "acme", "globex") != is {
 		t.Errorf("the settings were\n%s\nand are\n%s", was, is)
