@@ -6,6 +6,7 @@ import (
 
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/memory"
+	"github.com/retaind/retaind/persistence"
 )
 
 func (r *rig) keepFor(level, owner string, keep time.Duration) {
@@ -80,4 +81,16 @@ func TestWhatArrivesUnderAKeepForExpiresInItsTimeAndIsNotResent(t *testing.T) {
 	testenv.Eventually(t, "it has expired", func() bool { return len(r.tablesWith("quokka")) == 0 })
 	r.learn("acme.ana", chat("I like a quokka."))
 	r.hasFacts("acme.ana", "I agree.")
+}
+
+func TestTheSearchForUnscheduledEventsReadsOnlyBanksWithAKeepFor(t *testing.T) {
+	r := newRig(t)
+	r.exec(`INSERT INTO banks (bank) VALUES ('acme.ana'), ('acme.bob'), ('cem'), ('globex.dan')`)
+	r.keepFor("tenant", "acme", time.Hour)
+	r.keepFor("bank", "cem", time.Hour)
+	// Now every bank that is read gets a row of expiries.
+	r.exec(`CREATE OR REPLACE FUNCTION next_expiry(of_bank text) RETURNS timestamptz LANGUAGE sql AS 'SELECT now()'`)
+	r.check(r.store.Writer(r.config.Rules).Expire(t.Context(), persistence.Retention{}))
+	r.same("the banks read", r.number(`SELECT count(*) FROM expiries`), 3)
+	r.same("those with no keep_for", r.number(`SELECT count(*) FROM expiries WHERE keep_for(bank) IS NULL`), 0)
 }

@@ -7,11 +7,16 @@ import (
 	"github.com/retaind/retaind/persistence/internal/queue"
 )
 
+// scheduleExpiries finds the events that intake did not schedule: those of older workers, and
+// those that were being stored while a keep_for changed. It reads only the banks that a keep_for
+// covers, and locks their rows of expiries in the order of their names.
+const scheduleExpiries = `SELECT schedule_expiry(owner, level) FROM (
+	SELECT owner, level FROM settings WHERE keep_for > '0'
+	ORDER BY (owner || CASE level WHEN 'tenant' THEN '.' ELSE '' END) COLLATE "C") scopes`
+
 // Expire deletes rejections and failed webhooks that are older than they are kept.
 func Expire(ctx context.Context, db *queue.DB, keepRejections, keepWebhooks time.Duration) error {
-	// This finds the events that intake did not schedule: those of older workers, and
-	// those that were being stored while a keep_for changed.
-	if _, err := db.Pool.Exec(ctx, `SELECT schedule_expiry('', 'fleet') WHERE EXISTS (SELECT FROM settings WHERE keep_for > '0')`); err != nil {
+	if _, err := db.Pool.Exec(ctx, scheduleExpiries); err != nil {
 		return err
 	}
 	const (
