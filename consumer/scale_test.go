@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/retaind/retaind/internal/browse"
 	"github.com/retaind/retaind/internal/testenv"
 	"github.com/retaind/retaind/internal/view"
 	"github.com/retaind/retaind/policy"
@@ -54,7 +55,7 @@ func TestAdmissionsTakeTurnsNearALimit(t *testing.T) {
 
 func TestTheFleetsStatusReadsNoBank(t *testing.T) {
 	r := newAuditedRig(t)
-	r.config.Rules.Batching.Wait = time.Hour
+	r.config.BatchWait = time.Hour
 	w := r.start()
 	r.flood(30, 10)
 	r.until("every bank waits to batch", func(s view.Status) bool { return s.Operations == view.OperationCounts{Batching: 10} })
@@ -67,4 +68,10 @@ func TestTheFleetsStatusReadsNoBank(t *testing.T) {
 	defer release()
 	s := r.status("")
 	r.same("the pending events and the waiting banks", []int64{s.Events.Pending, s.Operations.Batching}, []int64{30, 10})
+
+	// The dashboard's overview reloads itself, so it too takes the waiting banks from the totals.
+	r.exec(`UPDATE totals SET operations = operations + 5`)
+	counts := must(browse.New(r.store).CountOperations(t.Context(), view.Filter{}))(t)
+	r.same("the operations by state", counts, map[string]int64{"batching": 15})
+	r.exec(`UPDATE totals SET operations = operations - 5`)
 }

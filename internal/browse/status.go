@@ -9,12 +9,6 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// operationState is the state of the row of operations named o.
-const operationState = `CASE WHEN o.failed THEN 'failed' WHEN o.lease_until > now() THEN 'running'
-	WHEN o.not_before > now() OR o.batch_until > now() AND o.cause = 'crowded' THEN 'waiting'
-	WHEN o.batch_until > now() THEN 'batching'
-	WHEN o.kind = ANY (@held::text[]) THEN 'held' ELSE 'queued' END`
-
 // countColumns shapes the counters of the row of banks named b as [view.Counts].
 const countColumns = `
 	json_build_object('pending', b.pending, 'ingested', b.ingested, 'gave_up', b.gave_up,
@@ -27,13 +21,6 @@ const countSums = `sum(pending) AS pending, sum(ingested) AS ingested, sum(gave_
 	sum(rejected) AS rejected, sum(facts) AS facts, sum(unconsolidated) AS unconsolidated,
 	sum(set_aside) AS set_aside, sum(observations) AS observations`
 
-// The fleet's status is read at every scrape, so it reads no bank's row, and leaves out the
-// operations that only wait to batch. It knows of those from the number of all.
-const (
-	fleetCounts      = `SELECT ` + countSums + `, sum(operations) AS operations FROM totals`
-	activeOperations = `SELECT * FROM active_operations UNION SELECT * FROM operations WHERE batch_until <= now()`
-)
-
 // selectOutbox gives a [view.Outbox].
 const selectOutbox = `SELECT json_build_object('outcomes', count(*), 'oldest_seconds', (
 	SELECT greatest(extract(epoch FROM now() - (body->>'time')::timestamptz), 0)::numeric(15, 3) FROM outbox ORDER BY id LIMIT 1)) FROM outbox`
@@ -45,7 +32,8 @@ func (r Reader) Status(ctx context.Context, bank string) (view.Status, error) {
 
 // StatusOf reports on the banks of a scope. An unknown bank or tenant has zeros.
 // All counts come from one snapshot, so work that moves to the next stage is never missing
-// from both. Backlog is left zero, since only NATS knows it.
+// from both. Backlog is left zero, since only NATS knows it. The fleet's status is read at
+// every scrape, so its counts come from the table totals, and not from the banks.
 func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, error) {
 	f := view.FilterOf(scope)
 	ofBank := within(f, "bank")
@@ -55,12 +43,12 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 		limitsOf, orFleets = "tenant", func(string) string { return "0" }
 	}
 	// One bank's budget does not hold its tenant, nor a tenant's the fleet.
-	spentBy, outbox, counts, operations := "NULL", selectOutbox, fleetCounts, activeOperations
+	spentBy, outbox, counters := "NULL", selectOutbox, "totals"
 	if !scope.IsFleet() {
-		outbox, operations = "NULL", `SELECT * FROM operations WHERE true`+ofBank
-		counts = `SELECT ` + countSums + `, (SELECT count(*) FROM pending) AS operations FROM banks WHERE true` + ofBank
+		outbox, counters = "NULL", "banks WHERE true"+ofBank
 		spentBy = `(SELECT min(level) FROM (` + selectSpent(f) + `) spent WHERE @bank <> '' OR level = 'tenant')`
 	}
+	operations, byState := selectOperations(f)
 	type snapshot struct {
 		view.Status
 		Providers []provider
@@ -71,17 +59,14 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 	row, err := readView[snapshot](ctx, r, newListing("the status", `
 		WITH own AS (SELECT * FROM settings
 			WHERE (owner, level) IN (('', 'fleet'), (coalesce(nullif(@tenant, ''), tenant_of(@bank)), 'tenant'), (@bank, 'bank'))),
-			pending AS (SELECT bank, kind, cause, `+operationState+` AS state FROM (`+operations+`) o)
+			pending AS (`+operations+`)
 		SELECT @tenant::text AS tenant, @bank::text AS bank_id, now() AS time, `+countColumns+`,
 			(SELECT greatest(extract(epoch FROM now() - min(head.created_at)), 0)::numeric(15, 3)
 			 FROM pending o, LATERAL (
 				SELECT created_at FROM tasks t WHERE t.bank = o.bank AND t.kind = 'extract' AND gave_up_at IS NULL
 				ORDER BY not_before, id LIMIT 1) head
 			 WHERE o.kind = 'extract' AND state <> 'batching') AS oldest_pending_seconds,
-			(SELECT json_object_agg(state, n) FROM (
-				SELECT state, count(*) AS n FROM pending WHERE state <> 'batching' GROUP BY 1
-				UNION ALL SELECT 'batching', b.operations - count(*) FROM pending WHERE state <> 'batching') states
-			) AS operations,
+			(`+byState+`) AS operations,
 			(SELECT json_build_object('webhooks', count(*) FILTER (WHERE kind = 'webhook'),
 				'refreshes', count(*) FILTER (WHERE kind = 'refresh'), 'embeddings', count(*) FILTER (WHERE kind = 'embed'),
 				'observations', count(*) FILTER (WHERE kind = 'withheld'))
@@ -108,7 +93,7 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 				SELECT day, @bank::text AS bank_id, kind, result, `+usageSums+` FROM usage
 				WHERE day = current_date`+cmp.Or(ofBank, " AND bank = ''")+` GROUP BY day, kind, result) line
 			) AS usage
-		FROM (`+counts+`) b`, f))
+		FROM (SELECT `+countSums+` FROM `+counters+`) b`, f))
 	if err != nil {
 		return view.Status{}, err
 	}
@@ -134,21 +119,4 @@ func (r Reader) StatusOf(ctx context.Context, scope view.Scope) (view.Status, er
 		status.Model.CostToday += line.Cost
 	}
 	return status, nil
-}
-
-// Activity returns the fleet's throughput in the last n intervals, oldest first. Each
-// lasts the given whole minutes. An idle interval has zeros, and the last one is not over
-// yet.
-func (r Reader) Activity(ctx context.Context, n, minutes int) ([]view.Activity, error) {
-	return readViews[view.Activity](ctx, r, listing{"the activity", `
-		SELECT start, sum(extracted) AS events_extracted, sum(consolidated) AS facts_consolidated,
-			sum(calls) AS calls, sum(input) AS input_tokens, sum(output) AS output_tokens
-		FROM (
-			SELECT date_bin(@step::interval, now(), 'epoch') - ago * @step::interval AS start
-			FROM generate_series(0, @n::integer - 1) ago
-		) stretches LEFT JOIN LATERAL (
-			SELECT * FROM activity WHERE minute >= start AND minute < start + @step::interval
-		) minutes ON true
-		GROUP BY start ORDER BY start`,
-		map[string]any{"n": n, "step": time.Duration(minutes) * time.Minute}})
 }

@@ -3,6 +3,7 @@ package browse
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/retaind/retaind/internal/view"
 )
@@ -42,4 +43,21 @@ func (r Reader) ListUsage(ctx context.Context, f view.Filter) (view.List[view.Us
 		) line WHERE true`+
 		andIf(f.After != nil, "("+age+", "+owner+", "+what+", result) > (@after::bigint, @after1, @after2, @after3)")+`
 		ORDER BY day DESC, `+owner+`, `+what+`, result LIMIT @limit`, f)
+}
+
+// Activity returns the fleet's throughput in the last n intervals, oldest first. Each
+// lasts the given whole minutes. An idle interval has zeros, and the last one is not over
+// yet.
+func (r Reader) Activity(ctx context.Context, n, minutes int) ([]view.Activity, error) {
+	return readViews[view.Activity](ctx, r, listing{"the activity", `
+		SELECT start, sum(extracted) AS events_extracted, sum(consolidated) AS facts_consolidated,
+			sum(calls) AS calls, sum(input) AS input_tokens, sum(output) AS output_tokens
+		FROM (
+			SELECT date_bin(@step::interval, now(), 'epoch') - ago * @step::interval AS start
+			FROM generate_series(0, @n::integer - 1) ago
+		) stretches LEFT JOIN LATERAL (
+			SELECT * FROM activity WHERE minute >= start AND minute < start + @step::interval
+		) minutes ON true
+		GROUP BY start ORDER BY start`,
+		map[string]any{"n": n, "step": time.Duration(minutes) * time.Minute}})
 }

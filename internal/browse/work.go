@@ -49,31 +49,6 @@ func (r Reader) ListBanks(ctx context.Context, f view.Filter) (view.List[view.Ba
 		ORDER BY b.bank LIMIT @limit`, f)
 }
 
-// ListOperations lists operations by bank and kind. It filters by Tenant, Bank, State,
-// Kind and Cause.
-func (r Reader) ListOperations(ctx context.Context, f view.Filter) (view.List[view.Operation], error) {
-	return readPage[view.Operation](ctx, r, "operations", `
-		SELECT bank AS bank_id, kind, state, retries, cause, `+operatorText("last_error")+` AS error, updated_at,
-			CASE state WHEN 'running' THEN lease_until WHEN 'waiting' THEN not_before WHEN 'batching' THEN batch_until END AS until,
-			`+cursorColumn("0", "bank", "kind")+`
-		FROM operations o, LATERAL (SELECT `+operationState+` AS state) s
-		WHERE (bank, kind) > (@after1, @after2)`+
-		within(f, "bank")+
-		andIf(f.State != "", "state = @state")+
-		andIf(f.Kind != "", "kind = @kind")+
-		andIf(f.Cause != "", "cause = @cause")+`
-		ORDER BY bank, kind LIMIT @limit`, f)
-}
-
-// CountOperations counts operations by state. It filters by Tenant, Bank.
-func (r Reader) CountOperations(ctx context.Context, f view.Filter) (map[string]int64, error) {
-	row, err := readView[struct{ Counts map[string]int64 }](ctx, r, newListing("operations", `
-		SELECT json_object_agg(state, n) AS counts FROM (
-			SELECT `+operationState+` AS state, count(*) AS n FROM operations o WHERE true`+within(f, "bank")+` GROUP BY 1
-		) states`, f))
-	return row.Counts, err
-}
-
 // ListFailures lists given-up work of every kind, that of the newest data first.
 // It filters by Tenant, Bank, Kind, Cause, and when it was given up: Since and Until.
 func (r Reader) ListFailures(ctx context.Context, f view.Filter) (view.List[view.Failure], error) {
