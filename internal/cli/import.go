@@ -15,6 +15,8 @@ import (
 	"github.com/retaind/retaind/memory"
 )
 
+var errReadTwice = errors.New("a tenant's export is read twice, so name a file, and not a pipe")
+
 func newImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import (--bank BANK | --tenant TENANT) FILE",
@@ -32,7 +34,7 @@ and its settings and all its banks are stored. If that stops part-way, run it ag
 			case scope.IsFleet():
 				return errors.New("name the bank with --bank, or the tenant with --tenant")
 			case args[0] == "-" && scope.Bank == "":
-				return errors.New("a tenant's export is read twice, so name a file")
+				return errReadTwice
 			}
 			worker, err := loadRemote()
 			if err != nil {
@@ -60,13 +62,18 @@ func (r remote) importFile(ctx context.Context, scope view.Scope, name string) (
 		return memory.Imported{}, err
 	}
 	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err == nil && info.IsDir() {
+	switch info, err := file.Stat(); {
+	case err != nil:
+		return memory.Imported{}, err
+	case info.IsDir():
 		return memory.Imported{}, fmt.Errorf("%s is a directory: name a file from `retaind export`", printable(name))
-	}
-	if scope.Bank == "" {
+	case scope.Bank != "":
+		return r.importBank(ctx, scope.Bank, file)
+	case !info.Mode().IsRegular():
+		return memory.Imported{}, errReadTwice
+	default:
 		return r.importTenant(ctx, scope.Tenant, file)
 	}
-	return r.importBank(ctx, scope.Bank, file)
 }
 
 func (r remote) importBank(ctx context.Context, bank string, file io.Reader) (imported memory.Imported, err error) {

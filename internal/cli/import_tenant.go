@@ -65,7 +65,8 @@ func (r remote) importTenant(ctx context.Context, tenant string, file *os.File) 
 	return all, nil
 }
 
-// surveyExport checks only the frame of the file. The worker checks each bank's records.
+// surveyExport finds the banks in a tenant's file, and checks its first line, its last line
+// and the banks' names. The worker checks each bank's records.
 func surveyExport(file io.Reader, tenant string) (e tenantExport, _ error) {
 	lines, offset, records, ended := bufio.NewReader(file), int64(0), 0, false
 	for number := 1; ; number++ {

@@ -82,6 +82,7 @@ func TestATenantIsImportedWithItsSettingsOnlyFromAWholeFile(t *testing.T) {
 	importing("line 1: the file is not from", strings.Replace(export, "globex", "acme", 1))
 	importing("its bank is not one of the tenant's", strings.Replace(export, "globex.bob", "acme.eve", 1))
 	operate(t, "error: a tenant's export is read twice", "import", "--tenant", "globex", "-")
+	operate(t, "error: a tenant's export is read twice", "import", "--tenant", "globex", os.DevNull)
 
 	bad := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "bike") })
 	importing(fmt.Sprintf("error: stopped after 1 of 2 banks, at globex.bob: nothing was imported: line %d:", bad+1),
