@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/retaind/retaind/memory"
 	"github.com/retaind/retaind/persistence"
@@ -66,29 +65,4 @@ func change[T any](ctx context.Context, w *Worker, bank string, do func() (T, []
 	w.request(ctx, requests)
 	w.committed.send()
 	return result, err
-}
-
-// pruneInterval is how often a worker looks for a bank that has something to expire, or a rebuild to end.
-const pruneInterval = time.Second
-
-// prune erases those in small steps. It rests as long as each took, which leaves
-// Postgres and the bank to the live work for half of the time.
-func (w *Worker) prune(ctx context.Context) {
-	for rest := pruneInterval; sleep(ctx, rest, nil); {
-		rest = pruneInterval
-		if !w.gate.open() {
-			continue
-		}
-		began := time.Now()
-		step, cancel := context.WithTimeout(ctx, 5*time.Minute)
-		found, requests, err := w.writer.Prune(step)
-		cancel()
-		w.request(ctx, requests)
-		if err != nil && ctx.Err() == nil {
-			w.log.Warn().Err(err).Msg("can't erase what has expired or was rebuilt; retrying")
-		} else if found {
-			rest = time.Since(began)
-			w.committed.send()
-		}
-	}
 }
