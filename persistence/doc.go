@@ -19,7 +19,7 @@
 //	ledger   keeps the breaker, the budgets and the usage
 //	queue    keeps tasks, operations and the outbox, under the banks' locks
 //	journal  is the format of the changes that are kept for redo
-//	schema   creates and upgrades the tables
+//	schema   creates and upgrades the tables, and indexes large banks' vectors
 //	pg       runs transactions, and binds rows to structs by column name
 //
 // Start with queue, whose documentation has the rules that every transaction keeps.

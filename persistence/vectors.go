@@ -38,9 +38,9 @@ func (w *Writer) EmbedMissing(ctx context.Context) ([]Request, error) {
 	return toPublish(kinds.EmbedMissing(ctx, w.db))
 }
 
-// ResumeEmbedding is what a worker calls at start. With [Rules.Embeddings] it is
-// [Writer.EmbedMissing], but reads every fact only if a writer without them has been at work.
-// Without, it records that this one is, as each [Writer.Sweep] does again.
+// ResumeEmbedding is what a worker calls at start. A writer without [Rules.Embeddings] only
+// notes in the database that what it stores will lack vectors. One with them does as
+// [Writer.EmbedMissing] does. It reads every fact only the first time, and after such a note.
 func (w *Writer) ResumeEmbedding(ctx context.Context) ([]Request, error) {
 	if !w.db.Rules.Embeddings {
 		return nil, w.noteUnembedded(ctx)
@@ -48,6 +48,7 @@ func (w *Writer) ResumeEmbedding(ctx context.Context) ([]Request, error) {
 	return toPublish(kinds.ResumeEmbedding(ctx, w.db))
 }
 
+// noteUnembedded leaves a note that lasts two leases, and each [Writer.Sweep] renews it.
 func (w *Writer) noteUnembedded(ctx context.Context) error {
 	if w.db.Rules.Embeddings {
 		return nil

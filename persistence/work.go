@@ -42,7 +42,8 @@ func (w *Writer) NextInTurn(ctx context.Context, kinds []policy.Kind, from strin
 }
 
 // Sweep settles the calls of dead workers, adds up the fleet's totals, and wakes the
-// operations of the given kinds whose messages are presumed lost.
+// operations of the given kinds whose messages are presumed lost. A writer without
+// [Rules.Embeddings] also renews its note of that; see [Writer.ResumeEmbedding].
 func (w *Writer) Sweep(ctx context.Context, kinds []policy.Kind) ([]Request, error) {
 	if err := ledger.SettleLost(ctx, w.db); err != nil {
 		return nil, err
@@ -112,7 +113,7 @@ type Retention struct {
 	// Outcomes is for webhooks that failed.
 	Outcomes time.Duration
 	// Ledger is for usage by bank, and activity by minute. The fleet's daily
-	// totals are a few rows a day, and stay.
+	// totals do not grow with the number of banks, and stay.
 	Ledger time.Duration
 }
 

@@ -58,12 +58,12 @@ func (l Limits) Admit(tokens int64, fleet, bank Spend) Admission {
 }
 
 // Ample reports whether the fleet is so far from its limits that a transaction may reserve
-// the given tokens without waiting for others, of which there can be up to concurrent.
+// the given tokens without waiting for others. Up to concurrent transactions may do so at once.
 //
-// Such transactions don't see each other's reservations. So each takes at most its share of
-// a margin, a tenth of the budget, and only if all that it does see leaves that margin free.
-// The last of them to look has seen all but those that ran beside it, which fit the margin.
-// A limit on calls in flight is meant to be reached, so it is never far.
+// They don't see each other's reservations, so a tenth of the budget is kept as a margin. Each
+// must find that margin unused, and may reserve only an equal share of it. Whatever it does
+// not see then fits in the margin. A limit on calls in flight has no margin, so a fleet with
+// one is never ample.
 func (l Limits) Ample(tokens int64, fleet Spend, concurrent int) bool {
 	margin := l.DailyTokens / 10
 	fits := tokens <= margin/int64(concurrent) && fleet.Settled+fleet.Reserved <= l.DailyTokens-margin
