@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -17,11 +18,19 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
+	"github.com/retaind/retaind/internal/sim"
 	"github.com/retaind/retaind/model/builtin"
 )
 
 // useBuiltin is the setting for a model that answers instantly.
 const useBuiltin = "RETAIND_LLM_MODEL=" + builtin.Name
+
+// simulate runs the simulator until the site closes, and returns the settings of a worker that calls it.
+func (s *site) simulate() []string {
+	provider := httptest.NewServer(sim.New(sim.Config{}))
+	s.onClose(func() error { provider.Close(); return nil })
+	return []string{"RETAIND_LLM_MODEL=sim", "RETAIND_LLM_BASE_URL=" + provider.URL + "/v1", "RETAIND_DAILY_TOKENS=" + strconv.Itoa(dailyTokens)}
+}
 
 // build compiles retaind, and returns the path of the program.
 func (b *bench) build(ctx context.Context) (string, error) {

@@ -46,6 +46,7 @@ func (b *bench) admission(ctx context.Context, r *result) error {
 	r.add("share of linear", "%", 100*r.figure("8 workers").Value/alone/8).atLeast(90)
 	r.add("share of linear, under that limit", "%", 100*r.figure(limited).Value/alone/8)
 	r.note("The events are stored before the clock starts, which stops when four fifths of the calls are made.")
+	r.note("The model is the simulator, and the fleet's budget is enforced but far off.")
 	r.note("Under a fleet's limit on calls in flight, admissions take turns, however high it is.")
 	return nil
 }
@@ -62,9 +63,10 @@ func (s *site) admitFromAfar(ctx context.Context, l load, workers, inFlight int)
 	if far.Host, err = s.delayed(far.Host, roundTrip); err != nil {
 		return 0, u, err
 	}
+	// The builtin model would reserve no tokens.
+	settings := append(s.simulate(), "DATABASE_URL="+far.String(), "RETAIND_WORKERS=1", "RETAIND_LLM_MAX_IN_FLIGHT="+strconv.Itoa(inFlight))
 	for range workers {
-		if _, err := s.startWorker(ctx, useBuiltin, "DATABASE_URL="+far.String(), "RETAIND_WORKERS=1",
-			"RETAIND_LLM_MAX_IN_FLIGHT="+strconv.Itoa(inFlight)); err != nil {
+		if _, err := s.startWorker(ctx, settings...); err != nil {
 			return 0, u, err
 		}
 	}

@@ -66,6 +66,7 @@ func (b *bench) vectors(ctx context.Context, r *result) error {
 			return fmt.Errorf("not every recall had a vector: %w", err)
 		}
 		r.ratio("large against small", "large: p99", "small: p99").atMost(2)
+		r.note("The indexes are built with a maintenance_work_mem of 512 MB.")
 		r.note("Each fact has an observation, and both have a vector: the sum of a random vector for each of their words.")
 		return nil
 	})

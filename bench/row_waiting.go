@@ -3,10 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"net/http/httptest"
 	"slices"
-
-	"github.com/retaind/retaind/internal/sim"
 )
 
 // waiting measures what banks cost while they wait to batch.
@@ -33,12 +30,10 @@ func (b *bench) waiting(ctx context.Context, r *result) error {
 }
 
 func (s *site) besideWaiting(ctx context.Context, waiting, busy load, record func(what, unit string, value float64)) error {
-	provider := httptest.NewServer(sim.New(sim.Config{}))
-	s.onClose(func() error { provider.Close(); return nil })
 	if _, err := s.db.Exec(ctx, `INSERT INTO settings (owner, level, batch_wait) VALUES ('busy', 'tenant', '0')`); err != nil {
 		return err
 	}
-	p, err := s.startServed(ctx, broker{}, "RETAIND_LLM_MODEL=sim", "RETAIND_LLM_BASE_URL="+provider.URL+"/v1", "RETAIND_BATCH_WAIT=1h")
+	p, err := s.startServed(ctx, broker{}, append(s.simulate(), "RETAIND_BATCH_WAIT=1h")...)
 	if err != nil {
 		return err
 	}

@@ -83,6 +83,7 @@ func TestATenantIsImportedWithItsSettingsOnlyFromAWholeFile(t *testing.T) {
 	importing("the file has version 9", strings.Replace(export, `"version":1`, `"version":9`, 1))
 	importing("its bank is not one of the tenant's", strings.Replace(export, "globex.bob", "acme.eve", 1))
 	operate(t, "error: a tenant's export is read twice", "import", "--tenant", "globex", "-")
+	operate(t, "error: a tenant's export is read twice", "import", "--tenant", "globex", os.DevNull)
 
 	bad := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "bike") })
 	importing(fmt.Sprintf("error: stopped after 1 of 2 banks. For the bank globex.bob, nothing was imported: line %d:", bad+1),

@@ -7,7 +7,7 @@
 //   - A change to a bank starts by locking the bank's row, and reads what it decides
 //     on in later statements, whose snapshots are taken under that lock. So no task can
 //     be added between a round's last look and the deletion of its operation.
-//   - Locks are taken in one order: banks by name, the fleet, the ledger by key.
+//   - Locks are taken in one order: banks by name, the fleet, limits, the ledger by key.
 //   - No transaction waits long for a bank while it has a connection or other banks (lock.go).
 //   - Tasks, their operations and outcomes commit with the data that causes them.
 //   - Its outcomes name every observation that it has changed or removed (changes.go).

@@ -76,6 +76,7 @@ func (x *vectorIndex) wanted(ctx context.Context) (bool, error) {
 		WHERE bank = $1 AND CASE WHEN $2 THEN facts ELSE observations END >= $3 AND embed_dimensions <= $4
 			AND extname = 'vector' AND extversion !~ '^0[.][0-7][.]'
 			AND NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass($5) AND indisvalid)
+			AND NOT EXISTS (SELECT FROM pg_stat_progress_create_index WHERE datname = current_database() AND relid = 'embeddings'::regclass)
 			AND (SELECT count(*) `+vectorIndexes+` AND indisvalid) < $6`,
 		x.bank, x.facts, indexFrom, mostDimensions, VectorIndex(x.bank, x.facts), mostIndexes).Scan(&x.pgvector, &x.literal, &x.dimensions)
 	if errors.Is(err, pgx.ErrNoRows) {
