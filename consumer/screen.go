@@ -16,7 +16,7 @@ func (w *Worker) screen(t *turn) (err error) {
 		return nil
 	}
 	failed := t.Calls[0]
-	if !w.policy.Screens(failed.Tasks[0].Task, failed.Failure.Class) {
+	if failed.Failure.OfAccount || !w.policy.Screens(failed.Tasks[0].Task, failed.Failure.Class) {
 		return nil
 	}
 	suspects, said := failed.Prompt.Observations, time.Date(2020, 1, 1, 12, 0, 0, 0, time.UTC)

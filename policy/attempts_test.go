@@ -93,3 +93,17 @@ func TestWithNoBreakerABadKeySetsNoFactAside(t *testing.T) {
 		t.Errorf("got %+v and %+v", task, fleet)
 	}
 }
+
+func TestAnAccountThatRecoversBeforeTheProbeSetsNoFactAside(t *testing.T) {
+	p := policy.Default()
+	for ofAccount, gaveUp := range map[bool]bool{true: false, false: true} {
+		fleet, failure := policy.Fleet{Now: noon, Breaker: policy.Closed}, policy.Failure{Class: policy.Misconfigured, OfAccount: ofAccount}
+		p.Observe(&fleet, failure)
+		task := p.Judge(policy.Consolidate, policy.RetryState{Attempts: 1}, policy.Call{Failure: failure, Tasks: 1}, fleet)
+		fleet.Now = noon.Add(time.Second)
+		p.ObserveProbe(&fleet, policy.Failure{Class: policy.OK}, noon)
+		if task, _ = p.Review(policy.Consolidate, task, fleet); task.GaveUp != gaveUp || task.NotBefore.After(fleet.Now) == gaveUp {
+			t.Errorf("a failure whose OfAccount is %t leaves %+v", ofAccount, task)
+		}
+	}
+}

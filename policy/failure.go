@@ -40,6 +40,9 @@ type Failure struct {
 	Detail string
 	// RetryAfter is the wait that the provider asked for, or 0.
 	RetryAfter time.Duration
+	// OfAccount marks a [Misconfigured] failure that no input can have caused, such as
+	// a bad key or no credit.
+	OfAccount bool
 }
 
 func (f *Failure) Error() string { return string(f.Class) + ": " + f.Detail }
@@ -71,12 +74,14 @@ func ClassifyCall(ctx context.Context, err error) Failure {
 	return f
 }
 
-// classFor is c as kind k must treat it. A bad key is normally settled by a
+// classFor is f's class as kind k must treat it. A bad key is normally settled by a
 // probe, and a rate limit by the fleet's throttle. Where k has neither, they
-// count as an outage.
-func (p Policy) classFor(k Kind, c Class) Class {
-	if c == Misconfigured && (p.BreakerFailures == 0 || !k.Billed()) || c == Throttled && !k.Billed() {
+// count as an outage. So does a fault of the account where an outage costs no
+// attempt, since that fault may be over before the probe is sent.
+func (p Policy) classFor(k Kind, f Failure) Class {
+	noProbe := p.BreakerFailures == 0 || !k.Billed()
+	if f.Class == Misconfigured && (noProbe || f.OfAccount && k.traits().endless) || f.Class == Throttled && !k.Billed() {
 		return Unavailable
 	}
-	return c
+	return f.Class
 }

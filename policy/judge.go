@@ -20,7 +20,7 @@ type Call struct {
 // A chunk that was too large alone is for the caller to split. Judge gets it only
 // if that can't be done.
 func (p Policy) Judge(k Kind, t RetryState, c Call, f Fleet) RetryState {
-	class := p.classFor(k, c.Failure.Class)
+	class := p.classFor(k, c.Failure)
 	if class != Interrupted {
 		t.Cause, t.Error = class, c.Failure.Detail
 	}

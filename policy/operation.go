@@ -96,7 +96,7 @@ func (p Policy) Finish(op *Operation, r Result, now time.Time) Reply {
 	if r.Progress {
 		op.Retries, op.Cause, op.LastError = 0, "", ""
 	}
-	class := p.classFor(op.Kind, r.Failure.Class)
+	class := p.classFor(op.Kind, r.Failure)
 	if class != "" && class != Interrupted {
 		op.Cause, op.LastError = string(class), r.Failure.Detail
 	}

@@ -37,7 +37,7 @@ type exportedBank struct {
 // importTenant sends nothing unless the file is whole. The settings go first, so that
 // they govern the work that is pending in the banks.
 func (r remote) importTenant(ctx context.Context, tenant string, file *os.File) (all memory.Imported, err error) {
-	if _, err := file.Seek(0, io.SeekStart); err != nil {
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return all, errNeedsAFile
 	}
 	export, err := surveyExport(file, tenant)

@@ -125,6 +125,7 @@ func (e *providerError) failure(minOutput int) *policy.Failure {
 		code = " " + e.codes[0]
 	}
 	f := fail(v.class, "HTTP %d%s: %s", e.status, code, v.advice)
+	f.OfAccount = v == noCredit || v == badKey && e.status != http.StatusForbidden // which a firewall may answer to some text
 	if v.class == policy.Throttled || v.class == policy.Unavailable {
 		f.RetryAfter = e.wait
 	}

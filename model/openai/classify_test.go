@@ -106,6 +106,20 @@ func TestEveryProviderErrorHasItsClass(t *testing.T) {
 	}
 }
 
+func TestOnlyABadKeyOrNoCreditIsPutDownToTheAccount(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		status int
+		body   string
+		want   bool
+	}{{401, "", true}, {402, "", true}, {429, `{"error":{"code":"insufficient_quota"}}`, true}, {403, "", false}, {400, "", false}} {
+		_, err := openai.New(newProvider(t, always(c.status, c.body)).config).Ask(t.Context(), tea)
+		if f := policy.Classify(err); f.Class != policy.Misconfigured || f.OfAccount != c.want {
+			t.Errorf("%+v: got %+v", c, f)
+		}
+	}
+}
+
 func TestThrottlingSaysHowLongToWait(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
