@@ -11,30 +11,35 @@ import (
 	"github.com/retaind/retaind/model/builtin"
 )
 
-const roundTrip = 5 * time.Millisecond
-
 // admission shows whether workers queue for each other. Each has one slot, so that the
-// distance to Postgres sets its pace and eight of them leave the cores room.
+// distance to Postgres sets its pace. The longer distance leaves a small machine's cores room.
 func (b *bench) admission(ctx context.Context, r *result) error {
-	each := max(b.size(150), 10)
-	r.Work = fmt.Sprintf("%d events for each `retaind serve`, each in its own bank, with %s to Postgres and back", each, roundTrip)
-	const limited = "8 workers under a limit on calls in flight"
+	r.Work = "calls by `retaind serve` with one slot, far from Postgres, with each event in its own bank"
+	if err := b.admissionAt(ctx, r, 5*time.Millisecond, max(b.size(100), 10)); err != nil {
+		return err
+	}
+	r.note("The events are stored before the clock starts, which runs from a tenth of the calls to four fifths.")
+	r.note("The model is the simulator, and the fleet's budget is enforced but far off.")
+	r.note("Under a fleet's limit on calls in flight, admissions take turns, however high it is.")
+	return b.admissionAt(ctx, r, 50*time.Millisecond, max(b.size(30), 10))
+}
+
+func (b *bench) admissionAt(ctx context.Context, r *result, roundTrip time.Duration, eventsEach int) error {
+	named := func(what string) string { return roundTrip.String() + ": " + what }
+	alone, eight, limited := named("1 worker"), named("8 workers"), named("8 workers under a limit")
 	for range b.runs {
 		for _, fleet := range []struct {
 			name              string
 			workers, inFlight int
-		}{{"1 worker", 1, 0}, {"8 workers", 8, 0}, {limited, 8, 1000}} {
+		}{{alone, 1, 0}, {eight, 8, 0}, {limited, 8, 1000}} {
 			err := b.withSite(ctx, func(ctx context.Context, s *site) error {
-				calls, u, err := s.admitFromAfar(ctx, spread(each*fleet.workers, each*fleet.workers), fleet.workers, fleet.inFlight)
+				events := eventsEach * fleet.workers
+				calls, u, err := s.admitFromAfar(ctx, spread(events, events), roundTrip, fleet.workers, fleet.inFlight)
 				if err != nil {
 					return err
 				}
-				var busy float64
-				for _, seconds := range u.cpu {
-					busy += seconds
-				}
 				r.add(fleet.name, "calls/s", calls/u.seconds())
-				r.add(fleet.name+": cores busy", "", busy/u.seconds())
+				r.add(fleet.name+": cores busy", "", u.coresBusy())
 				return nil
 			})
 			if err != nil {
@@ -42,16 +47,13 @@ func (b *bench) admission(ctx context.Context, r *result) error {
 			}
 		}
 	}
-	alone := r.figure("1 worker").Value
-	r.add("share of linear", "%", 100*r.figure("8 workers").Value/alone/8).atLeast(90)
-	r.add("share of linear, under that limit", "%", 100*r.figure(limited).Value/alone/8)
-	r.note("The events are stored before the clock starts, which stops when four fifths of the calls are made.")
-	r.note("The model is the simulator, and the fleet's budget is enforced but far off.")
-	r.note("Under a fleet's limit on calls in flight, admissions take turns, however high it is.")
+	linear := 8 * r.figure(alone).Value
+	r.add(named("share of linear"), "%", 100*r.figure(eight).Value/linear).atLeast(90)
+	r.add(named("share of linear, under a limit"), "%", 100*r.figure(limited).Value/linear)
 	return nil
 }
 
-func (s *site) admitFromAfar(ctx context.Context, l load, workers, inFlight int) (calls float64, u usage, err error) {
+func (s *site) admitFromAfar(ctx context.Context, l load, roundTrip time.Duration, workers, inFlight int) (calls float64, u usage, err error) {
 	in, err := s.pausedWith(ctx, consumer.Config{Model: builtin.Model{}}, l)
 	if err != nil {
 		return 0, u, err

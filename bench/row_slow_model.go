@@ -28,6 +28,7 @@ func (b *bench) scaleOut(ctx context.Context, r *result) error {
 			}
 			name, tenth := fmt.Sprintf("fleet of %d", instances), o.ended.Sub(o.began)/10
 			r.add(name, "events/s", o.rate)
+			r.add(name+": cores busy", "", o.coresBusy())
 			busy := o.meter.meanInFlight(o.began.Add(tenth), o.ended.Add(-tenth))
 			r.add(name+": slots busy", "%", 100*busy/float64(slots*instances)).atLeast(95)
 		}

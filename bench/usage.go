@@ -37,6 +37,13 @@ type usage struct {
 
 func (u usage) seconds() float64 { return u.ended.Sub(u.began).Seconds() }
 
+func (u usage) coresBusy() (cores float64) {
+	for _, seconds := range u.cpu {
+		cores += seconds / u.seconds()
+	}
+	return cores
+}
+
 // timed measures work, from a checkpoint and a collected heap.
 func (s *site) timed(ctx context.Context, profile bool, work func() error) (u usage, err error) {
 	if _, err := s.db.Exec(ctx, "CHECKPOINT"); err != nil {
