@@ -41,7 +41,7 @@ func (s *lookup) probeVectors(batch *pgx.Batch) {
 		return
 	}
 	// The index yields more until enough rows pass the filters, but gives up where a scan would be quicker.
-	batch.Queue(`SELECT set_config('hnsw.ef_search', '100', true), set_config('hnsw.iterative_scan', 'relaxed_order', true),
+	batch.Queue(`SELECT set_config('hnsw.ef_search', '200', true), set_config('hnsw.iterative_scan', 'relaxed_order', true),
 		set_config('hnsw.max_scan_tuples', '5000', true)`)
 	v, dimensions := s.vectors.pgvector, len(s.targets[first].vector)
 	// Statistics that predate the bank's growth would make sorting all its rows look cheap.
