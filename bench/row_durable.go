@@ -39,6 +39,8 @@ func (b *bench) durable(ctx context.Context, r *result) error {
 			}
 			r.add(a.name, "events/s", o.rate)
 			r.add(a.name+": CPU of NATS", "s", o.cpu[brokerPart])
+			r.add(a.name+": cores busy", "", o.coresBusy())
+			r.add(a.name+": model calls", "", float64(o.calls))
 		}
 	}
 	for i, a := range arms[2:] {
