@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/retaind/retaind/memory"
@@ -39,25 +40,25 @@ type intake struct {
 // An arrival is a message that has been parsed.
 type arrival struct {
 	persistence.Delivery
-	message jetstream.Msg
+	message *nats.Msg
 }
 
 // takeIn runs intake until ctx ends and what it holds is answered. It pulls and parses
 // the next batch while it stores one. A replace that outlasts work is handed back.
 func (w *Worker) takeIn(ctx, work context.Context) {
-	in := &intake{Worker: w, held: held{since: map[jetstream.Msg]time.Time{}}}
+	in := &intake{Worker: w, held: held{since: map[*nats.Msg]time.Time{}}}
 	beating, stop := context.WithCancel(work)
 	var beats sync.WaitGroup
 	defer beats.Wait()
 	defer stop()
 	beats.Go(func() { in.keepHeld(beating) })
 
-	batches := make(chan []jetstream.Msg)
+	batches := make(chan []*nats.Msg)
 	go func() {
 		defer close(batches)
 		w.pull(ctx, "intake", w.broker.intakeConsumer, func(consumer jetstream.Consumer) (got int, err error) {
 			size := max(intakeBytes, int(w.broker.js.Conn().MaxPayload())+64<<10)
-			err = fetch(ctx, consumer, intakeMessages, func(messages <-chan jetstream.Msg) { got = in.gather(messages, batches) }, jetstream.FetchMaxBytes(size))
+			err = w.broker.fetchBytes(ctx, consumer, intakeMessages, size, func(messages <-chan *nats.Msg) { got = in.gather(messages, batches) })
 			return got, err
 		})
 	}()
@@ -80,9 +81,9 @@ func (w *Worker) takeIn(ctx, work context.Context) {
 }
 
 // gather passes messages on in batches, each with all that arrived while the reader was busy.
-func (in *intake) gather(messages <-chan jetstream.Msg, batches chan<- []jetstream.Msg) (total int) {
-	var batch []jetstream.Msg
-	var ready chan<- []jetstream.Msg
+func (in *intake) gather(messages <-chan *nats.Msg, batches chan<- []*nats.Msg) (total int) {
+	var batch []*nats.Msg
+	var ready chan<- []*nats.Msg
 	var linger <-chan time.Time
 	for {
 		select {
@@ -107,7 +108,7 @@ func (in *intake) gather(messages <-chan jetstream.Msg, batches chan<- []jetstre
 }
 
 // parse takes a transaction's worth of messages off the front of the batch.
-func (in *intake) parse(batch *[]jetstream.Msg) (parsed []arrival) {
+func (in *intake) parse(batch *[]*nats.Msg) (parsed []arrival) {
 	for events, size := 0, 0; len(*batch) > 0 && events < intakeEvents && size < intakeExpandedBytes; *batch = (*batch)[1:] {
 		message := (*batch)[0]
 		meta, err := message.Metadata()
@@ -116,9 +117,9 @@ func (in *intake) parse(batch *[]jetstream.Msg) (parsed []arrival) {
 			in.answered(err)
 			continue
 		}
-		d := persistence.Delivery{Identity: identity(meta), Published: meta.Timestamp, Trace: traceparent(message.Headers())}
+		d := persistence.Delivery{Identity: identity(meta.Sequence.Stream, meta.Timestamp), Published: meta.Timestamp, Trace: traceparent(message.Header)}
 		d.Message = memory.Message{
-			Bank: strings.TrimPrefix(message.Subject(), in.broker.Prefix), Header: message.Headers(), Body: message.Data(), Identity: d.Identity,
+			Bank: strings.TrimPrefix(message.Subject, in.broker.Prefix), Header: message.Header, Body: message.Data, Identity: d.Identity,
 			Map: in.broker.Map,
 		}
 		d.Parsed = memory.Parse(d.Message)

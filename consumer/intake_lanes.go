@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -30,13 +30,13 @@ type lanes struct {
 
 // A queued message is kept as it arrived, which may be far smaller than it is once parsed.
 type queued struct {
-	jetstream.Msg
+	*nats.Msg
 	replaces bool
 }
 
 func (q queued) weight() int64 {
-	size := len(q.Data()) + messageOverhead
-	for name, values := range q.Headers() {
+	size := len(q.Data) + messageOverhead
+	for name, values := range q.Header {
 		for _, value := range values {
 			size += len(name) + len(value)
 		}
@@ -105,7 +105,7 @@ func (l *lanes) run(ctx, work context.Context, bank string) {
 // storeFront stores a transaction's worth off the front of a lane, and returns how many
 // messages it has answered. That is none if the bank is locked.
 func (l *lanes) storeFront(ctx, work context.Context, lane []queued) int {
-	turn, messages := l.replacing, []jetstream.Msg{lane[0].Msg}
+	turn, messages := l.replacing, []*nats.Msg{lane[0].Msg}
 	if !lane[0].replaces {
 		turn = l.appending
 		for _, q := range lane[1:min(len(lane), intakeMessages)] {

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -40,13 +41,10 @@ func (w *Worker) pull(ctx context.Context, job string, ensure func(context.Conte
 }
 
 // fetch opens a pull for up to n messages, which ends early when ctx does.
-func fetch(ctx context.Context, consumer jetstream.Consumer, n int, each func(<-chan jetstream.Msg), opts ...jetstream.FetchOpt) error {
+func fetch(ctx context.Context, consumer jetstream.Consumer, n int, each func(<-chan jetstream.Msg)) error {
 	ctx, cancel := context.WithTimeout(ctx, pullWait)
 	defer cancel()
-	if most := consumer.CachedInfo().Config.MaxRequestBatch; most > 0 { // a server's max_request_batch
-		n = min(n, most)
-	}
-	batch, err := consumer.Fetch(n, append(opts, jetstream.FetchContext(ctx))...)
+	batch, err := consumer.Fetch(allowedBatch(consumer, n), jetstream.FetchContext(ctx))
 	if err != nil {
 		return err
 	}
@@ -54,10 +52,15 @@ func fetch(ctx context.Context, consumer jetstream.Consumer, n int, each func(<-
 	return batch.Error()
 }
 
+// allowedBatch is n, or the server's max_request_batch if that is lower.
+func allowedBatch(consumer jetstream.Consumer, n int) int {
+	return min(n, cmp.Or(consumer.CachedInfo().Config.MaxRequestBatch, n))
+}
+
 // identity names a message for good. Its sequence alone would not, since that
 // starts over when a stream is made anew.
-func identity(meta *jetstream.MsgMetadata) string {
-	return strconv.FormatUint(meta.Sequence.Stream, 10) + "-" + strconv.FormatInt(meta.Timestamp.UnixNano(), 36)
+func identity(sequence uint64, published time.Time) string {
+	return strconv.FormatUint(sequence, 10) + "-" + strconv.FormatInt(published.UnixNano(), 36)
 }
 
 // answered logs an answer that could not be sent. The message will come again.

@@ -70,7 +70,7 @@ func (w *Worker) handle(ctx, work context.Context, name policy.Kind, k *kind, me
 		if policy.YieldsToFresh(meta.NumDelivered, meta.NumPending) {
 			tasks = 0 // an empty round yields
 		}
-		result = w.run(ctx, beat, k, request, identity(meta), tasks)
+		result = w.run(ctx, beat, k, request, identity(meta.Sequence.Stream, meta.Timestamp), tasks)
 	} else {
 		k.slots.add(-1)
 	}
