@@ -113,7 +113,7 @@ func (b *bench) sample(u *usage) error {
 		case p.PID == b.postmaster || stat.PPID == b.postmaster:
 			status, _ := p.NewStatus() // zero if it has just ended
 			// The time of a backend that has ended has passed to the postmaster.
-			add(postgresPart, stat.CPUTime()+float64(stat.CUTime+stat.CSTime)/ticksPerSecond, int(status.RssAnon)) //nolint:gosec // A size in bytes fits.
+			add(postgresPart, stat.CPUTime()+float64(stat.CUTime+stat.CSTime)/ticksPerSecond, int(status.RssAnon))
 		case stat.PPID == os.Getpid() && stat.Comm == brokerPart:
 			add(brokerPart, stat.CPUTime(), stat.ResidentMemory())
 		case stat.PPID == os.Getpid() && stat.Comm == workerPart:
