@@ -18,9 +18,10 @@ const operationState = `CASE WHEN o.failed THEN 'failed' WHEN o.lease_until > no
 // Most of a fleet's banks may be waiting to batch. So the fleet's query leaves those operations
 // out, and their number is what remains of the total.
 func selectOperations(f view.Filter) (operations, byState string) {
-	rows, total := `SELECT * FROM active_operations UNION SELECT * FROM operations WHERE batch_until <= now()`, `SELECT sum(operations) FROM totals`
+	const from = `SELECT bank, kind, cause, failed, lease_until, not_before, batch_until FROM `
+	rows, total := from+`active_operations UNION `+from+`operations WHERE batch_until <= now()`, `SELECT sum(operations) FROM totals`
 	if ofBank := within(f, "bank"); ofBank != "" {
-		rows, total = `SELECT * FROM operations WHERE true`+ofBank, `SELECT count(*) FROM pending`
+		rows, total = from+`operations WHERE true`+ofBank, `SELECT count(*) FROM pending`
 	}
 	return `SELECT bank, kind, cause, ` + operationState + ` AS state FROM (` + rows + `) o`,
 		`SELECT json_object_agg(state, n) FROM (
