@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/retaind/retaind/internal/testenv"
 )
 
 // A tripLog has the statements of each batch, by connection.
@@ -40,6 +42,10 @@ func TestNamingChangedObservationsAddsNoRoundTripToAConsolidation(t *testing.T) 
 	t.Cleanup(c.Pool.Close)
 	srv, _ := start(t, c)
 	remembers(t, srv.Client(), "ana", "Porto")
+	testenv.Eventually(t, "the fact is consolidated", func() (done bool) {
+		check(t, c.Pool.QueryRow(t.Context(), `SELECT EXISTS (SELECT FROM observations)`).Scan(&done))
+		return done
+	})
 
 	log.mu.Lock()
 	defer log.mu.Unlock()
