@@ -19,16 +19,14 @@ import (
 func (b *broker) fetchBytes(ctx context.Context, consumer jetstream.Consumer, n, size int, each func(<-chan *nats.Msg)) error {
 	ctx, cancel := context.WithTimeout(ctx, pullWait)
 	defer cancel()
-	conn := b.js.Conn()
-	inbox, err := conn.SubscribeSync(conn.NewInbox())
+	n = allowedBatch(consumer, n)
+	// A channel gets every message as it is. NextMsg would take some publishers' headers for a status.
+	conn, info, replies := b.js.Conn(), consumer.CachedInfo(), make(chan *nats.Msg, n+1) // the last place is the status's
+	inbox, err := conn.ChanSubscribe(conn.NewInbox(), replies)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = inbox.Unsubscribe() }() // which fails only once the connection is closed
-	if err := inbox.SetPendingLimits(-1, -1); err != nil {
-		return err
-	}
-	n, info := allowedBatch(consumer, n), consumer.CachedInfo()
 	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, n, size, pullWait*9/10)
 	if err := conn.PublishRequest(b.apiPrefix()+"CONSUMER.MSG.NEXT."+info.Stream+"."+info.Name, inbox.Subject, request); err != nil {
 		return err
@@ -36,18 +34,20 @@ func (b *broker) fetchBytes(ctx context.Context, consumer jetstream.Consumer, n,
 	messages := make(chan *nats.Msg, n)
 	go func() {
 		defer close(messages)
-		err = receive(ctx, inbox, n, size, messages)
+		err = receive(ctx, replies, n, size, messages)
 	}()
 	each(messages)
 	return err
 }
 
 // receive passes on the messages of a pull, until it has all that the server has sent.
-func receive(ctx context.Context, inbox *nats.Subscription, n, size int, messages chan<- *nats.Msg) error {
+func receive(ctx context.Context, replies <-chan *nats.Msg, n, size int, messages chan<- *nats.Msg) error {
 	for n > 0 && size > 0 {
-		message, err := inbox.NextMsgWithContext(ctx)
-		if err != nil {
-			return err
+		var message *nats.Msg
+		select {
+		case message = <-replies:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 		if message.Reply != "" { // a status has nothing to acknowledge
 			n, size = n-1, size-message.Size()

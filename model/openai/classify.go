@@ -125,7 +125,9 @@ func (e *providerError) failure(minOutput int) *policy.Failure {
 		code = " " + e.codes[0]
 	}
 	f := fail(v.class, "HTTP %d%s: %s", e.status, code, v.advice)
-	f.OfAccount = v == noCredit || v == badKey && e.status != http.StatusForbidden // which a firewall may answer to some text
+	// Some text can cause a 403, from a firewall, or a 400 that quotes it.
+	f.OfAccount = (v == noCredit || v == badKey) &&
+		slices.Contains([]int{http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusTooManyRequests}, e.status)
 	if v.class == policy.Throttled || v.class == policy.Unavailable {
 		f.RetryAfter = e.wait
 	}

@@ -112,7 +112,10 @@ func TestOnlyABadKeyOrNoCreditIsPutDownToTheAccount(t *testing.T) {
 		status int
 		body   string
 		want   bool
-	}{{401, "", true}, {402, "", true}, {429, `{"error":{"code":"insufficient_quota"}}`, true}, {403, "", false}, {400, "", false}} {
+	}{
+		{401, "", true}, {402, "", true}, {429, `{"error":{"code":"insufficient_quota"}}`, true}, {403, "", false},
+		{400, `{"error":{"message":"bad input: credit balance is too low"}}`, false},
+	} {
 		_, err := openai.New(newProvider(t, always(c.status, c.body)).config).Ask(t.Context(), tea)
 		if f := policy.Classify(err); f.Class != policy.Misconfigured || f.OfAccount != c.want {
 			t.Errorf("%+v: got %+v", c, f)

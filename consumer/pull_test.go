@@ -7,8 +7,10 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 
 	"github.com/retaind/retaind/internal/testenv"
+	"github.com/retaind/retaind/internal/view"
 )
 
 // useCluster gives the rig three NATS servers, and streams with three replicas.
@@ -46,4 +48,15 @@ func TestABacklogOnThreeReplicasIsDeliveredOnlyOnce(t *testing.T) {
 	r.stored()
 	info := must(r.js.Consumer(t.Context(), "RETAIN", "retaind_intake"))(t).CachedInfo()
 	r.same("the deliveries", info.Delivered.Consumer, uint64(small+large))
+}
+
+func TestAMessageThatLooksLikeAStatusHoldsUpNoOther(t *testing.T) {
+	r := newRig(t)
+	r.prepare()
+	for _, status := range []string{"503", "408", "409"} {
+		must(r.js.PublishMsg(t.Context(), &nats.Msg{Subject: "retain.ana", Header: nats.Header{"Status": {status}}}))(t)
+	}
+	r.retain("bob", "I keep bees.")
+	r.start()
+	r.same("the events", r.settle().Events, view.EventCounts{Ingested: 1, Rejected: 3})
 }
