@@ -1,7 +1,6 @@
 package consumer_test
 
 import (
-	"context"
 	"testing"
 	"time"
 
@@ -11,16 +10,6 @@ import (
 	"github.com/retaind/retaind/policy"
 )
 
-// locking runs sql in a transaction that stays open until release is called.
-func (r *rig) locking(sql string) (release func()) {
-	r.t.Helper()
-	tx := must(r.db.Begin(r.t.Context()))(r.t)
-	release = func() { _ = tx.Rollback(context.Background()) }
-	r.t.Cleanup(release)
-	must(tx.Exec(r.t.Context(), sql))(r.t)
-	return release
-}
-
 // admitting is the lock that an admission holds while the fleet is far from its limits.
 const admitting = `SELECT pg_advisory_xact_lock_shared(hashtextextended('retaind fleet', 0))`
 
@@ -29,7 +18,7 @@ func TestCallsAreAdmittedWhileAnotherWorkerIsAdmittingItsOwn(t *testing.T) {
 	r.config.Limits.DailyTokens = 1e9
 	r.start()
 	r.learn("ana", saying("I like tea."))
-	r.locking(admitting + `; SELECT FROM fleet FOR UPDATE`)
+	r.lock(admitting + `; SELECT FROM fleet FOR UPDATE`)
 	r.flood(20, 5)
 	r.remembered(21)
 }
@@ -41,7 +30,7 @@ func TestAdmissionsTakeTurnsNearALimit(t *testing.T) {
 			r.config.Limits = &limits
 			r.start()
 			r.learn("ana", saying("I like tea."))
-			release := r.locking(admitting)
+			release := r.lock(admitting)
 			r.send("ana", saying("I own a bike."))
 			testenv.Eventually(t, "the admission waits", func() bool {
 				return r.number(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`) > 0
@@ -64,7 +53,7 @@ func TestTheFleetsStatusReadsNoBank(t *testing.T) {
 
 	must(r.store.Writer(r.config.Rules).Sweep(t.Context(), policy.Kinds()))(t)
 	r.same("the rows of totals after a sweep", r.number(`SELECT count(*) FROM totals`), 1)
-	release := r.locking(`LOCK TABLE banks`)
+	release := r.lock(`LOCK TABLE banks`)
 	defer release()
 	s := r.status("")
 	r.same("the pending events and the waiting banks", []int64{s.Events.Pending, s.Operations.Batching}, []int64{30, 10})
