@@ -34,6 +34,15 @@ type exportedBank struct {
 	records      int
 }
 
+// fileOf is one bank of the export as a file of its own, with some blank lines after the header.
+func (e tenantExport) fileOf(bank exportedBank, whole io.ReaderAt, blankLines int) io.Reader {
+	return io.MultiReader(
+		bytes.NewReader(e.header),
+		strings.NewReader(strings.Repeat("\n", blankLines)),
+		io.NewSectionReader(whole, bank.offset, bank.size),
+		strings.NewReader(fmt.Sprintf(`{"type":"end","lines":%d}`, 1+bank.records)))
+}
+
 // importTenant sends nothing unless the file is whole. The settings go first, so that
 // they govern the work that is pending in the banks.
 func (r remote) importTenant(ctx context.Context, tenant string, file *os.File) (all memory.Imported, err error) {
@@ -49,11 +58,11 @@ func (r remote) importTenant(ctx context.Context, tenant string, file *os.File) 
 	}
 	repeats := 0
 	for done, bank := range export.banks {
-		one, err := r.importBank(ctx, bank.name, io.MultiReader(
-			bytes.NewReader(export.header),
-			strings.NewReader(strings.Repeat("\n", bank.firstLine-2)), // so that an error names the line in the whole file
-			io.NewSectionReader(file, bank.offset, bank.size),
-			strings.NewReader(fmt.Sprintf(`{"type":"end","lines":%d}`, 1+bank.records))))
+		one, err := r.importBank(ctx, bank.name, export.fileOf(bank, file, 0))
+		if refusal, ok := errors.AsType[*remoteError](err); ok && refusal.Code == "invalid_file" {
+			// With a blank line for each one before the bank, the error names the line in the whole file.
+			one, err = r.importBank(ctx, bank.name, export.fileOf(bank, file, bank.firstLine-2))
+		}
 		if err != nil {
 			return all, fmt.Errorf("stopped after %d of %d banks. For the bank %s, %w", done, len(export.banks), printable(bank.name), err)
 		}
